@@ -1,0 +1,57 @@
+// Package refusal makes the errors that callers see: a code, a message for
+// people and a reason for programs.
+package refusal
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"connectrpc.com/connect"
+
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// New refuses a call. The field, if there is one, opens the message. The reason
+// decides the code.
+func New(reason morrowv1.Reason, field, format string, args ...any) *connect.Error {
+	text := fmt.Sprintf(format, args...)
+	if field != "" {
+		text = field + ": " + text
+	}
+	err := connect.NewError(code(reason), errors.New(text))
+	if detail, bad := connect.NewErrorDetail(&morrowv1.Refusal{Reason: reason, Field: field}); bad == nil {
+		err.AddDetail(detail)
+	}
+	return err
+}
+
+// Quote makes a caller's text safe to repeat in a message: short, and with no
+// control characters.
+func Quote(s string) string {
+	const most = 80
+	if len(s) > most {
+		return strconv.Quote(s[:most]) + "..."
+	}
+	return strconv.Quote(s)
+}
+
+// code relies on the reasons being numbered in blocks, one for each code.
+func code(reason morrowv1.Reason) connect.Code {
+	switch {
+	case reason < morrowv1.Reason_REASON_TOPIC_NOT_FOUND:
+		return connect.CodeInvalidArgument
+	case reason < morrowv1.Reason_REASON_CONSUMER_BUSY:
+		return connect.CodeNotFound
+	case reason < morrowv1.Reason_REASON_REQUEST_TOO_LARGE:
+		return connect.CodeFailedPrecondition
+	case reason < morrowv1.Reason_REASON_NO_LEADER:
+		return connect.CodeResourceExhausted
+	case reason < morrowv1.Reason_REASON_UNAUTHENTICATED:
+		return connect.CodeUnavailable
+	case reason == morrowv1.Reason_REASON_UNAUTHENTICATED:
+		return connect.CodeUnauthenticated
+	default:
+		return connect.CodePermissionDenied
+	}
+}
