@@ -16,6 +16,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // ErrMalformed means that bytes are not a record.
@@ -79,6 +80,19 @@ func (r *Record) Append(dst []byte) []byte {
 	dst = binary.AppendUvarint(dst, uint64(r.ID.Entry))
 	dst = binary.AppendUvarint(dst, uint64(r.Attempts))
 	return append(dst, r.Body...)
+}
+
+// AppendAll encodes a run of records at the end of dst.
+func AppendAll(dst []byte, records []Record) []byte {
+	size := 0
+	for i := range records {
+		size += records[i].Size()
+	}
+	dst = slices.Grow(dst, size)
+	for i := range records {
+		dst = records[i].Append(dst)
+	}
+	return dst
 }
 
 // Decode reads the first record of b, and returns what follows it. The record's

@@ -745,13 +745,13 @@ func (x *ID) GetEntry() uint32 {
 	return 0
 }
 
-// Lookup is what the leader found under a command's keys or ids. Apply checks
-// that those records still count, and searches the newer slots itself.
+// Lookup is what the leader found in the ledgers under a command's keys or ids.
+// Apply checks that those records still count, and searches the mutable bucket itself.
 type Lookup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The topic's incarnation and next slot when the search began.
+	// The topic's incarnation, and its mutable bucket's first slot, when the search began.
 	Incarnation   uint64   `protobuf:"varint,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	NextSlot      uint64   `protobuf:"varint,2,opt,name=next_slot,json=nextSlot,proto3" json:"next_slot,omitempty"`
+	MutableSlot   uint64   `protobuf:"varint,2,opt,name=mutable_slot,json=mutableSlot,proto3" json:"mutable_slot,omitempty"`
 	Found         []*Found `protobuf:"bytes,3,rep,name=found,proto3" json:"found,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -794,9 +794,9 @@ func (x *Lookup) GetIncarnation() uint64 {
 	return 0
 }
 
-func (x *Lookup) GetNextSlot() uint64 {
+func (x *Lookup) GetMutableSlot() uint64 {
 	if x != nil {
-		return x.NextSlot
+		return x.MutableSlot
 	}
 	return 0
 }
@@ -1466,8 +1466,8 @@ type Reschedule struct {
 	WhenKind WhenKind               `protobuf:"varint,3,opt,name=when_kind,json=whenKind,proto3,enum=morrow.log.v1.WhenKind" json:"when_kind,omitempty"`
 	When     int64                  `protobuf:"varint,4,opt,name=when,proto3" json:"when,omitempty"`
 	Lookup   *Lookup                `protobuf:"bytes,5,opt,name=lookup,proto3" json:"lookup,omitempty"`
-	// A copy of the waiting record that the lookup found, if any.
-	Record        []byte `protobuf:"bytes,6,opt,name=record,proto3" json:"record,omitempty"`
+	// Copies of the waiting records that the lookup found, end to end.
+	Records       []byte `protobuf:"bytes,6,opt,name=records,proto3" json:"records,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1537,9 +1537,9 @@ func (x *Reschedule) GetLookup() *Lookup {
 	return nil
 }
 
-func (x *Reschedule) GetRecord() []byte {
+func (x *Reschedule) GetRecords() []byte {
 	if x != nil {
-		return x.Record
+		return x.Records
 	}
 	return nil
 }
@@ -2465,10 +2465,10 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\acontent\x18\x02 \x01(\x06R\acontent\"2\n" +
 	"\x02ID\x12\x16\n" +
 	"\x06ledger\x18\x01 \x01(\x04R\x06ledger\x12\x14\n" +
-	"\x05entry\x18\x02 \x01(\rR\x05entry\"s\n" +
+	"\x05entry\x18\x02 \x01(\rR\x05entry\"y\n" +
 	"\x06Lookup\x12 \n" +
-	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x1b\n" +
-	"\tnext_slot\x18\x02 \x01(\x04R\bnextSlot\x12*\n" +
+	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12!\n" +
+	"\fmutable_slot\x18\x02 \x01(\x04R\vmutableSlot\x12*\n" +
 	"\x05found\x18\x03 \x03(\v2\x14.morrow.log.v1.FoundR\x05found\"y\n" +
 	"\x05Found\x12\x12\n" +
 	"\x04item\x18\x01 \x01(\rR\x04item\x12\x12\n" +
@@ -2529,15 +2529,15 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x06Cancel\x12#\n" +
 	"\x03ids\x18\x01 \x03(\v2\x11.morrow.log.v1.IDR\x03ids\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\tR\x04keys\x12-\n" +
-	"\x06lookup\x18\x03 \x01(\v2\x15.morrow.log.v1.LookupR\x06lookup\"\xd2\x01\n" +
+	"\x06lookup\x18\x03 \x01(\v2\x15.morrow.log.v1.LookupR\x06lookup\"\xd4\x01\n" +
 	"\n" +
 	"Reschedule\x12!\n" +
 	"\x02id\x18\x01 \x01(\v2\x11.morrow.log.v1.IDR\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x124\n" +
 	"\twhen_kind\x18\x03 \x01(\x0e2\x17.morrow.log.v1.WhenKindR\bwhenKind\x12\x12\n" +
 	"\x04when\x18\x04 \x01(\x03R\x04when\x12-\n" +
-	"\x06lookup\x18\x05 \x01(\v2\x15.morrow.log.v1.LookupR\x06lookup\x12\x16\n" +
-	"\x06record\x18\x06 \x01(\fR\x06record\"w\n" +
+	"\x06lookup\x18\x05 \x01(\v2\x15.morrow.log.v1.LookupR\x06lookup\x12\x18\n" +
+	"\arecords\x18\x06 \x01(\fR\arecords\"w\n" +
 	"\x04Drop\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12*\n" +
 	"\x05found\x18\x02 \x03(\v2\x14.morrow.log.v1.FoundR\x05found\x12!\n" +

@@ -915,8 +915,8 @@ func (m *Lookup) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0x1a
 		}
 	}
-	if m.NextSlot != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.NextSlot))
+	if m.MutableSlot != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MutableSlot))
 		i--
 		dAtA[i] = 0x10
 	}
@@ -1672,10 +1672,10 @@ func (m *Reschedule) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if len(m.Record) > 0 {
-		i -= len(m.Record)
-		copy(dAtA[i:], m.Record)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Record)))
+	if len(m.Records) > 0 {
+		i -= len(m.Records)
+		copy(dAtA[i:], m.Records)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Records)))
 		i--
 		dAtA[i] = 0x32
 	}
@@ -2940,8 +2940,8 @@ func (m *Lookup) SizeVT() (n int) {
 	if m.Incarnation != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Incarnation))
 	}
-	if m.NextSlot != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.NextSlot))
+	if m.MutableSlot != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MutableSlot))
 	}
 	if len(m.Found) > 0 {
 		for _, e := range m.Found {
@@ -3238,7 +3238,7 @@ func (m *Reschedule) SizeVT() (n int) {
 		l = m.Lookup.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	l = len(m.Record)
+	l = len(m.Records)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
@@ -5080,9 +5080,9 @@ func (m *Lookup) UnmarshalVT(dAtA []byte) error {
 			}
 		case 2:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field NextSlot", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field MutableSlot", wireType)
 			}
-			m.NextSlot = 0
+			m.MutableSlot = 0
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -5092,7 +5092,7 @@ func (m *Lookup) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.NextSlot |= uint64(b&0x7F) << shift
+				m.MutableSlot |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -7267,7 +7267,7 @@ func (m *Reschedule) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 6:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Record", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Records", wireType)
 			}
 			var byteLen int
 			for shift := uint(0); ; shift += 7 {
@@ -7294,9 +7294,9 @@ func (m *Reschedule) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Record = append(m.Record[:0], dAtA[iNdEx:postIndex]...)
-			if m.Record == nil {
-				m.Record = []byte{}
+			m.Records = append(m.Records[:0], dAtA[iNdEx:postIndex]...)
+			if m.Records == nil {
+				m.Records = []byte{}
 			}
 			iNdEx = postIndex
 		default:
@@ -10672,9 +10672,9 @@ func (m *Lookup) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 		case 2:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field NextSlot", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field MutableSlot", wireType)
 			}
-			m.NextSlot = 0
+			m.MutableSlot = 0
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -10684,7 +10684,7 @@ func (m *Lookup) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.NextSlot |= uint64(b&0x7F) << shift
+				m.MutableSlot |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -12869,7 +12869,7 @@ func (m *Reschedule) UnmarshalVTUnsafe(dAtA []byte) error {
 			iNdEx = postIndex
 		case 6:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Record", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Records", wireType)
 			}
 			var byteLen int
 			for shift := uint(0); ; shift += 7 {
@@ -12896,7 +12896,7 @@ func (m *Reschedule) UnmarshalVTUnsafe(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Record = dAtA[iNdEx:postIndex]
+			m.Records = dAtA[iNdEx:postIndex]
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

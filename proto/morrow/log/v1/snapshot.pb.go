@@ -142,7 +142,7 @@ type TopicImage struct {
 	NextSlot    uint64                 `protobuf:"varint,5,opt,name=next_slot,json=nextSlot,proto3" json:"next_slot,omitempty"`
 	// The next id to assign. Its ledger is 0 before the first.
 	NextId *ID `protobuf:"bytes,6,opt,name=next_id,json=nextId,proto3" json:"next_id,omitempty"`
-	// The highest ledger of any message so far.
+	// The highest ledger that has entered the mutable bucket.
 	TopLedger  uint64           `protobuf:"varint,7,opt,name=top_ledger,json=topLedger,proto3" json:"top_ledger,omitempty"`
 	Waiting    []byte           `protobuf:"bytes,8,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	WaitingIds []*LedgerEntries `protobuf:"bytes,9,rep,name=waiting_ids,json=waitingIds,proto3" json:"waiting_ids,omitempty"`
@@ -596,15 +596,15 @@ func (x *SubscriptionImage) GetConsumerSeen() int64 {
 }
 
 type LeaseImage struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Slot          uint64                 `protobuf:"varint,1,opt,name=slot,proto3" json:"slot,omitempty"`
-	Due           int64                  `protobuf:"varint,2,opt,name=due,proto3" json:"due,omitempty"`
-	End           int64                  `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
-	Number        uint32                 `protobuf:"varint,4,opt,name=number,proto3" json:"number,omitempty"`
-	Attempt       uint32                 `protobuf:"varint,5,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Lane          uint64                 `protobuf:"fixed64,6,opt,name=lane,proto3" json:"lane,omitempty"`
-	Id            *ID                    `protobuf:"bytes,7,opt,name=id,proto3" json:"id,omitempty"`
-	Released      bool                   `protobuf:"varint,8,opt,name=released,proto3" json:"released,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Slot  uint64                 `protobuf:"varint,1,opt,name=slot,proto3" json:"slot,omitempty"`
+	Due   int64                  `protobuf:"varint,2,opt,name=due,proto3" json:"due,omitempty"`
+	// 0 once it is released.
+	End           int64  `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
+	Number        uint32 `protobuf:"varint,4,opt,name=number,proto3" json:"number,omitempty"`
+	Attempt       uint32 `protobuf:"varint,5,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Lane          uint64 `protobuf:"fixed64,6,opt,name=lane,proto3" json:"lane,omitempty"`
+	Id            *ID    `protobuf:"bytes,7,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -686,13 +686,6 @@ func (x *LeaseImage) GetId() *ID {
 		return x.Id
 	}
 	return nil
-}
-
-func (x *LeaseImage) GetReleased() bool {
-	if x != nil {
-		return x.Released
-	}
-	return false
 }
 
 // LaneImage is the open messages of one ordering key, in order.
@@ -965,7 +958,7 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x05acked\x18\t \x03(\v2\x19.morrow.log.v1.AckedImageR\x05acked\x12\x1a\n" +
 	"\bconsumer\x18\n" +
 	" \x01(\tR\bconsumer\x12#\n" +
-	"\rconsumer_seen\x18\v \x01(\x03R\fconsumerSeen\"\xc9\x01\n" +
+	"\rconsumer_seen\x18\v \x01(\x03R\fconsumerSeen\"\xad\x01\n" +
 	"\n" +
 	"LeaseImage\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x04R\x04slot\x12\x10\n" +
@@ -974,8 +967,7 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x06number\x18\x04 \x01(\rR\x06number\x12\x18\n" +
 	"\aattempt\x18\x05 \x01(\rR\aattempt\x12\x12\n" +
 	"\x04lane\x18\x06 \x01(\x06R\x04lane\x12!\n" +
-	"\x02id\x18\a \x01(\v2\x11.morrow.log.v1.IDR\x02id\x12\x1a\n" +
-	"\breleased\x18\b \x01(\bR\breleased\"I\n" +
+	"\x02id\x18\a \x01(\v2\x11.morrow.log.v1.IDR\x02id\"I\n" +
 	"\tLaneImage\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x06R\x04lane\x12\x14\n" +
 	"\x05slots\x18\x02 \x03(\x04R\x05slots\x12\x12\n" +
