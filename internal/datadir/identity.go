@@ -1,0 +1,72 @@
+package datadir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Identity returns what is on disk.
+func (f *Folder) Identity() Identity {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.identity
+}
+
+// Adopt binds the folder to a cluster, unless it has one. It returns the
+// cluster that the folder then belongs to.
+func (f *Folder) Adopt(cluster string) (string, error) {
+	if own := f.Identity().Cluster; own != "" {
+		return own, nil
+	}
+	err := f.change(func(id *Identity) {
+		if id.Cluster == "" {
+			id.Cluster = cluster
+		}
+	})
+	return f.Identity().Cluster, err
+}
+
+// MarkAdmitted records that the node has been a member.
+func (f *Folder) MarkAdmitted() error {
+	return f.change(func(id *Identity) { id.Admitted = true })
+}
+
+// Secede gives the folder a new cluster of its own, which its former peers cannot enter.
+func (f *Folder) Secede() error {
+	return f.change(func(id *Identity) { id.Cluster, id.Admitted = NewID(), false })
+}
+
+func (f *Folder) change(edit func(*Identity)) error {
+	f.saving.Lock()
+	defer f.saving.Unlock()
+	id := f.Identity()
+	edit(&id)
+	if err := f.save(id); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.identity = id
+	return nil
+}
+
+func (f *Folder) save(id Identity) error {
+	path := filepath.Join(f.path, identityFile)
+	file, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err == nil {
+		err = errors.Join(json.NewEncoder(file).Encode(id), file.Sync(), file.Close())
+	}
+	if err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err == nil {
+		err = SyncFolder(f.path)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return nil
+}
