@@ -1,0 +1,78 @@
+package testcluster
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/gofrs/flock"
+)
+
+const module = "github.com/morrow/morrow"
+
+// Build returns the path of cmd/node, built once for this process: with the tag
+// `faults`, and with the race detector if this program has it.
+func Build() (string, error) { return built() }
+
+var built = sync.OnceValues(func() (string, error) {
+	source, err := goTool("", "list", "-m", "-f", "{{.Dir}}", module)
+	if err != nil {
+		return "", err
+	}
+	race := fmt.Sprint("-race=", hasRaceDetector())
+	// The Go tool does not link again if the binary in this folder is current.
+	dir := filepath.Join(os.TempDir(), fmt.Sprintf("morrow-build-%d-%.8x", os.Getuid(), sha256.Sum256([]byte(source+race))))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+
+	latest := filepath.Join(dir, "morrow-node")
+	if _, err := goTool(source, "build", race, "-tags=faults", "-buildvcs=false", "-o", latest, "./cmd/node"); err != nil {
+		return "", err
+	}
+	// A link of its own keeps this process on one binary when another builds a newer one.
+	sweep(latest)
+	own := latest + "." + strconv.Itoa(os.Getpid())
+	return own, os.Link(latest, own)
+})
+
+// sweep removes the links of processes that have ended.
+func sweep(binary string) {
+	links, _ := filepath.Glob(binary + ".*")
+	for _, link := range links {
+		pid, err := strconv.Atoi(strings.TrimPrefix(link, binary+"."))
+		if err == nil && (pid == os.Getpid() || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)) {
+			os.Remove(link)
+		}
+	}
+}
+
+func hasRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func goTool(dir string, args ...string) (string, error) {
+	var stderr strings.Builder
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
