@@ -1,0 +1,67 @@
+package ledgerstore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"log/slog"
+	"time"
+)
+
+// Config needs only Storage. Its functions are called with no lock held.
+type Config struct {
+	Storage Storage
+	Logger  *slog.Logger
+
+	// CacheBytes bounds the cache of all ledgers. The default is 32 MiB.
+	CacheBytes int64
+	// BacklogBytes is the memory that sealed buckets may take on their way to
+	// disk before the store is Backlogged. The default is 64 MiB.
+	BacklogBytes int64
+	// OpenFiles bounds the files kept open for reading. The default is 2048.
+	OpenFiles int
+	// ScrubRest is the pause before each pass of the scrub. The default is a minute.
+	ScrubRest time.Duration
+
+	// Observe is told of each operation.
+	Observe func(op Op, took time.Duration, err error)
+	// Fetch gives each peer's copy of a ledger in turn. The store closes them.
+	Fetch func(ctx context.Context, bucket uint64) iter.Seq2[io.ReadCloser, error]
+	// Describe says what a bucket holds, for the log.
+	Describe func(bucket uint64) string
+}
+
+func (c Config) withDefaults() Config {
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.CacheBytes = cmp.Or(c.CacheBytes, 32<<20)
+	c.BacklogBytes = cmp.Or(c.BacklogBytes, 64<<20)
+	c.OpenFiles = cmp.Or(c.OpenFiles, 2048)
+	c.ScrubRest = cmp.Or(c.ScrubRest, time.Minute)
+	if c.Observe == nil {
+		c.Observe = func(Op, time.Duration, error) {}
+	}
+	if c.Fetch == nil {
+		c.Fetch = func(context.Context, uint64) iter.Seq2[io.ReadCloser, error] {
+			return func(func(io.ReadCloser, error) bool) {}
+		}
+	}
+	if c.Describe == nil {
+		c.Describe = func(bucket uint64) string { return fmt.Sprint("bucket ", bucket) }
+	}
+	return c
+}
+
+// Op is an operation on a ledger.
+type Op int
+
+// The operations.
+const (
+	OpCreate Op = iota // writing a sealed bucket
+	OpLoad             // a Read that gave records, or met damage
+	OpDelete
+	OpMerge
+)
+
+func (op Op) String() string { return [...]string{"create", "load", "delete", "merge"}[op] }

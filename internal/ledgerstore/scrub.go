@@ -1,0 +1,60 @@
+package ledgerstore
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+const (
+	scrubBytesPerSecond = 8 << 20
+	scrubPausePerFile   = 2 * time.Millisecond
+)
+
+// checkedWriter discards what it is given, after a look at its size.
+type checkedWriter func(size int) error
+
+func (check checkedWriter) Write(b []byte) (int, error) {
+	if err := check(len(b)); err != nil {
+		return 0, err
+	}
+	return len(b), nil
+}
+
+// scrub verifies every file again and again, slowly, so that damage is found
+// while peers still have good copies and before its messages are due.
+func (s *Store) scrub(ctx context.Context) {
+	for sleep(ctx, s.config.ScrubRest) {
+		s.mu.Lock()
+		entries := slices.Collect(maps.Values(s.entries))
+		s.mu.Unlock()
+		// A node that restarts often must not check the same few files each time.
+		rand.Shuffle(len(entries), func(i, j int) { entries[i], entries[j] = entries[j], entries[i] })
+		for _, e := range entries {
+			if s.scrubbable(e) && sleep(ctx, scrubPausePerFile) {
+				s.scrubFile(ctx, e)
+			}
+		}
+	}
+}
+
+func (s *Store) scrubbable(e *entry) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return e.built && e.damage == nil && (e.live || e.refs > 0)
+}
+
+// scrubFile takes no reference, so that it never delays a deletion.
+func (s *Store) scrubFile(ctx context.Context, e *entry) {
+	err := s.copyFile(checkedWriter(func(size int) error {
+		if !sleep(ctx, time.Duration(size)*time.Second/scrubBytesPerSecond) || !s.scrubbable(e) {
+			return context.Canceled
+		}
+		return nil
+	}), e.bucket)
+	if s.scrubbable(e) {
+		s.suspect(err)
+	}
+}
