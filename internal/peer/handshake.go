@@ -20,10 +20,11 @@ var errStarting = errors.New("the node is starting")
 
 // Dial connects to a node, wherever it was last known to be. With no ID it
 // connects to whichever node has the address, which only a meeting allows.
-// The context bounds the dialling alone.
-func (p *Port) Dial(ctx context.Context, to Node, purpose peerv1.Purpose) (c *Conn, err error) {
+// The context bounds the dialling alone. Patience bounds each address that is
+// tried, and then each read and write.
+func (p *Port) Dial(ctx context.Context, to Node, purpose peerv1.Purpose, patience time.Duration) (c *Conn, err error) {
 	for _, to.Address = range p.book.addresses(to) {
-		if c, err = p.dial(ctx, to, purpose); err == nil {
+		if c, err = p.dial(ctx, to, purpose, patience); err == nil {
 			p.book.reached(to)
 			return c, nil
 		}
@@ -32,8 +33,8 @@ func (p *Port) Dial(ctx context.Context, to Node, purpose peerv1.Purpose) (c *Co
 	return nil, err
 }
 
-func (p *Port) dial(ctx context.Context, to Node, purpose peerv1.Purpose) (*Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
+func (p *Port) dial(ctx context.Context, to Node, purpose peerv1.Purpose, patience time.Duration) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	host, _, err := net.SplitHostPort(to.Address)
 	if err != nil {
@@ -47,7 +48,7 @@ func (p *Port) dial(ctx context.Context, to Node, purpose peerv1.Purpose) (*Conn
 	if err != nil {
 		return nil, err
 	}
-	c.Peer = to
+	c.Peer, c.patience = to, patience
 	if config := p.cfg.TLS.Client(); config != nil {
 		config = config.Clone()
 		config.ServerName = host

@@ -1,0 +1,133 @@
+package raftstore
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// A flight is the entries that are handed to Raft together, and so share a sync.
+// While all flights are out, proposals gather for the next; an idle node adds no delay.
+const (
+	// With two, one is written while the other is replicated or applied.
+	maxFlights = 2
+	// flightBytes is what a flight takes from each lane.
+	flightBytes = 2 << 20
+	// Raft bounds its batches by count alone, so entries are capped here.
+	entryBytes = 512 << 10
+
+	backlogPause = 2 * time.Millisecond
+)
+
+// dispatch turns the queue into log entries until the term ends.
+func (t *Term) dispatch() {
+	var retry <-chan time.Time
+	for {
+		select {
+		case <-t.queue.filled:
+		case <-retry:
+		case <-t.ctx.Done():
+			return
+		}
+		if !t.reserve(1) {
+			return
+		}
+		end := lanes
+		if t.store.ledgers.Backlogged() {
+			end = laneSchedule
+		}
+		proposals, held := t.queue.take(flightBytes, end)
+		if retry = nil; held {
+			retry = time.After(backlogPause)
+		}
+		t.launch(proposals)
+	}
+}
+
+// reserve takes room for flights. It fails if the term ends.
+func (t *Term) reserve(flights int) bool {
+	t.pause.Lock()
+	defer t.pause.Unlock()
+	for range flights {
+		select {
+		case t.window <- struct{}{}:
+		case <-t.ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+func (t *Term) launch(proposals []*proposal) {
+	s := t.store
+	now := s.cfg.Now()
+	if check := s.clockCheck.Load(); check != nil && !(*check)(now) {
+		proposals = slices.DeleteFunc(proposals, func(p *proposal) bool {
+			if p.lane != laneCluster {
+				p.answer(state.Result{Err: refusal.New(morrowv1.Reason_REASON_NO_LEADER, "",
+					"the leader's clock is not confirmed by a majority of the nodes; nothing was changed")})
+			}
+			return p.lane != laneCluster
+		})
+	}
+	stamp, _ := (&logv1.Entry{UnixNanos: now.UnixNano(), Limits: s.cfg.Limits}).MarshalVT() // plain numbers cannot fail
+	groups := groupByEntry(proposals)
+	entries := make([][]byte, len(groups))
+	for i, group := range groups {
+		parts := append(make([][]byte, 0, 1+len(group)), stamp)
+		for _, p := range group {
+			parts = append(parts, p.encoded)
+		}
+		entries[i] = encodeFrame(kindCommands, t.number, parts...)
+	}
+	s.flights.Go(func() {
+		defer func() { <-t.window }()
+		futures := make([]raft.ApplyFuture, len(entries))
+		for i, entry := range entries {
+			futures[i] = s.raft.Apply(entry, 0)
+		}
+		for i, future := range futures {
+			land(groups[i], future)
+		}
+	})
+}
+
+func groupByEntry(proposals []*proposal) (groups [][]*proposal) {
+	for len(proposals) > 0 {
+		n, size := 1, len(proposals[0].encoded)
+		for ; n < len(proposals) && size+len(proposals[n].encoded) <= entryBytes; n++ {
+			size += len(proposals[n].encoded)
+		}
+		groups, proposals = append(groups, proposals[:n]), proposals[n:]
+	}
+	return groups
+}
+
+func land(group []*proposal, future raft.ApplyFuture) {
+	o := outcome{err: future.Error()}
+	if o.err == nil {
+		o = future.Response().(outcome)
+	}
+	for i, p := range group {
+		if o.err != nil {
+			p.answer(state.Result{Err: refuse(o.err)})
+		} else {
+			p.answer(o.results[i])
+		}
+	}
+}
+
+// refuse says what an error of Raft means to a caller.
+func refuse(err error) error {
+	if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) || errors.Is(err, errWrongTerm) {
+		return notLeading()
+	}
+	return leadershipLost()
+}

@@ -1,0 +1,68 @@
+package raftstore
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/zeebo/xxh3"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/morrow/morrow/internal/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+)
+
+// The data of a log entry is, with big-endian numbers:
+//
+//	XXH3 of the rest (8) | format (1) | kind (1) | the proposer's term (8) | logv1.Entry
+const (
+	frameBytes = 18
+
+	kindCommands = 0
+	// kindSecession has no commands. With it a survivor leaves its lost cluster.
+	kindSecession = 1
+
+	// commandsField is the number of Entry.commands.
+	commandsField = 3
+)
+
+type frame struct {
+	kind  byte
+	term  uint64
+	entry logv1.Entry
+}
+
+// encodeCommand gives a command as an element of Entry.commands, ready to be appended.
+func encodeCommand(c *logv1.Command) ([]byte, error) {
+	size := c.SizeVT()
+	b := make([]byte, 0, 1+protowire.SizeBytes(size))
+	b = protowire.AppendVarint(protowire.AppendTag(b, commandsField, protowire.BytesType), uint64(size))
+	_, err := c.MarshalToSizedBufferVT(b[len(b):cap(b)])
+	return b[:cap(b)], err
+}
+
+// encodeFrame takes an Entry in encoded parts.
+func encodeFrame(kind byte, term uint64, parts ...[]byte) []byte {
+	size := frameBytes
+	for _, part := range parts {
+		size += len(part)
+	}
+	b := binary.BigEndian.AppendUint64(append(make([]byte, 8, size), state.Format, kind), term)
+	for _, part := range parts {
+		b = append(b, part...)
+	}
+	binary.BigEndian.PutUint64(b, xxh3.Hash(b[8:]))
+	return b
+}
+
+// decodeFrame returns an entry that shares memory with data.
+func decodeFrame(data []byte) (*frame, error) {
+	if len(data) < frameBytes || binary.BigEndian.Uint64(data) != xxh3.Hash(data[8:]) {
+		return nil, errors.New("it fails its checksum")
+	}
+	f := &frame{kind: data[9], term: binary.BigEndian.Uint64(data[10:])}
+	if format := data[8]; format > state.Format || f.kind > kindSecession {
+		return nil, fmt.Errorf("it has format %d, and this release reads up to %d: run a newer release", format, state.Format)
+	}
+	return f, f.entry.UnmarshalVTUnsafe(data[frameBytes:])
+}

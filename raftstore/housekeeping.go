@@ -1,0 +1,115 @@
+package raftstore
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	housekeepingTick = 50 * time.Millisecond
+	// A node is idle after a quietTime with less than quietBytes of new log.
+	quietTime  = time.Second
+	quietBytes = 64 << 10
+	// maxTrailBytes bounds the log that is kept for a follower that is catching up.
+	maxTrailBytes = 1 << 30
+)
+
+// pressure is what speaks for a snapshot.
+type pressure struct {
+	logBytes    int64 // applied since the last snapshot
+	reclaimable int64 // ledgers that only the last snapshot keeps
+	idle        bool
+
+	lastBytes int64
+	lastTook  time.Duration
+	since     time.Duration
+}
+
+// callsForSnapshot keeps the cost of snapshots in proportion to the work between them.
+func (p pressure) callsForSnapshot(snapshotBytes int64) bool {
+	switch {
+	case p.logBytes >= max(snapshotBytes, 2*p.lastBytes):
+		return true
+	case p.idle:
+		return p.since >= max(quietTime, 2*p.lastTook) && (p.reclaimable > 0 || p.logBytes >= max(1<<20, p.lastBytes/2))
+	default:
+		return p.reclaimable > 0 && p.since >= max(3*time.Second, 20*p.lastTook)
+	}
+}
+
+// keepHouse takes snapshots, and sweeps the ledgers once the log is applied up to replayed.
+func (s *Store) keepHouse(replayed uint64) {
+	var p pressure
+	var last time.Time
+	swept := false
+	quietFrom, quietSince := s.Applied(), time.Now()
+	for sleep(s.ctx, housekeepingTick) {
+		applied, latest := s.Applied(), s.snapshots.Latest()
+		if !swept && applied >= replayed && applied > 0 {
+			s.ledgers.Sweep()
+			swept = true
+		}
+		if time.Since(quietSince) >= quietTime {
+			p.idle = s.log.Bytes(quietFrom, applied) < quietBytes
+			quietFrom, quietSince = applied, time.Now()
+		}
+		p.logBytes, p.reclaimable = s.log.Bytes(latest.Index, applied), s.ledgers.Reclaimable()
+		p.lastBytes, p.since = latest.Size, time.Since(last)
+		if !p.callsForSnapshot(s.cfg.SnapshotBytes) && !s.snapshotDamaged.Swap(false) {
+			continue
+		}
+		began := time.Now()
+		err := s.takeSnapshot()
+		last, p.lastTook, p.idle = time.Now(), time.Since(began), false
+		if err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) && s.ctx.Err() == nil {
+			// The log still holds everything, and on a full disk acks must go on.
+			s.logger.Warn("cannot take a snapshot now", "error", err)
+			sleep(s.ctx, quietTime)
+		}
+	}
+}
+
+func (s *Store) takeSnapshot() error {
+	s.snapshotting.Lock()
+	defer s.snapshotting.Unlock()
+	if err := s.raft.Snapshot().Error(); err != nil {
+		return err
+	}
+	s.taken.Add(1)
+	return s.log.Rebase(s.snapshotBase())
+}
+
+// trimLog pauses between steps, so that appends get their turn.
+func (s *Store) trimLog() {
+	for pause := housekeepingTick; sleep(s.ctx, pause); {
+		keep := s.cfg.TrailBytes
+		if index, ok := s.transport.needed(); ok {
+			// The entry at index is needed too, for its term.
+			keep = max(keep, min(s.log.Bytes(max(index, 1)-1, s.log.Base().Index), maxTrailBytes))
+		}
+		pause = housekeepingTick
+		if trimmed, _ := s.log.Trim(keep); trimmed { // an error has failed the Store
+			pause = 5 * time.Millisecond
+		}
+	}
+}
+
+// checkedSnapshots has a snapshot that went bad on disk taken again, from memory.
+type checkedSnapshots struct {
+	raft.SnapshotStore
+	store *Store
+}
+
+func (c checkedSnapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, body, err := c.SnapshotStore.Open(id)
+	if err != nil {
+		c.store.logger.Error("cannot read the snapshot, and will take another", "error", err)
+		c.store.snapshotDamaged.Store(true)
+		// Raft would ask again at once.
+		sleep(c.store.ctx, quietTime)
+	}
+	return meta, body, err
+}

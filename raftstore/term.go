@@ -1,0 +1,104 @@
+package raftstore
+
+import (
+	"context"
+	"sync"
+
+	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// Term is this node's leadership of one Raft term. Nothing proposed through it
+// takes effect in another.
+type Term struct {
+	store  *Store
+	number uint64
+	ctx    context.Context
+	end    context.CancelFunc
+
+	queue  queue
+	window chan struct{} // a token for each flight
+	pause  sync.Mutex    // held to take tokens from the window
+
+	mu       sync.Mutex
+	watchers []func([]string)
+}
+
+func newTerm(s *Store, number uint64) *Term {
+	t := &Term{store: s, number: number, window: make(chan struct{}, maxFlights)}
+	t.ctx, t.end = context.WithCancel(s.ctx)
+	t.queue.limit, t.queue.filled = s.cfg.QueueBytes, make(chan struct{}, 1)
+	return t
+}
+
+// Context ends with the leadership.
+func (t *Term) Context() context.Context { return t.ctx }
+
+// Number is Raft's term.
+func (t *Term) Number() uint64 { return t.number }
+
+// Propose returns once the command has been applied on this node. The error is
+// the result's, the context's, or a refusal: OVERLOADED and NO_LEADER if nothing
+// changed, LEADERSHIP_LOST if the outcome is unknown. A command whose context
+// ends while it is queued is not proposed. Concurrent commands may be applied in any order.
+func (t *Term) Propose(ctx context.Context, command *logv1.Command) (state.Result, error) {
+	encoded, err := encodeCommand(command)
+	if err != nil {
+		return state.Result{}, err
+	}
+	p := &proposal{ctx: ctx, encoded: encoded, lane: laneOf(command), done: make(chan struct{})}
+	if err := t.queue.push(p); err != nil {
+		return state.Result{}, err
+	}
+	select {
+	case <-p.done:
+	case <-ctx.Done():
+		return state.Result{}, ctx.Err()
+	case <-t.ctx.Done():
+		if !p.taken.Swap(true) {
+			return state.Result{}, notLeading()
+		}
+		select {
+		case <-p.done:
+		default:
+			return state.Result{}, leadershipLost()
+		}
+	}
+	return p.result, p.result.Err
+}
+
+// Barrier proves that this node still led after the call began, and that all
+// that was committed before is applied. It goes through the log, because Raft's
+// VerifyLeader counts non-voters.
+func (t *Term) Barrier(ctx context.Context) error {
+	_, err := t.Propose(ctx, &logv1.Command{})
+	return err
+}
+
+// Watch has changed called after each applied batch with the topics that it
+// touched, outside the state's lock and before its proposers are answered. It must not block.
+func (t *Term) Watch(changed func(topics []string)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.watchers = append(t.watchers, changed)
+}
+
+func (t *Term) notify(topics []string) {
+	t.mu.Lock()
+	watchers := t.watchers
+	t.mu.Unlock()
+	for _, changed := range watchers {
+		changed(topics)
+	}
+}
+
+func notLeading() error {
+	return refusal.New(morrowv1.Reason_REASON_NO_LEADER, "", "this node no longer leads; nothing was changed")
+}
+
+func leadershipLost() error {
+	return refusal.New(morrowv1.Reason_REASON_LEADERSHIP_LOST, "",
+		"leadership changed under the call, and its outcome is unknown; repeat it with the same requestId")
+}
