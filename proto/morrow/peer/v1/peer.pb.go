@@ -649,10 +649,8 @@ type ProbeRequest struct {
 	UnixNanos int64 `protobuf:"varint,2,opt,name=unix_nanos,json=unixNanos,proto3" json:"unix_nanos,omitempty"`
 	// A node that has applied this index has caught up.
 	CaughtUpIndex uint64 `protobuf:"varint,3,opt,name=caught_up_index,json=caughtUpIndex,proto3" json:"caught_up_index,omitempty"`
-	// How long the last probe took, which bounds the error in reading the clock.
-	RoundTripNanos int64 `protobuf:"varint,4,opt,name=round_trip_nanos,json=roundTripNanos,proto3" json:"round_trip_nanos,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ProbeRequest) Reset() {
@@ -706,13 +704,6 @@ func (x *ProbeRequest) GetCaughtUpIndex() uint64 {
 	return 0
 }
 
-func (x *ProbeRequest) GetRoundTripNanos() int64 {
-	if x != nil {
-		return x.RoundTripNanos
-	}
-	return 0
-}
-
 type ProbeResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Member *v1.Member             `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
@@ -725,8 +716,10 @@ type ProbeResponse struct {
 	// By the node's own minimum.
 	DiskFull       bool  `protobuf:"varint,7,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
 	DamagedLedgers int32 `protobuf:"varint,8,opt,name=damaged_ledgers,json=damagedLedgers,proto3" json:"damaged_ledgers,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// It is about to stop, and wants neither buckets nor leadership.
+	Leaving       bool `protobuf:"varint,9,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ProbeResponse) Reset() {
@@ -813,6 +806,13 @@ func (x *ProbeResponse) GetDamagedLedgers() int32 {
 		return x.DamagedLedgers
 	}
 	return 0
+}
+
+func (x *ProbeResponse) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
 }
 
 type MeetRequest struct {
@@ -1066,13 +1066,12 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\x06bucket\x18\x01 \x01(\x04R\x06bucket\":\n" +
 	"\x0eLedgerResponse\x12\x14\n" +
 	"\x05found\x18\x01 \x01(\bR\x05found\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size\"\xae\x01\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"\x84\x01\n" +
 	"\fProbeRequest\x12-\n" +
 	"\x06leader\x18\x01 \x01(\v2\x15.morrow.log.v1.MemberR\x06leader\x12\x1d\n" +
 	"\n" +
 	"unix_nanos\x18\x02 \x01(\x03R\tunixNanos\x12&\n" +
-	"\x0fcaught_up_index\x18\x03 \x01(\x04R\rcaughtUpIndex\x12(\n" +
-	"\x10round_trip_nanos\x18\x04 \x01(\x03R\x0eroundTripNanos\"\xb1\x02\n" +
+	"\x0fcaught_up_index\x18\x03 \x01(\x04R\rcaughtUpIndex\"\xcb\x02\n" +
 	"\rProbeResponse\x12-\n" +
 	"\x06member\x18\x01 \x01(\v2\x15.morrow.log.v1.MemberR\x06member\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1d\n" +
@@ -1082,7 +1081,8 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\x0fdisk_free_bytes\x18\x05 \x01(\x03R\rdiskFreeBytes\x12(\n" +
 	"\x10disk_total_bytes\x18\x06 \x01(\x03R\x0ediskTotalBytes\x12\x1b\n" +
 	"\tdisk_full\x18\a \x01(\bR\bdiskFull\x12'\n" +
-	"\x0fdamaged_ledgers\x18\b \x01(\x05R\x0edamagedLedgers\"m\n" +
+	"\x0fdamaged_ledgers\x18\b \x01(\x05R\x0edamagedLedgers\x12\x18\n" +
+	"\aleaving\x18\t \x01(\bR\aleaving\"m\n" +
 	"\vMeetRequest\x12(\n" +
 	"\x04wish\x18\x01 \x01(\x0e2\x14.morrow.peer.v1.WishR\x04wish\x12\x1d\n" +
 	"\n" +

@@ -1,0 +1,109 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/morrow/morrow/internal/peer"
+	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
+	"github.com/morrow/morrow/raftstore"
+)
+
+// replaceAfter is how long a member must be silent before a node at another
+// address, with another disk, may take its id. A restart takes less.
+const replaceAfter = 3 * time.Second
+
+var errLater = errors.New("the member with that id may only be restarting")
+
+// rejection tells a node that it must stop.
+type rejection struct{ error }
+
+func reject(format string, args ...any) error { return rejection{fmt.Errorf(format, args...)} }
+
+func (c *Cluster) serveMeeting(conn *peer.Conn) {
+	var request peerv1.MeetRequest
+	if conn.Receive(&request) != nil || c.ctx.Err() != nil {
+		return
+	}
+	self, cluster := c.port.Self(), c.clusterID()
+	response := &peerv1.MeetResponse{
+		Id: self.ID, Disk: self.Disk, Address: self.Address, ClusterId: cluster, BootstrapExpect: uint32(c.cfg.BootstrapExpect),
+	}
+	for _, server := range c.store.Servers() {
+		response.Others = append(response.Others, server.Address)
+	}
+	switch l := c.leading(); {
+	case cluster == "":
+		response.Others = c.founders.meet(conn.Peer.Address, time.Now())
+		if request.Wish == peerv1.Wish_WISH_FOUND && c.founders.pledge(conn.Peer, time.Now()) {
+			response.Verdict = peerv1.Verdict_VERDICT_GRANTED
+		}
+	case conn.Cluster != "" && conn.Cluster != cluster:
+		c.strangers.Do(func() {
+			c.log.Warn("refused a node of another cluster", "stranger", conn.Peer.ID, "its_cluster", conn.Cluster, "cluster", cluster)
+		})
+	case l != nil && request.ClusterId == cluster:
+		ctx, cancel := context.WithTimeout(l.term.Context(), callPatience*3/4)
+		defer cancel()
+		switch err := l.change(ctx, func() error { return l.admit(ctx, conn.Peer, &request) }); {
+		case err == nil:
+			response.Verdict = peerv1.Verdict_VERDICT_GRANTED
+		case errors.As(err, new(rejection)):
+			c.log.Warn("refused a node", "reason", err)
+			response.Verdict, response.Reason = peerv1.Verdict_VERDICT_REFUSED, err.Error()
+		}
+	}
+	_ = conn.Send(response) // the caller asks again
+}
+
+// admit answers a node that wants to join, or to know whether it is still a member.
+func (l *leader) admit(ctx context.Context, asker peer.Node, request *peerv1.MeetRequest) error {
+	// A deposed leader must not send a member away.
+	if err := l.term.Barrier(ctx); err != nil {
+		return err
+	}
+	nodes, _ := l.current()
+	i := slices.IndexFunc(nodes, func(n node) bool { return n.ID == asker.ID })
+	if request.Wish == peerv1.Wish_WISH_RETURN && (i < 0 || !nodes[i].Is(asker)) {
+		return reject("node %q was removed from cluster %s; to join again, it needs an empty data folder", asker.ID, l.clusterID())
+	}
+	if i >= 0 {
+		holder := nodes[i]
+		report, err := l.askHolder(ctx, holder)
+		switch {
+		case err == nil && report.RunId != request.RunId:
+			return reject("the id %q belongs to a live member of cluster %s, at %s", asker.ID, l.clusterID(), report.Member.GetApiAddress())
+		case holder.Is(asker):
+			return nil
+		case holder.healthy || holder.unknown || holder.Address != asker.Address && holder.silence < replaceAfter:
+			return errLater
+		}
+		// It has forgotten its votes and its log, so it starts over, as a stranger.
+		if err := l.term.RemoveServer(ctx, holder.Server); err != nil {
+			return err
+		}
+		l.log.Warn("a member is back without its data, and will vote again once it has caught up", "member", asker.ID)
+	}
+	if err := l.term.PutServer(ctx, raftstore.Server{Node: asker}); err != nil {
+		return err
+	}
+	l.log.Info("admitted a node, which votes once it has caught up", "member", asker.ID)
+	l.wake()
+	return nil
+}
+
+func (l *leader) askHolder(ctx context.Context, holder node) (*peerv1.ProbeResponse, error) {
+	if holder.ID == l.card.Id {
+		return l.report(), nil
+	}
+	if !holder.healthy {
+		return nil, errLater
+	}
+	// The last report may be that of the asker's own previous run.
+	ctx, cancel := context.WithTimeout(ctx, l.store.ElectionTimeout())
+	defer cancel()
+	return l.ask(ctx, holder.Node)
+}

@@ -1,0 +1,192 @@
+// Package cluster makes nodes into a cluster and keeps it one: it finds the
+// others, admits and removes members, watches their health and clocks, chooses
+// the hosts of buckets, and runs the transport between actors.
+//
+// Raft's configuration says who is a member. The leader keeps the members'
+// records in the state in step with it.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"golang.org/x/time/rate"
+
+	"github.com/morrow/morrow/internal/datadir"
+	"github.com/morrow/morrow/internal/peer"
+	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/version"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
+	"github.com/morrow/morrow/raftstore"
+)
+
+// DefaultMinFreeBytes is used when Config gives none.
+const DefaultMinFreeBytes = 512 << 20
+
+// Config sets up a Cluster. The node's id, its clock, its TLS, its dial function,
+// the Raft addresses and the election timeout are those of the Store.
+type Config struct {
+	// Store must stay open until Stop has returned.
+	Store *raftstore.Store
+
+	// APIAddress is the advertised host:port of this node's API.
+	APIAddress string
+	// ActorListen is the host:port of the actors' port.
+	ActorListen string
+	// ActorAdvertise is where other nodes reach it. It defaults to the address listened on.
+	ActorAdvertise string
+
+	// Join lists API addresses of any members, this node's own allowed. A member
+	// uses it only to find nodes that have moved.
+	Join []string
+	// BootstrapExpect, unless 0, lets that many empty nodes found a cluster. With
+	// neither it nor Join, an empty node founds a cluster alone.
+	BootstrapExpect int
+
+	// MinFreeBytes is the free space below which this node's disk counts as full.
+	MinFreeBytes int64
+	// DiskSpace reads the space of the disk under a folder. It defaults to the function of that name.
+	DiskSpace func(dir string) (free, total int64, err error)
+
+	// Logger defaults to none.
+	Logger *slog.Logger
+}
+
+// Cluster is this node's part in the cluster. It is safe for concurrent use.
+type Cluster struct {
+	cfg    Config
+	log    *slog.Logger
+	store  *raftstore.Store
+	port   *peer.Port
+	card   *logv1.Member // this node's record, but for draining
+	run    string        // tells this process from another with a copy of its folder
+	actors *actorPort
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+	stop    sync.Once
+	failed  chan error
+
+	clocks    clocks
+	founders  founders
+	strangers rate.Sometimes            // limits warnings of them
+	leader    atomic.Pointer[leader]    // the latest term that this node led
+	contact   atomic.Pointer[contact]   // the latest probe from a leader
+	disk      atomic.Pointer[diskSpace] // the latest reading
+	leaving   atomic.Bool
+
+	mu      sync.Mutex
+	changed chan struct{} // closed when LeaderAddress may have another answer
+}
+
+// Start returns at once, and looks for the cluster in the background. Errors are fit to show as one line.
+func Start(cfg Config) (*Cluster, error) {
+	if cfg.BootstrapExpect < 0 {
+		return nil, fmt.Errorf("--bootstrap-expect must be 1 or more, not %d", cfg.BootstrapExpect)
+	}
+	for _, address := range cfg.Join {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return nil, fmt.Errorf("--join takes host:port, not %q", address)
+		}
+	}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	cfg.MinFreeBytes = cmp.Or(cfg.MinFreeBytes, DefaultMinFreeBytes)
+	if cfg.DiskSpace == nil {
+		cfg.DiskSpace = DiskSpace
+	}
+	c := &Cluster{
+		cfg: cfg, log: cfg.Logger, store: cfg.Store, port: cfg.Store.Port(), run: datadir.NewID(),
+		strangers: rate.Sometimes{Interval: 10 * time.Second},
+		failed:    make(chan error, 1), changed: make(chan struct{}),
+	}
+	var err error
+	if c.actors, err = openActorPort(cfg); err != nil {
+		return nil, err
+	}
+	self := c.port.Self()
+	c.card = &logv1.Member{
+		Id: self.ID, DiskId: self.Disk, Version: version.String(), Format: state.Format,
+		ApiAddress: cfg.APIAddress, RaftAddress: self.Address, ActorAddress: c.actors.system.Address(),
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.readDisk()
+	c.store.SetClockCheck(c.clockIsSound)
+	c.port.Handle(peerv1.Purpose_PURPOSE_PROBE, c.serveProbes)
+	c.port.Handle(peerv1.Purpose_PURPOSE_MEET, c.serveMeeting)
+	c.workers.Go(c.watch)
+	c.workers.Go(c.watchDisk)
+	c.workers.Go(c.seek)
+	c.workers.Go(c.leadWhenElected)
+	return c, nil
+}
+
+// Stop may be repeated. It stops no actors, and leaves the Store open.
+func (c *Cluster) Stop() {
+	c.stop.Do(func() {
+		c.cancel()
+		c.workers.Wait()
+		c.actors.close()
+	})
+}
+
+// System is the actor system, with its remote transport started.
+func (c *Cluster) System() *actor.ActorSystem { return c.actors.system }
+
+// Failed gives the reason, as one line, when the node must stop. The Store's failures come here too.
+func (c *Cluster) Failed() <-chan error { return c.failed }
+
+func (c *Cluster) fail(err error) {
+	select {
+	case c.failed <- err:
+	default:
+	}
+}
+
+func (c *Cluster) clusterID() string { return c.store.Folder().Identity().Cluster }
+
+// watch passes on what happens in the Store.
+func (c *Cluster) watch() {
+	for {
+		_, changed := c.store.Leader()
+		c.announce()
+		select {
+		case <-changed:
+		case err := <-c.store.Failed():
+			c.fail(err)
+		case <-c.ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *Cluster) announce() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+func (c *Cluster) nextChange() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.changed
+}
+
+// pause tells whether the context outlived the wait. Wake may be nil.
+func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

@@ -1,0 +1,45 @@
+package cluster
+
+import (
+	"syscall"
+	"time"
+)
+
+// Calls can fill a disk quickly, so it is read often.
+const diskInterval = 100 * time.Millisecond
+
+type diskSpace struct {
+	free, total int64
+	full        bool
+	unreadable  bool
+}
+
+// DiskSpace reads the space that is free to this process, and the size, of the disk under a folder.
+func DiskSpace(dir string) (free, total int64, err error) {
+	var fs syscall.Statfs_t
+	err = syscall.Statfs(dir, &fs)
+	return int64(fs.Bavail * uint64(fs.Bsize)), int64(fs.Blocks * uint64(fs.Bsize)), err
+}
+
+func (c *Cluster) watchDisk() {
+	for pause(c.ctx, diskInterval, nil) {
+		c.readDisk()
+	}
+}
+
+func (c *Cluster) readDisk() {
+	free, total, err := c.cfg.DiskSpace(c.store.Folder().Path())
+	now := &diskSpace{free: free, total: total, full: err == nil && free < c.cfg.MinFreeBytes, unreadable: err != nil}
+	before := c.disk.Swap(now)
+	if before == nil {
+		before = new(diskSpace)
+	}
+	switch {
+	case now.unreadable && !before.unreadable:
+		c.log.Warn("cannot read the free space of the disk", "error", err)
+	case now.full && !before.full:
+		c.log.Warn("the disk is nearly full, so Schedule is refused", "free_bytes", free, "minimum", c.cfg.MinFreeBytes)
+	case !now.full && before.full:
+		c.log.Info("the disk has room again", "free_bytes", free)
+	}
+}

@@ -1,0 +1,198 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/morrow/morrow/internal/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	"github.com/morrow/morrow/raftstore"
+)
+
+const surveyInterval = 50 * time.Millisecond
+
+// leader is the cluster's work in one term that this node leads.
+type leader struct {
+	*Cluster
+	term *raftstore.Term
+	work sync.WaitGroup
+
+	serving       atomic.Bool
+	view          atomic.Pointer[[]node] // by id
+	caughtUpIndex atomic.Uint64
+	woken         chan struct{} // a survey is due
+	surveyed      chan struct{}
+
+	// These belong to survey.
+	probers    map[[2]string]*prober
+	history    history
+	lastSurvey time.Time
+
+	judging sync.Mutex
+	clock   clockJudge
+
+	changing      chan struct{} // a lock, held to change members, hosts or the leader
+	outvotedSince time.Time
+	nextHandOver  time.Time
+}
+
+func (c *Cluster) leadWhenElected() {
+	for {
+		term, err := c.store.Lead(c.ctx)
+		if err != nil || c.ctx.Err() != nil {
+			return
+		}
+		ctx, cancel := context.WithCancel(term.Context())
+		stop := context.AfterFunc(c.ctx, cancel)
+		c.lead(ctx, term)
+		stop()
+		cancel()
+	}
+}
+
+func (c *Cluster) lead(ctx context.Context, term *raftstore.Term) {
+	l := &leader{
+		Cluster: c, term: term, probers: map[[2]string]*prober{},
+		woken: make(chan struct{}, 1), surveyed: make(chan struct{}, 1), changing: make(chan struct{}, 1),
+	}
+	l.survey(ctx)
+	c.leader.Store(l)
+	// Surveys go on while a change waits for the log.
+	l.work.Go(func() {
+		for pause(ctx, surveyInterval, l.woken) {
+			l.survey(ctx)
+		}
+	})
+	began := time.Now()
+	for pause(ctx, time.Second, l.surveyed) {
+		if err := l.change(ctx, func() error { return l.reconcile(ctx) }); err != nil {
+			c.log.Debug("the members are not yet as they should be", "error", err)
+			continue
+		}
+		// The first probes settle the clock and the hosts, so calls wait a moment for them.
+		settled := l.judgeClock(c.store.Now()) == clockSound && !slices.ContainsFunc(l.nodes(), func(n node) bool { return n.unknown })
+		if !l.serving.Load() && (settled || time.Since(began) > probeInterval) {
+			l.serving.Store(true)
+			c.announce()
+		}
+	}
+	l.work.Wait()
+}
+
+func (l *leader) nodes() []node { return *l.view.Load() }
+
+func (l *leader) wake() { signal(l.woken) }
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// survey judges every member, and keeps one prober running for each.
+func (l *leader) survey(ctx context.Context) {
+	now := time.Now()
+	m := l.history.add(now, l.store.Applied())
+	l.caughtUpIndex.Store(m.caughtUp)
+	// Time in which the leader itself stood still is no one else's silence.
+	stall := max(0, now.Sub(l.lastSurvey)-2*surveyInterval)
+	l.lastSurvey = now
+
+	var nodes []node
+	probers := map[[2]string]*prober{}
+	for _, server := range l.store.Servers() {
+		if server.Is(l.port.Self()) {
+			nodes = append(nodes, node{Server: server, report: l.report(), healthy: true, caughtUp: true, steady: true})
+			continue
+		}
+		key := [2]string{server.ID, server.Disk}
+		p := l.probers[key]
+		if delete(l.probers, key); p == nil {
+			p = l.startProber(ctx, server, now)
+		}
+		probers[key] = p
+		p.mu.Lock()
+		p.node, p.health.heard = server.Node, p.health.heard.Add(min(stall, max(0, now.Sub(p.health.heard))))
+		n := p.health.judge(now, max(l.store.ElectionTimeout(), 3*probeInterval), m)
+		p.mu.Unlock()
+		n.Server = server
+		nodes = append(nodes, n)
+	}
+	for _, gone := range l.probers {
+		gone.stop()
+	}
+	l.probers = probers
+	if before := l.view.Swap(&nodes); before != nil {
+		l.logChanges(*before, nodes)
+	}
+	signal(l.surveyed)
+}
+
+func (l *leader) startProber(ctx context.Context, server raftstore.Server, now time.Time) *prober {
+	p := &prober{node: server.Node, health: health{began: now, heard: now}}
+	ctx, p.stop = context.WithCancel(ctx)
+	l.work.Go(func() { l.probe(ctx, p) })
+	return p
+}
+
+func (l *leader) logChanges(before, after []node) {
+	for _, now := range after {
+		i := slices.IndexFunc(before, func(n node) bool { return n.Is(now.Node) })
+		if i < 0 {
+			continue
+		}
+		switch wasDown, down := !before[i].healthy && !before[i].unknown, !now.healthy && !now.unknown; {
+		case down && !wasDown:
+			l.log.Warn("a member does not answer", "member", now.ID)
+		case now.healthy && wasDown:
+			l.log.Info("a member answers again", "member", now.ID)
+		}
+	}
+}
+
+// change runs one change of the cluster at a time.
+func (l *leader) change(ctx context.Context, do func() error) error {
+	select {
+	case l.changing <- struct{}{}:
+		defer func() { <-l.changing }()
+		return do()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// records is what the state says about the cluster.
+type records struct {
+	cluster string
+	members []*logv1.Member
+	hosts   []string
+}
+
+func (r records) member(id string) *logv1.Member {
+	if i := slices.IndexFunc(r.members, func(m *logv1.Member) bool { return m.Id == id }); i >= 0 {
+		return r.members[i]
+	}
+	return nil
+}
+
+// current returns the last survey's verdicts on those who are members now, and the records.
+func (l *leader) current() (nodes []node, r records) {
+	l.store.View(func(st *state.State) { r = records{st.ClusterID(), st.Members(), st.Hosts()} })
+	seen := l.nodes()
+	for _, server := range l.store.Servers() {
+		n := node{unknown: true}
+		if i := slices.IndexFunc(seen, func(n node) bool { return n.Is(server.Node) }); i >= 0 {
+			n = seen[i]
+		}
+		if server.Is(l.port.Self()) {
+			n.report = l.report()
+		}
+		n.Server, n.draining = server, r.member(server.ID).GetDraining()
+		nodes = append(nodes, n)
+	}
+	return nodes, r
+}

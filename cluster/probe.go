@@ -1,0 +1,131 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/morrow/morrow/internal/peer"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
+)
+
+const (
+	probeInterval = 100 * time.Millisecond
+	callPatience  = 2 * time.Second
+)
+
+// contact is what the leader's latest probe told this node.
+type contact struct {
+	leader        *logv1.Member
+	caughtUpIndex uint64
+	at            time.Time
+}
+
+// report describes this node. It takes no lock that applying holds.
+func (c *Cluster) report() *peerv1.ProbeResponse {
+	disk := c.disk.Load()
+	return &peerv1.ProbeResponse{
+		Member: c.card, RunId: c.run, UnixNanos: c.store.Now().UnixNano(), AppliedIndex: c.store.Applied(),
+		DiskFreeBytes: disk.free, DiskTotalBytes: disk.total, DiskFull: disk.full,
+		DamagedLedgers: int32(len(c.store.Ledgers().Damaged())), Leaving: c.leaving.Load(),
+	}
+}
+
+func (c *Cluster) serveProbes(conn *peer.Conn) {
+	for answered := time.Now(); c.ctx.Err() == nil; answered = time.Now() {
+		var probe peerv1.ProbeRequest
+		if conn.Receive(&probe) != nil {
+			return
+		}
+		// A deposed leader may still be probing.
+		if id, _ := c.store.Leader(); probe.Leader.GetId() == conn.Peer.ID && (id == conn.Peer.ID || id == "") {
+			now := time.Now()
+			// The leader read its clock after it had this node's last answer.
+			c.clocks.note(conn.Peer.ID, probe.UnixNanos, answered, now)
+			before := c.contact.Swap(&contact{leader: probe.Leader, caughtUpIndex: probe.CaughtUpIndex, at: now})
+			if before == nil || before.leader.Id != probe.Leader.Id || before.leader.ApiAddress != probe.Leader.ApiAddress {
+				c.announce()
+			}
+		}
+		if conn.Send(c.report()) != nil {
+			return
+		}
+	}
+}
+
+// prober watches one member for the leader.
+type prober struct {
+	stop context.CancelFunc
+
+	mu     sync.Mutex
+	node   peer.Node
+	health health
+}
+
+func (p *prober) target() peer.Node {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.node
+}
+
+func (l *leader) probe(ctx context.Context, p *prober) {
+	for ctx.Err() == nil {
+		conn, err := l.port.Dial(ctx, p.target(), peerv1.Purpose_PURPOSE_PROBE, callPatience)
+		if err == nil {
+			l.probeOver(ctx, p, conn)
+			pause(ctx, probeInterval/10, nil)
+			continue
+		}
+		if !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, os.ErrDeadlineExceeded) {
+			// No slow node fails like this, so there is no need to wait out the silence.
+			p.mu.Lock()
+			p.health.unreachable = true
+			p.mu.Unlock()
+			l.wake()
+		}
+		pause(ctx, probeInterval, nil)
+	}
+}
+
+func (l *leader) probeOver(ctx context.Context, p *prober, conn *peer.Conn) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	for first := true; ; first = false {
+		sent := time.Now()
+		report := new(peerv1.ProbeResponse)
+		probe := &peerv1.ProbeRequest{Leader: l.card, UnixNanos: l.store.Now().UnixNano(), CaughtUpIndex: l.caughtUpIndex.Load()}
+		if conn.Call(probe, report) != nil || report.Member.GetId() != conn.Peer.ID {
+			return
+		}
+		now := time.Now()
+		l.clocks.note(conn.Peer.ID, report.UnixNanos, sent, now)
+		p.mu.Lock()
+		p.health.report, p.health.heard, p.health.unreachable = report, now, false
+		p.mu.Unlock()
+		if first {
+			l.wake()
+		}
+		if !pause(ctx, probeInterval, nil) {
+			return
+		}
+	}
+}
+
+// ask probes a member once, and not as its leader.
+func (c *Cluster) ask(ctx context.Context, node peer.Node) (*peerv1.ProbeResponse, error) {
+	report := new(peerv1.ProbeResponse)
+	return report, c.call(ctx, node, peerv1.Purpose_PURPOSE_PROBE, &peerv1.ProbeRequest{}, report)
+}
+
+func (c *Cluster) call(ctx context.Context, node peer.Node, purpose peerv1.Purpose, request, response peer.Message) error {
+	conn, err := c.port.Dial(ctx, node, purpose, callPatience)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	return conn.Call(request, response)
+}

@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	"github.com/morrow/morrow/raftstore"
+)
+
+// reconcile brings the records, the hosts, the voters and the leadership in line
+// with the last survey. It keeps no progress of its own, so the next leader
+// finishes what this one could not.
+func (l *leader) reconcile(ctx context.Context) error {
+	nodes, r := l.current()
+	if err := l.propose(ctx, recordChanges(l.clusterID(), nodes, r)); err != nil {
+		return err
+	}
+	if server, ok := serverChange(nodes); ok {
+		if err := l.term.PutServer(ctx, server); err != nil {
+			return err
+		}
+		l.log.Info("changed a member", "member", server.ID, "raft_address", server.Address, "voter", server.Voter)
+		l.wake()
+	}
+	l.handOverIfDue(ctx, nodes)
+	return nil
+}
+
+func (l *leader) propose(ctx context.Context, commands []*logv1.Command) error {
+	for _, command := range commands {
+		if _, err := l.term.Propose(ctx, command); err != nil {
+			return err
+		}
+		if place := command.GetPlace(); place != nil {
+			l.log.Info("placed the buckets", "hosts", place.Hosts)
+		}
+	}
+	return nil
+}
+
+func recordChanges(cluster string, nodes []node, r records) (commands []*logv1.Command) {
+	if r.cluster == "" {
+		commands = append(commands, &logv1.Command{Op: &logv1.Command_NameCluster{NameCluster: &logv1.NameCluster{Id: cluster}}})
+	}
+	for _, n := range nodes {
+		if n.report == nil {
+			continue
+		}
+		if record := recordOf(n.report.Member, n.draining); !proto.Equal(record, r.member(n.ID)) {
+			commands = append(commands, putMember(record))
+		}
+	}
+	if hosts := chooseHosts(nodes, r.hosts); len(hosts) > 0 && !slices.Equal(hosts, r.hosts) {
+		commands = append(commands, &logv1.Command{Op: &logv1.Command_Place{Place: &logv1.Place{Hosts: hosts}}})
+	}
+	for _, m := range r.members {
+		if !slices.ContainsFunc(nodes, func(n node) bool { return n.ID == m.Id }) {
+			commands = append(commands, &logv1.Command{Op: &logv1.Command_RemoveMember{RemoveMember: &logv1.RemoveMember{Id: m.Id}}})
+		}
+	}
+	return commands
+}
+
+func recordOf(m *logv1.Member, draining bool) *logv1.Member {
+	record := proto.CloneOf(m)
+	record.Draining = draining
+	return record
+}
+
+func putMember(m *logv1.Member) *logv1.Command {
+	return &logv1.Command{Op: &logv1.Command_PutMember{PutMember: m}}
+}
+
+// serverChange returns the next change to Raft's configuration: a new address, or
+// a vote. A vote counts from the moment that it is given, so only a node that has caught up gets one.
+func serverChange(nodes []node) (raftstore.Server, bool) {
+	for _, n := range nodes {
+		if !n.healthy {
+			continue
+		}
+		wanted := n.Server
+		wanted.Address, wanted.Voter = n.report.Member.RaftAddress, n.Voter || n.steady
+		if wanted != n.Server {
+			return wanted, true
+		}
+	}
+	return raftstore.Server{}, false
+}
+
+// handOverIfDue gives up the leadership of a node that drains, stops, or has the wrong time.
+func (l *leader) handOverIfDue(ctx context.Context, nodes []node) {
+	wall, now := l.store.Now(), time.Now()
+	if l.judgeClock(wall) != clockOutvoted {
+		l.outvotedSince = time.Time{}
+	} else if l.outvotedSince.IsZero() {
+		l.outvotedSince = now
+		l.log.Error("this node's clock is over two seconds off the majority's, so it delivers nothing and will hand over")
+	}
+	hasMyTime := func(n node) bool { return l.clocks.offset(n.ID, wall, now).Abs() <= maxClockOffset }
+	var fits []func(node) bool
+	switch self := slices.IndexFunc(nodes, func(n node) bool { return n.ID == l.card.Id }); {
+	case !l.outvotedSince.IsZero():
+		if now.Sub(l.outvotedSince) >= handOverDelay {
+			fits = append(fits, func(n node) bool { return !hasMyTime(n) && n.isWilling() }, func(n node) bool { return !hasMyTime(n) })
+		}
+	case self >= 0 && !nodes[self].isWilling():
+		// A successor with another time, or one that drains too, would only hand it back.
+		fits = append(fits, func(n node) bool { return hasMyTime(n) && n.isWilling() })
+		if l.leaving.Load() {
+			fits = append(fits, func(n node) bool { return !n.report.Leaving })
+		}
+	}
+	for _, fit := range fits {
+		if successor, ok := chooseSuccessor(nodes, l.card.Id, fit); ok && !now.Before(l.nextHandOver) {
+			l.log.Info("handing leadership over", "to", successor.ID)
+			if err := l.term.Transfer(ctx, successor.Server); err != nil {
+				l.log.Warn("could not hand leadership over", "to", successor.ID, "error", err)
+				// Calls wait during an attempt, so they get their turn before the next.
+				l.nextHandOver = time.Now().Add(l.store.ElectionTimeout())
+			}
+			return
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/state"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+	"github.com/morrow/morrow/raftstore"
+)
+
+// leading returns nil unless this node leads.
+func (c *Cluster) leading() *leader {
+	if l := c.leader.Load(); l != nil && l.term.Context().Err() == nil {
+		return l
+	}
+	return nil
+}
+
+// leaderAddress returns "" if calls have nowhere to go now.
+func (c *Cluster) leaderAddress() (address string, self bool) {
+	if l := c.leading(); l != nil && l.serving.Load() {
+		return c.card.ApiAddress, true
+	}
+	id, _ := c.store.Leader()
+	if last := c.contact.Load(); last != nil && last.leader.Id == id {
+		return last.leader.ApiAddress, false
+	}
+	return "", false
+}
+
+// LeaderAddress waits for a leader, and returns its API address, or a NO_LEADER
+// refusal when the context ends. This node is the leader only once it is ready
+// to serve. The channel is closed when the answer changes, and now and then when it does not.
+func (c *Cluster) LeaderAddress(ctx context.Context) (apiAddress string, self bool, changed <-chan struct{}, err error) {
+	for {
+		changed = c.nextChange()
+		if apiAddress, self = c.leaderAddress(); self || apiAddress != "" {
+			return apiAddress, self, changed, nil
+		}
+		select {
+		case <-changed:
+			continue
+		case <-ctx.Done():
+		case <-c.ctx.Done():
+		}
+		return "", false, changed, refusal.New(morrowv1.Reason_REASON_NO_LEADER, "",
+			"node %q knows no leader: an election is under way, or it cannot reach a majority; nothing was changed", c.card.Id)
+	}
+}
+
+// Ready tells whether this node has a leader, has caught up, and votes.
+func (c *Cluster) Ready() bool {
+	address, self := c.leaderAddress()
+	if self || address == "" {
+		return self
+	}
+	return c.store.Folder().Identity().Admitted && c.store.Applied() >= c.contact.Load().caughtUpIndex &&
+		slices.ContainsFunc(c.store.Servers(), func(s raftstore.Server) bool { return s.Voter && s.Is(c.port.Self()) })
+}
+
+// ActorAddress returns where a member's actors are, and whether they are worth
+// sending to: the queue to a silent node has no bound. Only the leader knows.
+func (c *Cluster) ActorAddress(node string) (address string, up bool) {
+	if node == c.card.Id {
+		return c.card.ActorAddress, true
+	}
+	if l := c.leading(); l != nil {
+		for _, n := range l.nodes() {
+			if n.ID == node {
+				return n.report.GetMember().GetActorAddress(), n.healthy
+			}
+		}
+	}
+	return "", false
+}
+
+// FullDisk names a node whose disk is nearly full. The leader knows of every member that answers.
+func (c *Cluster) FullDisk() (node string, full bool) {
+	if c.disk.Load().full {
+		return c.card.Id, true
+	}
+	if l := c.leading(); l != nil {
+		for _, n := range l.nodes() {
+			if n.healthy && n.report.DiskFull {
+				return n.ID, true
+			}
+		}
+	}
+	return "", false
+}
+
+// Describe lists the members as the leader of that term sees them.
+func (c *Cluster) Describe(term *raftstore.Term) *morrowv1.GetClusterResponse {
+	response := &morrowv1.GetClusterResponse{Leader: c.card.Id, ClusterId: c.clusterID(), Term: int64(term.Number())}
+	var seen []node
+	if l := c.leading(); l != nil {
+		seen = l.nodes()
+	}
+	applied, now := c.store.Applied(), c.store.Now()
+	c.store.View(func(st *state.State) {
+		for _, server := range c.store.Servers() {
+			var n node
+			if i := slices.IndexFunc(seen, func(n node) bool { return n.Is(server.Node) }); i >= 0 {
+				n = seen[i]
+			}
+			record := st.Member(server.ID)
+			response.Nodes = append(response.Nodes, &morrowv1.Node{
+				Id: server.ID, Address: record.GetApiAddress(), Version: record.GetVersion(), Draining: record.GetDraining(),
+				Voter: server.Voter, Healthy: n.healthy, CaughtUp: n.caughtUp,
+				Buckets:        int32(st.BucketsOn(server.ID)),
+				Lag:            c.lag(n, applied),
+				DiskFreeBytes:  n.report.GetDiskFreeBytes(),
+				DiskTotalBytes: n.report.GetDiskTotalBytes(),
+				ClockOffset:    durationpb.New(c.clocks.offset(server.ID, now, time.Now())),
+				DamagedLedgers: n.report.GetDamagedLedgers(),
+			})
+		}
+	})
+	return response
+}
+
+func (c *Cluster) lag(n node, applied uint64) int64 {
+	if n.ID == c.card.Id {
+		return 0
+	}
+	return int64(applied - min(applied, n.report.GetAppliedIndex()))
+}
