@@ -13,6 +13,9 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
+// ErrGap means that an entry is neither in the log nor in the snapshot.
+var ErrGap = errors.New("missing, and no snapshot covers it")
+
 // checksum covers an entry's place and type as well as its data. raft-boltdb has none of its own.
 func checksum(entry *raft.Log) []byte {
 	place := binary.BigEndian.AppendUint64(make([]byte, 0, 17), entry.Index)
@@ -76,7 +79,7 @@ func scan(path string, base Base, visit func(*raft.Log) error) (first uint64, to
 				break
 			}
 			if errors.Is(err, raft.ErrLogNotFound) {
-				return fmt.Errorf("entry %d is missing, and no snapshot covers it", index)
+				return fmt.Errorf("entry %d is %w", index, ErrGap)
 			}
 			if err == nil && visit != nil && index > base.Index {
 				err = visit(&entry)

@@ -1,0 +1,71 @@
+package raftstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/morrow/morrow/internal/backup"
+	"github.com/morrow/morrow/internal/ledgerstore"
+	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/snapshot"
+	"github.com/morrow/morrow/internal/state"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// stateSection opens a backup, with the state's format and the body of a
+// snapshot. A section follows for each file of its manifest, in order, numbered by bucket.
+const stateSection = 0
+
+// Backup streams the state as this node has applied it, with its ledgers, while
+// the node goes on working. After an error, what was written is refused by Restore.
+func (s *Store) Backup(ctx context.Context, to io.Writer) error {
+	image := s.capture()
+	defer image.Release()
+	manifest, err := image.pin.Manifest(ctx)
+	if err != nil {
+		return err
+	}
+	w := backup.NewWriter(to)
+	if err := w.Section(stateSection); err != nil {
+		return err
+	}
+	if _, err := w.Write([]byte{state.Format}); err != nil {
+		return err
+	}
+	if err := snapshot.WriteBody(w, manifest, image.state); err != nil {
+		return err
+	}
+	for _, file := range manifest.Files {
+		err := s.backUpLedger(ctx, w, file.Bucket)
+		if errors.Is(err, ledgerstore.ErrDamaged) {
+			return refusal.New(morrowv1.Reason_REASON_LEDGER_DAMAGED, "",
+				"the ledger of bucket %d is damaged; take the backup again once it has been repaired", file.Bucket)
+		}
+		if err != nil {
+			return fmt.Errorf("backing up bucket %d: %w", file.Bucket, err)
+		}
+	}
+	return w.Close()
+}
+
+func (s *Store) backUpLedger(ctx context.Context, w *backup.Writer, bucket uint64) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	file, _, err := s.ledgers.Send(bucket)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	if err := w.Section(bucket); err != nil {
+		return err
+	}
+	if _, err := io.Copy(w, file); err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return nil
+}
