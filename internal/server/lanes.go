@@ -16,7 +16,8 @@ const (
 	scheduleLane
 	pollLane
 	settleLane
-	pageLane
+	routeLane
+	openRouteLane
 	laneCount
 )
 

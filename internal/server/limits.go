@@ -29,11 +29,12 @@ type limits struct {
 func defaultLimits() limits {
 	return limits{
 		lanes: [laneCount]laneLimits{
-			scheduleLane: {name: "Schedule calls", calls: 4096, smallBytes: 16 << 20, largeBytes: 48 << 20},
-			pollLane:     {name: "polls", calls: 10_000, smallBytes: 16 << 20, largeBytes: 1 << 20},
-			settleLane:   {name: "calls that ack, nack, extend or cancel", calls: 4096, smallBytes: 16 << 20, largeBytes: 32 << 20},
-			generalLane:  {name: "reads and changes", calls: 2048, smallBytes: 8 << 20, largeBytes: 8 << 20},
-			pageLane:     {name: "requests for pages", calls: 256},
+			scheduleLane:  {name: "Schedule calls", calls: 4096, smallBytes: 16 << 20, largeBytes: 48 << 20},
+			pollLane:      {name: "polls", calls: 10_000, smallBytes: 16 << 20, largeBytes: 1 << 20},
+			settleLane:    {name: "calls that ack, nack, extend or cancel", calls: 4096, smallBytes: 16 << 20, largeBytes: 32 << 20},
+			generalLane:   {name: "reads and changes", calls: 2048, smallBytes: 8 << 20, largeBytes: 8 << 20},
+			routeLane:     {name: "requests for metrics, reflection or profiles", calls: 256},
+			openRouteLane: {name: "requests that need no token", calls: 256},
 		},
 		connections:    16_384,
 		responseBytes:  48 << 20,

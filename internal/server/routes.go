@@ -71,8 +71,9 @@ func (s *Server) newRoutes() *http.ServeMux {
 }
 
 func (s *Server) serveRoute(w http.ResponseWriter, r *http.Request, rt route) error {
-	ctx := auth.NewContext(r.Context(), auth.Grant{})
+	ctx, lane := auth.NewContext(r.Context(), auth.Grant{}), openRouteLane
 	if !rt.open {
+		lane = routeLane
 		var err error
 		if ctx, err = s.authenticate(r); err != nil {
 			return err
@@ -83,7 +84,7 @@ func (s *Server) serveRoute(w http.ResponseWriter, r *http.Request, rt route) er
 	}
 	// A probe that is refused would get a busy node restarted.
 	if r.URL.Path != "/healthz" && r.URL.Path != "/readyz" {
-		ticket, err := s.lanes[pageLane].enter()
+		ticket, err := s.lanes[lane].enter()
 		if err != nil {
 			return err
 		}

@@ -140,6 +140,9 @@ func (w *walk) value(f *field, value []byte) *flaw {
 			w.longList = f.name
 			return nil // refused already; only the count goes on
 		}
+		if f.message != nil {
+			w.messages++
+		}
 	case f.mapping:
 		w.properties++
 	}

@@ -14,8 +14,9 @@ const (
 	maxItems      = 10_000
 	maxProperties = 500_000
 
-	// What a decoded list item and map entry take besides their content, roughly.
-	itemBytes     = 192
+	// What the decoded parts take besides their content, roughly.
+	itemBytes     = 32
+	messageBytes  = 192
 	propertyBytes = 64
 )
 
@@ -31,6 +32,7 @@ type Decoder interface {
 // census counts what a request has many of.
 type census struct {
 	items, properties int
+	messages          int // among the items
 }
 
 // verdict asks for the name of the list only if it is too long.
@@ -41,5 +43,5 @@ func (c census) verdict(list func() string) (overhead int, err error) {
 	case c.properties > maxProperties:
 		return 0, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, "", "%d properties are over the limit of %d in a call; split the batch", c.properties, maxProperties)
 	}
-	return c.items*itemBytes + c.properties*propertyBytes, nil
+	return c.items*itemBytes + c.messages*messageBytes + c.properties*propertyBytes, nil
 }

@@ -55,7 +55,7 @@ func TestTheLargestBatchIsReadAndKeepsNothingOfItsBuffer(t *testing.T) {
 		Decoder
 		data []byte
 	}{{scheduleDecoder(), binary}, {JSON{}, []byte(protojson.Format(want))}} {
-		if overhead, _ := c.Check(c.data); overhead != maxItems*itemBytes+propertyBytes {
+		if overhead, _ := c.Check(c.data); overhead != maxItems*(itemBytes+messageBytes)+propertyBytes {
 			t.Errorf("%T: overhead %d", c.Decoder, overhead)
 		}
 		got, err := read(c, c.data)

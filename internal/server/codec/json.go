@@ -48,6 +48,9 @@ func (JSON) Check(data []byte) (int, error) {
 		case '"':
 			i = endOfString(data, i)
 		case '[', '{':
+			if isArray[depth] {
+				c.messages++
+			}
 			depth++
 			isArray[depth] = opened
 		case ']', '}':
