@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
+	"runtime"
 	"runtime/debug"
 )
 
@@ -35,8 +36,7 @@ func (l *line) add(hash uint64) {
 	}
 }
 
-// probe has no branches, so that the cache misses of a batch overlap. sum is
-// what the check word should be.
+// probe also returns what the check word should be.
 func (l *line) probe(hash, seed uint64) (maybe bool, sum uint64) {
 	w0, w1, w2, w3, w4, w5, w6 := l.word(0), l.word(1), l.word(2), l.word(3), l.word(4), l.word(5), l.word(6)
 	all := (w0 >> (hash & 63)) & (w1 >> (hash >> 6 & 63)) & (w2 >> (hash >> 12 & 63)) & (w3 >> (hash >> 18 & 63)) &
@@ -131,6 +131,14 @@ func (r *Reader) probe(likely []int, hashes []uint64) (_ []int, err error) {
 func (r *Reader) probeLines(likely []int, hashes []uint64, filter []byte) ([]int, error) {
 	at, lines := r.root.filterAt(), uint64(len(filter)/lineSize)
 	for i, hash := range hashes {
+		if i%touchBatch == 0 {
+			// The cache misses of a tight loop overlap.
+			var touched byte
+			for _, ahead := range hashes[i:min(i+touchBatch, len(hashes))] {
+				touched += filter[lineOf(ahead, lines)*lineSize]
+			}
+			runtime.KeepAlive(touched)
+		}
 		offset := lineOf(hash, lines) * lineSize
 		l := (*line)(filter[offset:])
 		maybe, sum := l.probe(hash, seed(r.bucket, at+offset))

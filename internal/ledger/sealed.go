@@ -2,12 +2,17 @@ package ledger
 
 import (
 	"cmp"
+	"iter"
+	"runtime"
 	"slices"
 	"sort"
 	"sync"
 
 	"github.com/morrow/morrow/internal/record"
 )
+
+// touchBatch is how many scattered places are loaded ahead of their use.
+const touchBatch = 64
 
 // Sealed is a sealed bucket in memory. It writes the bucket's ledger, and is its
 // View until then. Each of its orders is sorted once, by whoever needs it first.
@@ -64,14 +69,38 @@ func (s *Sealed) sortByKey() []ranked {
 	return sortByRank(items)
 }
 
+// visit yields each item's rank and record. Sorted, they lie all over memory, so
+// it first touches a batch in tight loops, where the cache misses overlap.
+func (s *Sealed) visit(items []ranked, bodies bool) iter.Seq2[uint64, *record.Record] {
+	return func(yield func(uint64, *record.Record) bool) {
+		for batch := range slices.Chunk(items, touchBatch) {
+			touched := 0
+			for _, it := range batch {
+				r := s.record(it)
+				touched += int(r.Due) + len(r.Body)
+			}
+			for i := 0; bodies && i < len(batch); i++ {
+				if b := s.record(batch[i]).Body; len(b) > 0 {
+					touched += int(b[0] + b[len(b)/2] + b[len(b)-1])
+				}
+			}
+			runtime.KeepAlive(touched)
+			for _, it := range batch {
+				if !yield(it.rank, s.record(it)) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Write writes the ledger and returns its size.
 func (s *Sealed) Write(to Destination) (int64, error) {
 	out := &output{to: to, bucket: s.plan.Bucket}
 	return write(out, s.plan.Cut, content{
 		sizeHint: 256 * (1 + len(s.plan.Records)),
 		records: func(w *segmentWriter) {
-			for _, it := range s.byDue() {
-				r := s.record(it)
+			for _, r := range s.visit(s.byDue(), true) {
 				if w.admit(r.Position, r.Size()); out.err != nil {
 					return
 				}
@@ -86,8 +115,8 @@ func (s *Sealed) Write(to Destination) (int64, error) {
 			}
 		},
 		keys: func(yield func(row) bool) {
-			for _, it := range s.byKey() {
-				if !yield(row{key{high: it.rank}, s.record(it).Position}) {
+			for hash, r := range s.visit(s.byKey(), false) {
+				if !yield(row{key{high: hash}, r.Position}) {
 					return
 				}
 			}
@@ -158,8 +187,7 @@ func findAll[T uint64 | record.ID](s *Sealed, items []ranked, wanted []T, compar
 // Spans implements View, with the segments that the file will have.
 func (s *Sealed) Spans() (spans []Span, err error) {
 	var current segment
-	for _, it := range s.byDue() {
-		r := s.record(it)
+	for _, r := range s.visit(s.byDue(), false) {
 		size := r.Size()
 		if current.records > 0 && !current.takes(s.plan.Cut, r.Due, size) {
 			spans, current = append(spans, current.span()), segment{}

@@ -59,7 +59,11 @@ func (t *treeWriter) flush(out *output, height int) {
 }
 
 func (t *treeWriter) finish(out *output) tree {
-	for height := 0; height < len(t.levels); height++ {
+	if len(t.levels) == 0 {
+		return tree{}
+	}
+	// Flushing the top level adds another, until one has a single child.
+	for height := 0; ; height++ {
 		b := t.levels[height]
 		if height == len(t.levels)-1 && len(b) == childSize {
 			_, top := parseChild(b)
@@ -69,7 +73,6 @@ func (t *treeWriter) finish(out *output) tree {
 			t.flush(out, height)
 		}
 	}
-	return tree{}
 }
 
 // walk visits leaves in order, from the first that can hold a key at or after

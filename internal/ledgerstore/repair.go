@@ -144,7 +144,7 @@ func (s *Store) repair(ctx context.Context, e *entry) error {
 func (s *Store) replace(ctx context.Context, e *entry, damage error) error {
 	// The error may have passed, like a lack of descriptors, or have come from a
 	// file that was replaced since.
-	if s.copyFile(checkedWriter(func(int) error { return ctx.Err() }), e.bucket) == nil {
+	if s.copyFile(meter(func(int) error { return ctx.Err() }), e.bucket) == nil {
 		e.file.close()
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -184,7 +184,7 @@ func (s *Store) download(ctx context.Context, e *entry, body io.ReadCloser) erro
 		close(closed)
 	})
 	stall := time.AfterFunc(stallLimit, cancel)
-	err := s.receive(ctx, e, io.TeeReader(body, checkedWriter(func(int) error {
+	err := s.receive(ctx, e, io.TeeReader(body, meter(func(int) error {
 		stall.Reset(stallLimit)
 		return nil
 	})))

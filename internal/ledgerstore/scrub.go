@@ -13,11 +13,11 @@ const (
 	scrubPausePerFile   = 2 * time.Millisecond
 )
 
-// checkedWriter discards what it is given, after a look at its size.
-type checkedWriter func(size int) error
+// meter is a writer that is told only how much passes, and can stop it.
+type meter func(size int) error
 
-func (check checkedWriter) Write(b []byte) (int, error) {
-	if err := check(len(b)); err != nil {
+func (see meter) Write(b []byte) (int, error) {
+	if err := see(len(b)); err != nil {
 		return 0, err
 	}
 	return len(b), nil
@@ -48,7 +48,7 @@ func (s *Store) scrubbable(e *entry) bool {
 
 // scrubFile takes no reference, so that it never delays a deletion.
 func (s *Store) scrubFile(ctx context.Context, e *entry) {
-	err := s.copyFile(checkedWriter(func(size int) error {
+	err := s.copyFile(meter(func(size int) error {
 		if !sleep(ctx, time.Duration(size)*time.Second/scrubBytesPerSecond) || !s.scrubbable(e) {
 			return context.Canceled
 		}
