@@ -30,8 +30,7 @@ const (
 // actorPort is protoactor's remote transport. No kinds are registered, so no peer can spawn an actor.
 type actorPort struct {
 	system *actor.ActorSystem
-	remote *remote.Remote
-	cancel context.CancelFunc
+	close  func()
 }
 
 func openActorPort(cfg Config) (p *actorPort, err error) {
@@ -60,7 +59,7 @@ func openActorPort(cfg Config) (p *actorPort, err error) {
 		remote.WithCallOptions(grpc.WaitForReady(true)),
 	)
 	config.MaxRetryCount = 1
-	p = &actorPort{system: system, remote: remote.NewRemote(system, config), cancel: cancel}
+	transport := remote.NewRemote(system, config)
 	defer func() {
 		// Start panics if the port is taken.
 		if cause := recover(); cause != nil {
@@ -69,15 +68,13 @@ func openActorPort(cfg Config) (p *actorPort, err error) {
 			p, err = nil, fmt.Errorf("cannot open the actors' port: %s", strings.TrimPrefix(fmt.Sprint(cause), "failed to listen: "))
 		}
 	}()
-	p.remote.Start()
-	return p, nil
-}
-
-func (p *actorPort) close() {
-	p.cancel()
-	// A graceful shutdown races, and takes ten seconds with a dead peer.
-	p.remote.Shutdown(false)
-	p.system.Shutdown()
+	transport.Start()
+	return &actorPort{system: system, close: func() {
+		cancel()
+		// A graceful shutdown races, and takes ten seconds with a dead peer.
+		transport.Shutdown(false)
+		system.Shutdown()
+	}}, nil
 }
 
 func dialOptions(cfg Config, guard *actorGuard) []grpc.DialOption {

@@ -85,11 +85,15 @@ type Cluster struct {
 	leaving   atomic.Bool
 
 	mu      sync.Mutex
-	changed chan struct{} // closed when LeaderAddress may have another answer
+	route   route
+	changed chan struct{} // closed when route changes
 }
 
 // Start returns at once, and looks for the cluster in the background. Errors are fit to show as one line.
-func Start(cfg Config) (*Cluster, error) {
+func Start(cfg Config) (*Cluster, error) { return start(cfg, openActorPort) }
+
+// start lets tests run several nodes in one process, where protoactor allows only one remote.
+func start(cfg Config, openActors func(Config) (*actorPort, error)) (*Cluster, error) {
 	if cfg.BootstrapExpect < 0 {
 		return nil, fmt.Errorf("--bootstrap-expect must be 1 or more, not %d", cfg.BootstrapExpect)
 	}
@@ -109,7 +113,7 @@ func Start(cfg Config) (*Cluster, error) {
 		failed:    make(chan error, 1), changed: make(chan struct{}),
 	}
 	var err error
-	if c.actors, err = openActorPort(cfg); err != nil {
+	if c.actors, err = openActors(cfg); err != nil {
 		return nil, err
 	}
 	self := c.port.Self()
@@ -166,19 +170,6 @@ func (c *Cluster) watch() {
 			return
 		}
 	}
-}
-
-func (c *Cluster) announce() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	close(c.changed)
-	c.changed = make(chan struct{})
-}
-
-func (c *Cluster) nextChange() <-chan struct{} {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.changed
 }
 
 // pause tells whether the context outlived the wait. Wake may be nil.

@@ -97,6 +97,9 @@ func (h *history) add(now time.Time, applied uint64) (m marks) {
 	return m
 }
 
+// isPending tells that a verdict on the node is only a moment away.
+func (n node) isPending() bool { return n.onTrust && !n.caughtUp }
+
 func (n node) isWilling() bool { return !n.draining && !n.report.GetLeaving() }
 
 // chooseHosts returns the best of the nodes, in their order. The leader is always

@@ -73,12 +73,13 @@ func (c *Cluster) lead(ctx context.Context, term *raftstore.Term) {
 			continue
 		}
 		// The first probes settle the clock and the hosts, so calls wait a moment for them.
-		settled := l.judgeClock(c.store.Now()) == clockSound && !slices.ContainsFunc(l.nodes(), func(n node) bool { return n.unknown })
+		settled := l.judgeClock(c.store.Now()) == clockSound && !slices.ContainsFunc(l.nodes(), node.isPending)
 		if !l.serving.Load() && (settled || time.Since(began) > probeInterval) {
 			l.serving.Store(true)
 			c.announce()
 		}
 	}
+	c.announce()
 	l.work.Wait()
 }
 

@@ -20,6 +20,9 @@ func (c *Cluster) changeMember(ctx context.Context, term *raftstore.Term, id str
 	if l == nil || l.term != term {
 		return refusal.New(morrowv1.Reason_REASON_NO_LEADER, "", "this node does not lead now; nothing was changed")
 	}
+	for slices.ContainsFunc(l.nodes(), node.isPending) && pause(term.Context(), probeInterval/10, ctx.Done()) && ctx.Err() == nil {
+		continue
+	}
 	return l.change(ctx, func() error {
 		nodes, r := l.current()
 		i := slices.IndexFunc(nodes, func(n node) bool { return n.ID == id })

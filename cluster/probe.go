@@ -93,7 +93,9 @@ func (l *leader) probe(ctx context.Context, p *prober) {
 func (l *leader) probeOver(ctx context.Context, p *prober, conn *peer.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	for first := true; ; first = false {
+	// A member is watched closely at first, since a new leader and a new member both wait for its verdict.
+	began := time.Now()
+	for settled := false; ; {
 		sent := time.Now()
 		report := new(peerv1.ProbeResponse)
 		probe := &peerv1.ProbeRequest{Leader: l.card, UnixNanos: l.store.Now().UnixNano(), CaughtUpIndex: l.caughtUpIndex.Load()}
@@ -105,10 +107,14 @@ func (l *leader) probeOver(ctx context.Context, p *prober, conn *peer.Conn) {
 		p.mu.Lock()
 		p.health.report, p.health.heard, p.health.unreachable = report, now, false
 		p.mu.Unlock()
-		if first {
+		wait := probeInterval
+		if !settled {
 			l.wake()
+			if settled = report.AppliedIndex >= probe.CaughtUpIndex || now.Sub(began) > caughtUpAge; !settled {
+				wait /= 10
+			}
 		}
-		if !pause(ctx, probeInterval, nil) {
+		if !pause(ctx, wait, nil) {
 			return
 		}
 	}

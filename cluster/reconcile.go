@@ -117,7 +117,7 @@ func (l *leader) handOverIfDue(ctx context.Context, nodes []node) {
 	for _, fit := range fits {
 		if successor, ok := chooseSuccessor(nodes, l.card.Id, fit); ok && !now.Before(l.nextHandOver) {
 			l.log.Info("handing leadership over", "to", successor.ID)
-			if err := l.term.Transfer(ctx, successor.Server); err != nil {
+			if err := l.term.Transfer(ctx, successor.Server); err != nil && ctx.Err() == nil {
 				l.log.Warn("could not hand leadership over", "to", successor.ID, "error", err)
 				// Calls wait during an attempt, so they get their turn before the next.
 				l.nextHandOver = time.Now().Add(l.store.ElectionTimeout())

@@ -21,26 +21,46 @@ func (c *Cluster) leading() *leader {
 	return nil
 }
 
-// leaderAddress returns "" if calls have nowhere to go now.
-func (c *Cluster) leaderAddress() (address string, self bool) {
-	if l := c.leading(); l != nil && l.serving.Load() {
-		return c.card.ApiAddress, true
-	}
+// route is where calls go. It is zero while there is no leader.
+type route struct {
+	address string
+	self    bool
+}
+
+// announce must follow every change that may bear on the route.
+func (c *Cluster) announce() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var r route
 	id, _ := c.store.Leader()
-	if last := c.contact.Load(); last != nil && last.leader.Id == id {
-		return last.leader.ApiAddress, false
+	if l := c.leading(); l != nil && l.serving.Load() {
+		r = route{c.card.ApiAddress, true}
+	} else if last := c.contact.Load(); last != nil && last.leader.Id == id {
+		r = route{last.leader.ApiAddress, false}
 	}
-	return "", false
+	if r != c.route {
+		close(c.changed)
+		c.route, c.changed = r, make(chan struct{})
+	}
+}
+
+func (c *Cluster) currentRoute() (route, <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.route.self && c.leading() == nil {
+		return route{}, c.changed // its end is about to be announced
+	}
+	return c.route, c.changed
 }
 
 // LeaderAddress waits for a leader, and returns its API address, or a NO_LEADER
 // refusal when the context ends. This node is the leader only once it is ready
-// to serve. The channel is closed when the answer changes, and now and then when it does not.
+// to serve. The channel is closed when the answer changes.
 func (c *Cluster) LeaderAddress(ctx context.Context) (apiAddress string, self bool, changed <-chan struct{}, err error) {
 	for {
-		changed = c.nextChange()
-		if apiAddress, self = c.leaderAddress(); self || apiAddress != "" {
-			return apiAddress, self, changed, nil
+		r, changed := c.currentRoute()
+		if r != (route{}) {
+			return r.address, r.self, changed, nil
 		}
 		select {
 		case <-changed:
@@ -55,9 +75,8 @@ func (c *Cluster) LeaderAddress(ctx context.Context) (apiAddress string, self bo
 
 // Ready tells whether this node has a leader, has caught up, and votes.
 func (c *Cluster) Ready() bool {
-	address, self := c.leaderAddress()
-	if self || address == "" {
-		return self
+	if r, _ := c.currentRoute(); r.self || r.address == "" {
+		return r.self
 	}
 	return c.store.Folder().Identity().Admitted && c.store.Applied() >= c.contact.Load().caughtUpIndex &&
 		slices.ContainsFunc(c.store.Servers(), func(s raftstore.Server) bool { return s.Voter && s.Is(c.port.Self()) })

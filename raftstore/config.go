@@ -62,6 +62,8 @@ type Config struct {
 
 	// CacheBytes bounds the cache of ledger segments and metadata.
 	CacheBytes int64
+	// BacklogBytes bounds the sealed buckets that are not yet on disk.
+	BacklogBytes int64
 	// ObserveLedger is told of each operation on a ledger.
 	ObserveLedger func(op ledgerstore.Op, took time.Duration, err error)
 	// LedgerStorage, if set, wraps the folder of ledgers, to inject faults.

@@ -101,6 +101,9 @@ func Listen(cfg Config) (*Port, error) {
 // Self is this node, at its advertised address.
 func (p *Port) Self() Node { return p.self }
 
+// Addr is the address that is listened on.
+func (p *Port) Addr() string { return p.listener.Addr().String() }
+
 // TLS is the source of this node's certificates, or nil.
 func (p *Port) TLS() *certs.Source { return p.cfg.TLS }
 
