@@ -43,3 +43,9 @@ func (c *Cluster) readDisk() {
 		c.log.Info("the disk has room again", "free_bytes", free)
 	}
 }
+
+// Disk is the free space and the size of this node's disk, as last read.
+func (c *Cluster) Disk() (free, total int64) {
+	d := c.disk.Load()
+	return d.free, d.total
+}

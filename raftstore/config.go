@@ -65,7 +65,7 @@ type Config struct {
 	// BacklogBytes bounds the sealed buckets that are not yet on disk.
 	BacklogBytes int64
 	// ObserveLedger is told of each operation on a ledger.
-	ObserveLedger func(op ledgerstore.Op, took time.Duration, err error)
+	ObserveLedger func(topic string, op ledgerstore.Op, took time.Duration, err error)
 	// LedgerStorage, if set, wraps the folder of ledgers, to inject faults.
 	LedgerStorage func(ledgerstore.Storage) ledgerstore.Storage
 

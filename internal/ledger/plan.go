@@ -12,6 +12,7 @@ import (
 type Plan struct {
 	// Bucket names the ledger. It is unique in the cluster's life.
 	Bucket uint64
+	Topic  string // for metrics; it is not in the file
 	Cut    Cut
 
 	// Records is the content of a sealed bucket, in order of slot.

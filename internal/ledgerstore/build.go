@@ -32,6 +32,7 @@ func (s *Store) Build(plan ledger.Plan) {
 // plan needs the lock.
 func (s *Store) plan(plan ledger.Plan) *entry {
 	e := s.entry(plan.Bucket)
+	e.topic = plan.Topic
 	if e.built || e.recipe != nil {
 		return e
 	}
@@ -104,7 +105,7 @@ func (s *Store) build(ctx context.Context, e *entry) error {
 	if err != nil && ctx.Err() != nil {
 		return nil // abandoned, or the file came from a peer
 	}
-	s.config.Observe(op, time.Since(start), err)
+	s.config.Observe(r.plan.Topic, op, time.Since(start), err)
 	if err != nil && s.suspect(err) == nil {
 		s.config.Logger.Error("cannot write a ledger; will try again", "bucket", e.bucket, "error", err)
 	}

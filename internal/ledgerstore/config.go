@@ -26,7 +26,7 @@ type Config struct {
 	ScrubRest time.Duration
 
 	// Observe is told of each operation.
-	Observe func(op Op, took time.Duration, err error)
+	Observe func(topic string, op Op, took time.Duration, err error)
 	// Fetch gives each peer's copy of a ledger in turn. The store closes them.
 	Fetch func(ctx context.Context, bucket uint64) iter.Seq2[io.ReadCloser, error]
 	// Describe says what a bucket holds, for the log.
@@ -40,7 +40,7 @@ func (c Config) withDefaults() Config {
 	c.OpenFiles = cmp.Or(c.OpenFiles, 2048)
 	c.ScrubRest = cmp.Or(c.ScrubRest, time.Minute)
 	if c.Observe == nil {
-		c.Observe = func(Op, time.Duration, error) {}
+		c.Observe = func(string, Op, time.Duration, error) {}
 	}
 	if c.Fetch == nil {
 		c.Fetch = func(context.Context, uint64) iter.Seq2[io.ReadCloser, error] {
@@ -59,9 +59,8 @@ type Op int
 // The operations.
 const (
 	OpCreate Op = iota // writing a sealed bucket
-	OpLoad             // a Read that gave records, or met damage
 	OpDelete
 	OpMerge
 )
 
-func (op Op) String() string { return [...]string{"create", "load", "delete", "merge"}[op] }
+func (op Op) String() string { return [...]string{"create", "delete", "merge"}[op] }

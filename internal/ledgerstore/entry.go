@@ -24,6 +24,7 @@ type entry struct {
 	refs      int  // pins, handles, transfers and the merges that read it
 	pins      int  // how many of refs are pins
 
+	topic   string // for Observe; empty for a file that nothing has claimed
 	recipe  *recipe
 	built   bool
 	ready   chan struct{} // closed while built
@@ -103,13 +104,14 @@ func (s *Store) deleteFile(e *entry) error {
 	// Whoever needs the bucket from here on finds it without a file.
 	e.built, e.ready, e.damage = false, make(chan struct{}), nil
 	e.reader.Store(nil)
+	topic := e.topic
 	s.mu.Unlock()
 
 	e.file.close()
 	s.cache.Forget(e.bucket)
 	start := time.Now()
 	err := s.config.Storage.Delete(FileName(e.bucket))
-	s.config.Observe(OpDelete, time.Since(start), err)
+	s.config.Observe(topic, OpDelete, time.Since(start), err)
 	if err != nil {
 		s.config.Logger.Warn("cannot delete a ledger; will try again", "bucket", e.bucket, "error", err)
 		return err

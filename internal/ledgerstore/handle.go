@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/morrow/morrow/internal/ledger"
 	"github.com/morrow/morrow/internal/record"
@@ -42,10 +41,7 @@ func (h *Handle) Release() {
 // Read is ledger.View's.
 func (h *Handle) Read(ctx context.Context, q ledger.Query) (records []byte, next record.Position, err error) {
 	err = h.use(ctx, func(v ledger.View) (err error) {
-		start := time.Now()
-		if records, next, err = v.Read(q); err != nil || len(records) > 0 {
-			h.store.config.Observe(OpLoad, time.Since(start), err)
-		}
+		records, next, err = v.Read(q)
 		return err
 	})
 	return records, next, err

@@ -100,6 +100,7 @@ func (p *Pin) Manifest(ctx context.Context) (*ledgerv1.Manifest, error) {
 			return nil, err
 		}
 		m.Merges = append(m.Merges, &ledgerv1.Merge{
+			Topic:  plan.Topic,
 			Bucket: plan.Bucket, Inputs: plan.Inputs, Keep: keep, KeepChecksum: checksum(keep),
 			TimeStep: plan.Cut.TimeStep, MaxRecords: int64(plan.Cut.MaxRecords),
 		})
@@ -124,7 +125,7 @@ func (p *Pin) list() {
 	add = func(e *entry) {
 		if e.recipe == nil {
 			files = append(files, e)
-			p.manifest.Files = append(p.manifest.Files, &ledgerv1.File{Bucket: e.bucket, Size: e.size})
+			p.manifest.Files = append(p.manifest.Files, &ledgerv1.File{Bucket: e.bucket, Size: e.size, Topic: e.topic})
 			return
 		}
 		for _, in := range e.recipe.inputs {
@@ -173,7 +174,8 @@ func (s *Store) Restore(m *ledgerv1.Manifest) error {
 		}
 	}
 	for _, f := range m.GetFiles() {
-		if e := hold(s.expect(f.GetBucket())); !e.onDisk {
+		e := hold(s.expect(f.GetBucket()))
+		if e.topic = f.GetTopic(); !e.onDisk {
 			e.size = f.GetSize()
 		}
 	}
@@ -202,6 +204,7 @@ func parsePlans(m *ledgerv1.Manifest) ([]ledger.Plan, error) {
 			return nil, fmt.Errorf("the manifest's recipe for bucket %d: %w", merge.GetBucket(), err)
 		}
 		plans = append(plans, ledger.Plan{
+			Topic:  merge.GetTopic(),
 			Bucket: merge.GetBucket(), Inputs: merge.GetInputs(), Keep: keep,
 			Cut: ledger.Cut{TimeStep: merge.GetTimeStep(), MaxRecords: int(merge.GetMaxRecords())},
 		})

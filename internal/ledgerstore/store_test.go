@@ -120,7 +120,7 @@ func TestBuildsThatNothingNeedsAreAbandoned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := fresh(t, ledgerstore.Config{
 			BacklogBytes: 1,
-			Observe:      func(op ledgerstore.Op, _ time.Duration, _ error) { t.Errorf("observed a %v", op) },
+			Observe:      func(_ string, op ledgerstore.Op, _ time.Duration, _ error) { t.Errorf("observed a %v", op) },
 		})
 		resume := n.stall(1)
 		n.apply(small(1), small(2), mergePlan(3, small(1), small(2)))
@@ -138,7 +138,7 @@ func TestAFullDiskPushesBackAndLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
 		seen := map[string]bool{}
-		n := fresh(t, ledgerstore.Config{BacklogBytes: 1000, Observe: func(op ledgerstore.Op, _ time.Duration, err error) {
+		n := fresh(t, ledgerstore.Config{BacklogBytes: 1000, Observe: func(_ string, op ledgerstore.Op, _ time.Duration, err error) {
 			mu.Lock()
 			defer mu.Unlock()
 			seen[op.String()+map[bool]string{true: " failed"}[err != nil]] = true
@@ -161,7 +161,7 @@ func TestAFullDiskPushesBackAndLosesNothing(t *testing.T) {
 		check(t, n.WaitForRoom(t.Context()))
 		n.expectFiles(2)
 		n.expectHolds(merged)
-		if got := slices.Sorted(maps.Keys(seen)); !slices.Equal(got, []string{"create", "create failed", "delete", "load", "merge"}) {
+		if got := slices.Sorted(maps.Keys(seen)); !slices.Equal(got, []string{"create", "create failed", "delete", "merge"}) {
 			t.Errorf("observed %v", got)
 		}
 	})

@@ -26,6 +26,19 @@ func New(reason morrowv1.Reason, field, format string, args ...any) *connect.Err
 	return err
 }
 
+// Reason is REASON_UNSPECIFIED for an error that is no refusal.
+func Reason(err error) morrowv1.Reason {
+	if refused, ok := errors.AsType[*connect.Error](err); ok {
+		for _, detail := range refused.Details() {
+			value, _ := detail.Value()
+			if r, ok := value.(*morrowv1.Refusal); ok {
+				return r.Reason
+			}
+		}
+	}
+	return morrowv1.Reason_REASON_UNSPECIFIED
+}
+
 // Quote makes a caller's text safe to repeat in a message: short, and with no
 // control characters.
 func Quote(s string) string {

@@ -51,13 +51,17 @@ func (s *State) ack(t *Topic, c *logv1.Ack) Result {
 	if sub := t.Incarnate(c.Deliveries.GetSubscription()); sub != nil {
 		sub.acked.advance(s.now.Floor(), s.limits.GetMemory())
 	}
-	return eachDelivery(t, c.Deliveries, func(sub *Subscription, d delivery, l Lease) bool {
+	var acked int64
+	result := eachDelivery(t, c.Deliveries, func(sub *Subscription, d delivery, l Lease) bool {
 		s.settle(t, sub, d.slot, l.ID)
 		sub.acked.add(d.slot, d.number)
+		acked++
 		return true
 	}, func(sub *Subscription, d delivery) bool {
 		return sub.acked.has(d.slot, d.number)
 	})
+	result.Removed = acked
+	return result
 }
 
 func (s *State) release(t *Topic, c *logv1.Release) Result {
@@ -76,7 +80,7 @@ func (s *State) extend(t *Topic, c *logv1.Extend) Result {
 	}
 	end := s.now.Floor() + length
 	result := eachDelivery(t, c.Deliveries, func(sub *Subscription, d delivery, l Lease) bool {
-		if !l.Lasts(s.now.Floor()) && sub.overtaken(d.slot, l) {
+		if l.End == overtaken {
 			return false
 		}
 		l.End = end
@@ -88,18 +92,4 @@ func (s *State) extend(t *Topic, c *logv1.Extend) Result {
 	}, nil)
 	result.End = end
 	return result
-}
-
-// overtaken reports whether an earlier message of the lease's lane has been
-// leased since it ran out. To revive it would give the lane two holders.
-func (sub *Subscription) overtaken(slot uint64, l Lease) bool {
-	for _, at := range sub.lanes.members[l.Lane] {
-		if at.Slot == slot {
-			break
-		}
-		if earlier := sub.leases.open[at.Slot]; earlier.End > l.End && (earlier.Number > l.Number || earlier.Attempt > l.Attempt) {
-			return true
-		}
-	}
-	return false
 }

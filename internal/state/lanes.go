@@ -84,6 +84,24 @@ func (l *lanes) succeed(slot uint64, retry record.Position) {
 	}
 }
 
+// overtaken is the End of a lease that ran out and whose lane has since gone to a
+// new holder. To extend it would give the lane two holders.
+const overtaken = 1
+
+// overtake ends for good the leases behind a lane's first message, which is going out again.
+func (sub *Subscription) overtake(lane, slot uint64) {
+	members := sub.lanes.members[lane]
+	if len(members) == 0 || members[0].Slot != slot {
+		return
+	}
+	for _, at := range members[1:] {
+		if l, ok := sub.leases.open[at.Slot]; ok && !l.Released() {
+			l.End = overtaken
+			sub.leases.put(at.Slot, l)
+		}
+	}
+}
+
 // rebuildLanes follows a change of type. Retries that were pending before it block nothing.
 func (sub *Subscription) rebuildLanes() {
 	sub.lanes = lanes{changes: sub.lanes.changes + 1}
@@ -117,22 +135,27 @@ func (sub *Subscription) Gate(now int64) Gate {
 	return Gate{sub: sub, now: now, taken: map[uint64]int{}}
 }
 
-// Admit reports whether the record may go next, and if so counts it as taken.
-func (g *Gate) Admit(slot, lane uint64) bool {
+// Admits reports whether a record may go next.
+func (g *Gate) Admits(slot, lane uint64) bool {
 	if g.sub == nil || lane == 0 {
 		return true
 	}
 	n, seen := g.taken[lane]
-	if !seen && g.sub.LaneHeld(lane, g.now) {
-		n = -1
+	if !seen {
+		if g.sub.LaneHeld(lane, g.now) {
+			n = -1
+		}
+		g.taken[lane] = n
 	}
 	members := g.sub.lanes.members[lane]
-	admitted := n >= len(members) || n >= 0 && members[n].Slot == slot
-	if admitted {
-		n++
+	return n >= len(members) || n >= 0 && members[n].Slot == slot
+}
+
+// Take counts a record that was admitted.
+func (g *Gate) Take(lane uint64) {
+	if g.sub != nil && lane != 0 {
+		g.taken[lane]++
 	}
-	g.taken[lane] = n
-	return admitted
 }
 
 // Shut admits nothing more of a lane, so that nothing overtakes a record that stays behind.

@@ -79,10 +79,11 @@ func (s *State) grant(t *Topic, sub *Subscription, gate *Gate, slot uint64, next
 		gate.Shut(next.Lane)
 		return false
 	}
-	if !gate.Admit(slot, next.Lane) {
+	if !gate.Admits(slot, next.Lane) {
 		return false
 	}
 
+	gate.Take(next.Lane)
 	if waiting {
 		t.waiting.remove(slot)
 		t.waitingIDs.remove(next.ID)
@@ -95,6 +96,7 @@ func (s *State) grant(t *Topic, sub *Subscription, gate *Gate, slot uint64, next
 	}
 	sub.leases.put(slot, *next)
 	if sub.KeyShared() {
+		sub.overtake(next.Lane, slot)
 		sub.lanes.join(next.Lane, record.Position{Due: next.Due, Slot: slot})
 	}
 	return true

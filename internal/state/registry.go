@@ -152,7 +152,7 @@ func (s *State) register(t *Topic, b *Bucket, plan ledger.Plan) {
 	s.load[b.Node]++
 	t.Layout++
 
-	plan.Bucket = b.ID
+	plan.Bucket, plan.Topic = b.ID, t.Name
 	plan.Cut = ledger.Cut{TimeStep: t.Settings.MaxTimeStepPerSegment, MaxRecords: int(t.Settings.MaxIndexesPerSegment)}
 	s.effects.Builds = append(s.effects.Builds, plan)
 }

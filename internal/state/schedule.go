@@ -65,11 +65,9 @@ func (s *State) checkMessages(t *Topic, c *logv1.Schedule, answer *logv1.Answer)
 	case len(c.WhenKinds) != n || len(c.Whens) != n || len(c.Ids) != 0 && len(c.Ids) != n:
 		return nil, errMalformed
 	case t.Settings.CallerIds && len(c.Ids) == 0:
-		return nil, refusal.New(morrowv1.Reason_REASON_INVALID_ID, "messages[0].id",
-			"is required, because %q is a tracker topic (callerIds)", t.Name)
+		return nil, MissingID(t.Name, 0)
 	case !t.Settings.CallerIds && len(c.Ids) > 0:
-		return nil, refusal.New(morrowv1.Reason_REASON_INVALID_ID, "messages[0].id",
-			"%q is not allowed, because %q assigns its own ids; give a key, or set callerIds", IDOf(c.Ids[0]), t.Name)
+		return nil, UnwantedID(t.Name, 0, IDOf(c.Ids[0]).String())
 	}
 	records := make([]record.Record, n)
 	slab := bytes.Clone(c.Bodies)
@@ -103,4 +101,16 @@ func appendID(runs []*logv1.IDRun, id record.ID) []*logv1.IDRun {
 		return runs
 	}
 	return append(runs, &logv1.IDRun{First: LogID(id), Count: 1})
+}
+
+// MissingID refuses a message for a tracker topic.
+func MissingID(topic string, index int) error {
+	return refusal.New(morrowv1.Reason_REASON_INVALID_ID, fmt.Sprintf("messages[%d].id", index),
+		"is required, because %q is a tracker topic (callerIds)", topic)
+}
+
+// UnwantedID refuses a message for any other topic.
+func UnwantedID(topic string, index int, id string) error {
+	return refusal.New(morrowv1.Reason_REASON_INVALID_ID, fmt.Sprintf("messages[%d].id", index),
+		"%s is not allowed, because %q assigns its own ids; give a key, or set callerIds", refusal.Quote(id), topic)
 }

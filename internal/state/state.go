@@ -78,7 +78,7 @@ type Result struct {
 	End    int64   // Lease, Extend: when the leases end
 	Lost   []int   // Ack, Nack, Release, Extend: the deliveries that were over, by index
 
-	Removed int64 // Drop, Purge: records dropped. Nack: messages dead-lettered.
+	Removed int64 // Ack, Drop, Purge: records that left a backlog. Nack: messages dead-lettered.
 }
 
 // New returns the state before the first entry.
@@ -91,6 +91,9 @@ func (s *State) Topic(name string) *Topic { return s.topics[name] }
 
 // Topics yields every topic, in no order.
 func (s *State) Topics() iter.Seq[*Topic] { return maps.Values(s.topics) }
+
+// TopicCount is how many topics there are.
+func (s *State) TopicCount() int { return len(s.topics) }
 
 // Apply runs an entry's commands in order, and keeps none of the entry's memory.
 // An error means that the entry is of a newer format, and the node must stop.

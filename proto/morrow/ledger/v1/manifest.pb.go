@@ -95,9 +95,11 @@ func (x *Manifest) GetMerges() []*Merge {
 }
 
 type File struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Bucket        uint64                 `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
-	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Bucket uint64                 `protobuf:"varint,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	Size   int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// For metrics only, here and in Merge.
+	Topic         string `protobuf:"bytes,3,opt,name=topic,proto3" json:"topic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -146,6 +148,13 @@ func (x *File) GetSize() int64 {
 	return 0
 }
 
+func (x *File) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
 // Merge is the recipe for one ledger.
 type Merge struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -156,8 +165,9 @@ type Merge struct {
 	// The CRC-32C of keep.
 	KeepChecksum uint32 `protobuf:"fixed32,4,opt,name=keep_checksum,json=keepChecksum,proto3" json:"keep_checksum,omitempty"`
 	// In milliseconds.
-	TimeStep      int64 `protobuf:"varint,5,opt,name=time_step,json=timeStep,proto3" json:"time_step,omitempty"`
-	MaxRecords    int64 `protobuf:"varint,6,opt,name=max_records,json=maxRecords,proto3" json:"max_records,omitempty"`
+	TimeStep      int64  `protobuf:"varint,5,opt,name=time_step,json=timeStep,proto3" json:"time_step,omitempty"`
+	MaxRecords    int64  `protobuf:"varint,6,opt,name=max_records,json=maxRecords,proto3" json:"max_records,omitempty"`
+	Topic         string `protobuf:"bytes,7,opt,name=topic,proto3" json:"topic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,6 +244,13 @@ func (x *Merge) GetMaxRecords() int64 {
 	return 0
 }
 
+func (x *Merge) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
 var File_morrow_ledger_v1_manifest_proto protoreflect.FileDescriptor
 
 const file_morrow_ledger_v1_manifest_proto_rawDesc = "" +
@@ -243,10 +260,11 @@ const file_morrow_ledger_v1_manifest_proto_rawDesc = "" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\abuckets\x18\x02 \x03(\x04R\abuckets\x12,\n" +
 	"\x05files\x18\x03 \x03(\v2\x16.morrow.ledger.v1.FileR\x05files\x12/\n" +
-	"\x06merges\x18\x04 \x03(\v2\x17.morrow.ledger.v1.MergeR\x06merges\"2\n" +
+	"\x06merges\x18\x04 \x03(\v2\x17.morrow.ledger.v1.MergeR\x06merges\"H\n" +
 	"\x04File\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\x04R\x06bucket\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size\"\xae\x01\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x14\n" +
+	"\x05topic\x18\x03 \x01(\tR\x05topic\"\xc4\x01\n" +
 	"\x05Merge\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\x04R\x06bucket\x12\x16\n" +
 	"\x06inputs\x18\x02 \x03(\x04R\x06inputs\x12\x12\n" +
@@ -254,7 +272,8 @@ const file_morrow_ledger_v1_manifest_proto_rawDesc = "" +
 	"\rkeep_checksum\x18\x04 \x01(\aR\fkeepChecksum\x12\x1b\n" +
 	"\ttime_step\x18\x05 \x01(\x03R\btimeStep\x12\x1f\n" +
 	"\vmax_records\x18\x06 \x01(\x03R\n" +
-	"maxRecordsBAZ?github.com/morrow/morrow/proto/morrow/ledger/v1;ledgerv1b\x06proto3"
+	"maxRecords\x12\x14\n" +
+	"\x05topic\x18\a \x01(\tR\x05topicBAZ?github.com/morrow/morrow/proto/morrow/ledger/v1;ledgerv1b\x06proto3"
 
 var (
 	file_morrow_ledger_v1_manifest_proto_rawDescOnce sync.Once

@@ -1,0 +1,184 @@
+package actors
+
+import (
+	"github.com/morrow/morrow/bucketactor"
+	"github.com/morrow/morrow/internal/order"
+	"github.com/morrow/morrow/internal/record"
+	"github.com/morrow/morrow/internal/state"
+)
+
+const (
+	// lead is how many milliseconds before it is due a segment is loaded.
+	lead = 1000
+	// feedBytes is shared out between a feed's buckets, as the size of their pieces.
+	feedBytes     = 6 << 20
+	minPieceBytes = 4 << 10
+	// maxAsking bounds how far huge records can overshoot the node's budget.
+	maxAsking = 16
+)
+
+// supply says what stands at the front of an order.
+type supply int
+
+const (
+	notDue  supply = iota // nothing is due
+	loading               // something may be due, and is not known yet
+	ready
+)
+
+// feed walks once through a topic's records in the order of delivery: a heap of
+// bucket heads, with the mutable bucket beside them. It never passes a bucket whose
+// head is unknown. After a seal or a merge it may yield a record a second time.
+type feed struct {
+	c            *coordinator
+	subscription uint64 // 0 for the records that are waiting
+
+	layout   uint64
+	sealedTo uint64               // each bucket below this slot has a cursor
+	cursors  order.Queue[*cursor] // a position may lag behind its cursor's
+	asking   int
+	passed   int64 // loaded records passed since the count was last published
+
+	mutable order.Queue[struct{}]
+	seen    uint64 // the mutable bucket's slots below this have been queued
+	current record.Record
+}
+
+// catchUp follows the registry and the mutable bucket.
+func (f *feed) catchUp(t *state.Topic) {
+	if f.sealedTo != t.Mutable.FirstSlot || int64(len(f.mutable)) > 2*t.Mutable.Held+1024 {
+		f.mutable, f.seen = nil, 0
+	}
+	if f.layout != t.Layout || f.sealedTo != t.Mutable.FirstSlot {
+		f.followRegistry(t)
+	}
+	for r := range t.Mutable.From(f.seen) {
+		f.mutable.Push(r.Position, struct{}{})
+	}
+	f.seen = t.NextSlot()
+}
+
+func (f *feed) followRegistry(t *state.Topic) {
+	old := make(map[*state.Bucket]*cursor, len(f.cursors))
+	for _, item := range f.cursors {
+		old[item.Value.bucket] = item.Value
+	}
+	f.cursors = nil
+	var added []*cursor
+	for _, b := range t.Buckets {
+		if cu := old[b]; cu != nil {
+			delete(old, b)
+			f.cursors.Push(cu.at(), cu)
+		} else {
+			added = append(added, &cursor{feed: f, bucket: b, next: record.Position{Due: b.FirstDue}})
+		}
+	}
+	for _, cu := range added {
+		if cu.bucket.LastSlot < f.sealedTo {
+			// It was merged from buckets that have cursors, and starts where the earliest of them stands.
+			cu.next = record.End
+			for b, input := range old {
+				if cu.bucket.FirstSlot <= b.FirstSlot && b.FirstSlot <= cu.bucket.LastSlot && input.at().Less(cu.next) {
+					cu.next = input.at()
+				}
+			}
+		}
+		f.cursors.Push(cu.next, cu)
+	}
+	for _, gone := range old {
+		gone.unload()
+	}
+	f.layout, f.sealedTo = t.Layout, t.Mutable.FirstSlot
+}
+
+// first returns the cursor that stands earliest, or nil.
+func (f *feed) first() *cursor {
+	for len(f.cursors) > 0 {
+		cu := f.cursors[0].Value
+		if cu.at() == f.cursors[0].At {
+			return cu
+		}
+		f.cursors.Postpone(cu.at())
+	}
+	return nil
+}
+
+// peek passes the records that are not wanted, and returns the position of the
+// next. If that is ready by the given time, it is in f.current.
+func (f *feed) peek(t *state.Topic, until int64, wanted func(slot uint64) bool) (record.Position, supply) {
+	for {
+		cu := f.first()
+		if at := f.mutable.First(); at.Less(f.cursors.First()) {
+			switch {
+			case !wanted(at.Slot):
+				f.mutable.Pop()
+				continue
+			case at.Due > until:
+				return at, notDue
+			}
+			f.current, _ = t.Mutable.Get(at.Slot)
+			return at, ready
+		}
+		switch at := f.cursors.First(); {
+		case cu != nil && cu.loaded() && !wanted(at.Slot):
+			cu.advance()
+		case at.Due > until:
+			return at, notDue
+		case !cu.loaded():
+			return at, loading
+		default:
+			f.current = cu.head
+			return at, ready
+		}
+	}
+}
+
+// pop passes the record that peek has just found ready, and returns it.
+func (f *feed) pop() record.Record {
+	r := f.current
+	if f.mutable.First() == r.Position {
+		f.mutable.Pop()
+	} else {
+		f.cursors[0].Value.advance()
+	}
+	f.current = record.Record{}
+	return r
+}
+
+// load asks for the pieces that start by a due time, and returns the earliest due
+// time of the others. Short of memory, it asks only for the one that is needed next.
+func (f *feed) load(v *view, until int64) (later int64) {
+	later = record.End.Due
+	first, short := f.first(), f.c.reign.short()
+	size := min(max(feedBytes/max(len(f.cursors), 1), minPieceBytes), bucketactor.MaxPieceBytes)
+	if short {
+		size = minPieceBytes
+	}
+	for _, item := range f.cursors {
+		switch cu := item.Value; {
+		case cu.request != 0, cu == first && !cu.loaded() && cu.next.Due <= until:
+			cu.ask(v, max(until+lead, cu.next.Due), size)
+		case len(cu.pieces) > 1 || len(cu.rest) > size/2:
+		case cu.next.Due > until:
+			later = min(later, cu.next.Due)
+		case !short && f.asking < maxAsking:
+			cu.ask(v, until+lead, size)
+		}
+	}
+	f.publish()
+	return later
+}
+
+func (f *feed) publish() {
+	f.c.office.loaded.Add(-f.passed)
+	f.passed = 0
+}
+
+// rest gives back the feed's memory. It goes on from where it stands in each immutable bucket.
+func (f *feed) rest() {
+	for _, item := range f.cursors {
+		item.Value.unload()
+	}
+	f.publish()
+	f.mutable, f.seen, f.current = nil, 0, record.Record{}
+}

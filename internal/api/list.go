@@ -1,0 +1,125 @@
+package api
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/morrow/morrow/internal/auth"
+	"github.com/morrow/morrow/internal/backlog"
+	"github.com/morrow/morrow/internal/names"
+	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/settings"
+	"github.com/morrow/morrow/internal/state"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+const maxForecastSteps = 1000
+
+// ListTopics implements AdminService.
+func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsRequest) (*morrowv1.ListTopicsResponse, error) {
+	pageSize, err := howMany("pageSize", req.PageSize)
+	if err != nil {
+		return nil, err
+	}
+	after, ok := tokenContent(nil, listTokenKind, req.PageToken)
+	if req.PageToken != "" && !ok {
+		return nil, badPageToken(req.PageToken)
+	}
+	c, err := s.leadLatest(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	response, size := &morrowv1.ListTopicsResponse{}, 0
+	for _, name := range s.topicNames(auth.FromContext(ctx), req.Prefix, string(after)) {
+		if size += len(name) + messageFrame; len(response.Topics) == pageSize || size > maxResponseBytes {
+			response.NextPageToken = string(appendToken(nil, listTokenKind, []byte(c.topic)))
+			break
+		}
+		c.topic = name
+		if summary, err := c.summarize(); err == nil {
+			response.Topics = append(response.Topics, summary)
+		} else if !isMissing(err) {
+			return nil, err
+		}
+	}
+	return response, nil
+}
+
+func (s *Service) topicNames(grant auth.Grant, prefix, after string) (found []string) {
+	prefix = strings.TrimPrefix(prefix, names.Scheme)
+	short := names.DefaultNamespace + "/" + prefix
+	s.config.Store.View(func(st *state.State) {
+		for t := range st.Topics() {
+			if t.Name > after && (strings.HasPrefix(t.Name, prefix) || strings.HasPrefix(t.Name, short)) {
+				found = append(found, t.Name)
+			}
+		}
+	})
+	found = slices.DeleteFunc(found, func(name string) bool { return !grant.Sees(name) })
+	slices.Sort(found)
+	return found
+}
+
+func (c call) summarize() (summary *morrowv1.TopicSummary, err error) {
+	now := c.config.Now().UnixMilli()
+	err = c.view(func(s *state.State, t *state.Topic) error {
+		summary = &morrowv1.TopicSummary{
+			Topic: t.Name, Waiting: t.Waiting(), Held: t.Held, Subscriptions: int32(len(t.Subscriptions)), Buckets: int32(len(t.Buckets)),
+		}
+		counted := map[string]bool{}
+		for _, sub := range t.Subscriptions {
+			summary.Leased += sub.Leased(now)
+			if grave := sub.Settings.DeadLetterTopic; !counted[grave] {
+				counted[grave] = true
+				summary.DeadLetters += c.deadLetters(s, sub)
+			}
+		}
+		return nil
+	})
+	if err != nil || summary.Held == 0 {
+		return summary, err
+	}
+	summary.OldestDueAt, err = c.oldestDue(backlog.Set{Topic: c.topic})
+	if summary.OldestDueAt == nil || ceilMillis(summary.OldestDueAt) > now {
+		return summary, err
+	}
+	counts, err := c.reader.Forecast(c.ctx, c.topic, backlog.Steps{From: now + 1, Length: 1}, now)
+	if err != nil {
+		return nil, err
+	}
+	summary.Overdue = max(counts[0], 1)
+	return summary, nil
+}
+
+// GetForecast implements AdminService.
+func (s *Service) GetForecast(ctx context.Context, req *morrowv1.GetForecastRequest) (*morrowv1.GetForecastResponse, error) {
+	c, err := s.begin(ctx, req.Topic)
+	if err != nil {
+		return nil, err
+	}
+	now, steps := s.config.Now().UnixMilli(), backlog.Steps{Count: int(req.Steps)}
+	if steps.From, err = bound("from", req.From, now); err != nil {
+		return nil, err
+	}
+	if req.Step == nil {
+		return nil, refusal.New(morrowv1.Reason_REASON_MISSING_FIELD, "step", "is required")
+	}
+	if steps.Length, err = settings.Millis("step", req.Step, time.Second, settings.MaxAhead); err != nil {
+		return nil, err
+	}
+	if req.Steps < 1 || req.Steps > maxForecastSteps {
+		return nil, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, "steps", "is %d, and must be from 1 to %d", req.Steps, maxForecastSteps)
+	}
+	if err := c.term.Barrier(ctx); err != nil {
+		return nil, err
+	}
+	counts, err := s.reader.Forecast(ctx, c.topic, steps, now)
+	if err != nil {
+		return nil, err
+	}
+	last := len(counts) - 1
+	return &morrowv1.GetForecastResponse{From: timestamp(steps.From), Earlier: counts[0], Messages: counts[1:last], Later: counts[last]}, nil
+}

@@ -1,0 +1,88 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/morrow/morrow/actors"
+	"github.com/morrow/morrow/internal/settings"
+	"github.com/morrow/morrow/internal/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// Poll implements QueueService.
+func (s *Service) Poll(ctx context.Context, req *morrowv1.PollRequest) (*morrowv1.PollResponse, error) {
+	c, err := s.begin(ctx, req.Topic)
+	if err != nil {
+		return nil, err
+	}
+	poll, err := checkPoll(req)
+	if err != nil {
+		return nil, err
+	}
+	poll.Topic = c.topic
+	if err := c.ensureSubscription(poll.Subscription); err != nil {
+		return nil, err
+	}
+	leased, err := s.config.Actors.Poll(ctx, c.term, poll)
+	if err != nil {
+		return nil, err
+	}
+	s.config.Metrics.Delivered(c.topic, leased, s.config.Now())
+	return &morrowv1.PollResponse{Messages: leasedMessages(leased)}, nil
+}
+
+func checkPoll(req *morrowv1.PollRequest) (actors.Poll, error) {
+	name, badName := subscriptionName(req.Subscription)
+	most, badMax := howMany("max", req.Max)
+	lease, badLease := leaseLength(req.Lease)
+	var wait int64
+	var badWait error
+	if req.Wait != nil {
+		wait, badWait = settings.Millis("wait", req.Wait, 0, maxWait)
+	}
+	return actors.Poll{
+		Subscription: name, Max: most, Fits: fits, Wait: time.Duration(wait) * time.Millisecond, Lease: lease, Consumer: req.Consumer,
+	}, cmp.Or(badName, badMax, badWait, badLease, field{}.checkLength("consumer", req.Consumer, maxLabelBytes))
+}
+
+// ensureSubscription creates a topic's first subscription, and the topic with it.
+func (c call) ensureSubscription(name string) error {
+	first := true
+	missing := c.view(func(_ *state.State, t *state.Topic) error {
+		if t.Subscription(name) != nil {
+			return nil
+		}
+		first = len(t.Subscriptions) == 0
+		return state.NoSubscription(t.Name, name)
+	})
+	if missing == nil || !first || c.config.NoAutoCreate {
+		return c.confirm(missing)
+	}
+	_, err := c.propose(&logv1.Command{Op: &logv1.Command_PutSubscription{PutSubscription: &logv1.PutSubscription{
+		Name: name, Settings: settings.DefaultSubscription(c.topic, name), Create: c.autoCreate(), OnlyFirst: true,
+	}}})
+	if errors.Is(err, state.ErrStale) {
+		return nil // another poll has made it
+	}
+	return err
+}
+
+func leasedMessages(leased actors.Leased) []*morrowv1.Message {
+	n := len(leased.Grants)
+	messages, slab, times := make([]*morrowv1.Message, n), make([]morrowv1.Message, n), make([]timestamppb.Timestamp, n)
+	texts, end := newTexts(2*n), timestamp(leased.End)
+	for i, g := range leased.Grants {
+		r, m := &leased.Records[g.Index], &slab[i]
+		setContent(m, r.Body)
+		setTime(&times[i], r.Due)
+		m.Id, m.Receipt = texts.id(r.ID), texts.receipt(leased.Subscription, r.Slot, g.Number)
+		m.DeliverAt, m.Attempt, m.LeaseExpiresAt, messages[i] = &times[i], int32(g.Attempt), end, m
+	}
+	return messages
+}

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"context"
+
+	"github.com/morrow/morrow/internal/backlog"
+	"github.com/morrow/morrow/internal/record"
+	"github.com/morrow/morrow/internal/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// PurgeTopic implements AdminService.
+func (s *Service) PurgeTopic(ctx context.Context, req *morrowv1.PurgeTopicRequest) (*morrowv1.PurgeTopicResponse, error) {
+	c, err := s.begin(ctx, req.Topic)
+	if err != nil {
+		return nil, err
+	}
+	if req.DueBefore == nil {
+		result, err := c.propose(&logv1.Command{Op: &logv1.Command_Purge{Purge: &logv1.Purge{}}})
+		return &morrowv1.PurgeTopicResponse{Messages: result.Removed}, err
+	}
+	before, err := bound("dueBefore", req.DueBefore, 0)
+	if err != nil {
+		return nil, err
+	}
+	dropped, err := c.purgeBefore(before)
+	return &morrowv1.PurgeTopicResponse{Messages: dropped}, err
+}
+
+func (c call) purgeBefore(before int64) (dropped int64, err error) {
+	op := &logv1.Drop{}
+	err = c.read(func(_ *state.State, t *state.Topic) error {
+		op.Incarnation = t.Incarnation
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	flush := func() error {
+		result, err := c.propose(&logv1.Command{Op: &logv1.Command_Drop{Drop: op}})
+		dropped += result.Removed
+		op = &logv1.Drop{Incarnation: op.Incarnation}
+		return err
+	}
+	for r, err := range c.reader.Scan(c.ctx, backlog.Set{Topic: c.topic}, record.Position{}, before) {
+		if err == nil && len(op.Found) == state.MaxDrop {
+			err = flush()
+		}
+		if err != nil {
+			return dropped, err
+		}
+		op.Found = append(op.Found, state.FoundAt(0, &r))
+	}
+	err = flush()
+	return dropped, err
+}

@@ -1,0 +1,147 @@
+// Package api carries out the calls of morrow.v1 on the leader. It checks each
+// request, prepares a command, and turns the command's result into a response.
+// Transport, tokens and forwarding are package server's.
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/morrow/morrow/actors"
+	"github.com/morrow/morrow/cluster"
+	"github.com/morrow/morrow/internal/backlog"
+	"github.com/morrow/morrow/internal/metrics"
+	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/settings"
+	"github.com/morrow/morrow/internal/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+	"github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
+	"github.com/morrow/morrow/raftstore"
+)
+
+// Config is the node's parts.
+type Config struct {
+	Store   *raftstore.Store
+	Cluster *cluster.Cluster
+	Actors  *actors.Supervisor
+	Metrics *metrics.Set
+	Now     func() time.Time
+	// NoAutoCreate keeps Schedule and Poll from creating topics and subscriptions.
+	NoAutoCreate bool
+}
+
+// Service implements QueueService and AdminService. The proto comments are its contract.
+type Service struct {
+	config Config
+	reader *backlog.Reader
+	gates  gates
+}
+
+var (
+	_ morrowv1connect.QueueServiceHandler = (*Service)(nil)
+	_ morrowv1connect.AdminServiceHandler = (*Service)(nil)
+)
+
+// New starts nothing.
+func New(config Config) *Service {
+	return &Service{config: config, reader: config.Actors.Reader()}
+}
+
+// call is one request, within one term of leadership.
+type call struct {
+	*Service
+	ctx   context.Context
+	term  *raftstore.Term
+	topic string // the full name
+}
+
+func (s *Service) lead(ctx context.Context) (call, error) {
+	term := s.config.Store.Term()
+	if term == nil {
+		return call{}, refusal.New(morrowv1.Reason_REASON_NO_LEADER, "", "this node has just stopped leading; repeat the call")
+	}
+	return call{Service: s, ctx: ctx, term: term}, nil
+}
+
+// begin starts a call about a topic.
+func (s *Service) begin(ctx context.Context, topic string) (call, error) {
+	name, err := topicName(topic)
+	if err != nil {
+		return call{}, err
+	}
+	c, err := s.lead(ctx)
+	c.topic = name
+	return c, err
+}
+
+func (c call) propose(command *logv1.Command) (state.Result, error) {
+	command.Topic = c.topic
+	return c.term.Propose(c.ctx, command)
+}
+
+// view shows f the call's topic, unless it is missing.
+func (c call) view(f func(*state.State, *state.Topic) error) (err error) {
+	c.config.Store.View(func(s *state.State) {
+		if t := s.Topic(c.topic); t != nil {
+			err = f(s, t)
+		} else {
+			err = state.NoTopic(c.topic)
+		}
+	})
+	return err
+}
+
+// read is view for an answer that goes to the caller: it reflects every write that finished before.
+func (c call) read(f func(*state.State, *state.Topic) error) error {
+	if err := c.term.Barrier(c.ctx); err != nil {
+		return err
+	}
+	return c.view(f)
+}
+
+// confirm passes on a refusal that rests on this node's state alone, once it is
+// sure that the node still leads and so that its state is the latest.
+func (c call) confirm(refused error) error {
+	if refused == nil {
+		return nil
+	}
+	if err := c.term.Barrier(c.ctx); err != nil {
+		return err
+	}
+	return refused
+}
+
+// subscription returns the incarnation of one of the topic's subscriptions.
+func (c call) subscription(given string) (incarnation uint64, err error) {
+	name, err := subscriptionName(given)
+	if err != nil {
+		return 0, err
+	}
+	err = c.view(func(_ *state.State, t *state.Topic) error {
+		sub := t.Subscription(name)
+		if sub == nil {
+			return state.NoSubscription(t.Name, name)
+		}
+		incarnation = sub.Incarnation
+		return nil
+	})
+	return incarnation, c.confirm(err)
+}
+
+// autoCreate returns the settings for a topic that a call creates on the way, or nil if it may not.
+func (s *Service) autoCreate() *logv1.TopicSettings {
+	if s.config.NoAutoCreate {
+		return nil
+	}
+	return settings.DefaultTopic()
+}
+
+// leadLatest starts a read that is about no one topic.
+func (s *Service) leadLatest(ctx context.Context) (call, error) {
+	c, err := s.lead(ctx)
+	if err != nil {
+		return c, err
+	}
+	return c, c.term.Barrier(ctx)
+}

@@ -1,0 +1,139 @@
+package api
+
+import (
+	"context"
+	"slices"
+
+	"github.com/morrow/morrow/internal/backlog"
+	"github.com/morrow/morrow/internal/metrics"
+	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// settling is a call about deliveries.
+type settling struct {
+	call
+	incarnation uint64 // the subscription's
+	given       []string
+	receipts    []state.Receipt
+}
+
+func (s *Service) beginSettling(ctx context.Context, topic, subscription string, given []string) (c settling, err error) {
+	if c.call, err = s.begin(ctx, topic); err != nil {
+		return c, err
+	}
+	incarnation, missing := c.subscription(subscription)
+	if c.receipts, err = parseReceipts(given, incarnation); err != nil {
+		return c, err
+	}
+	c.incarnation, c.given = incarnation, given
+	return c, missing
+}
+
+func (c settling) deliveries() *logv1.Deliveries {
+	return state.PackReceipts(c.incarnation, c.receipts)
+}
+
+func (c settling) lost(indexes []int) []string {
+	slices.Sort(indexes)
+	lost := make([]string, len(indexes))
+	for i, index := range indexes {
+		lost[i] = c.given[index]
+	}
+	return lost
+}
+
+// moveLeases proposes a command that changes when leases end, and tells the
+// coordinator, even if the caller has left meanwhile.
+func (c settling) moveLeases(command *logv1.Command) (state.Result, error) {
+	c.ctx = context.WithoutCancel(c.ctx)
+	result, err := c.propose(command)
+	if err == nil {
+		slots := make([]uint64, len(c.receipts))
+		for i, r := range c.receipts {
+			slots[i] = r.Slot
+		}
+		c.config.Actors.Recheck(c.topic, c.incarnation, slots)
+	}
+	return result, err
+}
+
+// Ack implements QueueService.
+func (s *Service) Ack(ctx context.Context, req *morrowv1.AckRequest) (*morrowv1.AckResponse, error) {
+	c, err := s.beginSettling(ctx, req.Topic, req.Subscription, req.Receipts)
+	if err != nil {
+		return nil, err
+	}
+	result, err := c.propose(&logv1.Command{Op: &logv1.Command_Ack{Ack: &logv1.Ack{Deliveries: c.deliveries()}}})
+	if err != nil {
+		return nil, err
+	}
+	s.config.Metrics.Count(c.topic, metrics.Acked, result.Removed)
+	return &morrowv1.AckResponse{Lost: c.lost(result.Lost)}, nil
+}
+
+// Extend implements QueueService.
+func (s *Service) Extend(ctx context.Context, req *morrowv1.ExtendRequest) (*morrowv1.ExtendResponse, error) {
+	length, err := leaseLength(req.Lease)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.beginSettling(ctx, req.Topic, req.Subscription, req.Receipts)
+	if err != nil {
+		return nil, err
+	}
+	result, err := c.moveLeases(&logv1.Command{Op: &logv1.Command_Extend{Extend: &logv1.Extend{Deliveries: c.deliveries(), Length: length}}})
+	if err != nil {
+		return nil, err
+	}
+	return &morrowv1.ExtendResponse{Lost: c.lost(result.Lost), LeaseExpiresAt: timestamp(result.End)}, nil
+}
+
+// Nack implements QueueService.
+func (s *Service) Nack(ctx context.Context, req *morrowv1.NackRequest) (*morrowv1.NackResponse, error) {
+	failure, err := checkNack(req)
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.beginSettling(ctx, req.Topic, req.Subscription, req.Receipts)
+	if err != nil {
+		return nil, err
+	}
+	var result state.Result
+	if req.Release {
+		result, err = c.moveLeases(&logv1.Command{Op: &logv1.Command_Release{Release: &logv1.Release{Deliveries: c.deliveries()}}})
+	} else {
+		failure.Topic, failure.Subscription, failure.Receipts = c.topic, c.incarnation, c.receipts
+		err = c.untilFresh(func() (err error) {
+			result.Lost, result.Removed, err = s.reader.Nack(ctx, c.term, failure)
+			return err
+		})
+		s.config.Metrics.Count(c.topic, metrics.DeadLettered, result.Removed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.config.Metrics.Count(c.topic, metrics.Nacked, int64(len(c.receipts)-len(result.Lost)))
+	return &morrowv1.NackResponse{Lost: c.lost(result.Lost)}, nil
+}
+
+func checkNack(req *morrowv1.NackRequest) (backlog.Failure, error) {
+	failure := backlog.Failure{DeadLetter: req.DeadLetter, Reason: req.Reason}
+	if req.Release && req.DeadLetter || req.Delay != nil && (req.Release || req.DeadLetter) {
+		second := "release"
+		if req.DeadLetter {
+			second = "deadLetter"
+		}
+		return failure, refusal.New(morrowv1.Reason_REASON_CONFLICTING_FIELDS, second, "give at most one of delay, release and deadLetter")
+	}
+	if req.Delay != nil {
+		delay, err := field{}.delay(req.Delay)
+		if err != nil {
+			return failure, err
+		}
+		failure.Delay = &delay
+	}
+	return failure, field{}.checkLength("reason", req.Reason, maxKeyBytes)
+}

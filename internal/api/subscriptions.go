@@ -1,0 +1,108 @@
+package api
+
+import (
+	"context"
+
+	"github.com/morrow/morrow/internal/auth"
+	"github.com/morrow/morrow/internal/backlog"
+	"github.com/morrow/morrow/internal/names"
+	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/settings"
+	"github.com/morrow/morrow/internal/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// PutSubscription implements AdminService.
+func (s *Service) PutSubscription(ctx context.Context, req *morrowv1.PutSubscriptionRequest) (*morrowv1.Subscription, error) {
+	c, err := s.begin(ctx, req.Topic)
+	if err != nil {
+		return nil, err
+	}
+	name, err := subscriptionName(req.Subscription)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.untilFresh(func() error { return c.putSubscription(name, req) }); err != nil {
+		return nil, err
+	}
+
+	var response *morrowv1.Subscription
+	set := backlog.Set{Topic: c.topic}
+	err = c.view(func(s *state.State, t *state.Topic) error {
+		sub := t.Subscription(name)
+		if sub == nil {
+			return state.NoSubscription(t.Name, name)
+		}
+		response, set.Subscription = c.describeSubscription(s, t, sub), sub.Incarnation
+		return nil
+	})
+	if err == nil {
+		response.OldestDueAt, err = c.oldestDue(set)
+	}
+	return response, err
+}
+
+func (c call) putSubscription(name string, req *morrowv1.PutSubscriptionRequest) (err error) {
+	op := &logv1.PutSubscription{Name: name, Settings: settings.DefaultSubscription(c.topic, name), Create: settings.DefaultTopic()}
+	_ = c.view(func(_ *state.State, t *state.Topic) error {
+		if sub := t.Subscription(name); sub != nil {
+			op.Settings, op.Revision = sub.Settings, sub.Revision
+		}
+		return nil
+	})
+	before := op.Settings.DeadLetterTopic
+	if op.Settings, err = settings.PatchSubscription(c.topic, name, op.Settings, req.Config, req.Reset_); err != nil {
+		return err
+	}
+	if grave := op.Settings.DeadLetterTopic; grave != before && grave != names.DeadLetterTopic(c.topic, name) {
+		if err := c.checkDeadLetterTopic(grave); err != nil {
+			return err
+		}
+	}
+	_, err = c.propose(&logv1.Command{Op: &logv1.Command_PutSubscription{PutSubscription: op}})
+	return err
+}
+
+// checkDeadLetterTopic keeps a subscription from writing where its admin could not.
+func (c call) checkDeadLetterTopic(name string) error {
+	if err := auth.FromContext(c.ctx).Check(auth.Produce, name); err != nil {
+		return err
+	}
+	var refused error
+	c.config.Store.View(func(s *state.State) {
+		if t := s.Topic(name); t != nil && t.Settings.CallerIds {
+			refused = refusal.New(morrowv1.Reason_REASON_WRONG_TOPIC_KIND, "config.deadLetterTopic",
+				"%q is a tracker topic (callerIds), and dead letters get ids of their own", name)
+		}
+	})
+	return refused
+}
+
+// DeleteSubscription implements AdminService.
+func (s *Service) DeleteSubscription(ctx context.Context, req *morrowv1.DeleteSubscriptionRequest) (*morrowv1.DeleteSubscriptionResponse, error) {
+	c, err := s.begin(ctx, req.Topic)
+	if err != nil {
+		return nil, err
+	}
+	name, err := subscriptionName(req.Subscription)
+	if err == nil {
+		_, err = c.propose(&logv1.Command{Op: &logv1.Command_DeleteSubscription{DeleteSubscription: &logv1.DeleteSubscription{Name: name}}})
+	}
+	return &morrowv1.DeleteSubscriptionResponse{}, err
+}
+
+// describeSubscription leaves out oldestDueAt, which cannot be read inside a View.
+func (c call) describeSubscription(s *state.State, t *state.Topic, sub *state.Subscription) *morrowv1.Subscription {
+	return &morrowv1.Subscription{
+		Name: sub.Name, Config: settings.SubscriptionConfig(sub.Settings, t.MaxAttempts(sub)),
+		Backlog: t.Waiting() + sub.Owed(), Leased: sub.Leased(c.config.Now().UnixMilli()), DeadLetters: c.deadLetters(s, sub),
+	}
+}
+
+func (c call) deadLetters(s *state.State, sub *state.Subscription) int64 {
+	if grave := s.Topic(sub.Settings.DeadLetterTopic); grave != nil && auth.FromContext(c.ctx).Sees(grave.Name) {
+		return grave.Waiting()
+	}
+	return 0
+}

@@ -1,0 +1,91 @@
+package api
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"math"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/state"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// Receipts and page tokens are opaque to callers. Each is a letter for its kind
+// and version, then in URL-safe base64 its content and two bytes of that
+// content's hash. The hash catches mangling. It is no signature.
+const (
+	receiptKind   = 'r' // varints: subscription incarnation, slot, delivery number
+	peekTokenKind = 'p' // varints: topic incarnation, due, slot
+	listTokenKind = 't' // the last topic's name
+
+	maxTokenBytes = 1 << 10
+)
+
+func appendToken(dst []byte, kind byte, content []byte) []byte {
+	content = binary.LittleEndian.AppendUint16(content, uint16(xxh3.Hash(content)))
+	return base64.RawURLEncoding.AppendEncode(append(dst, kind), content)
+}
+
+// tokenContent decodes into scratch if that is large enough.
+func tokenContent(scratch []byte, kind byte, token string) ([]byte, bool) {
+	if len(token) == 0 || len(token) > maxTokenBytes || token[0] != kind {
+		return nil, false
+	}
+	content, err := base64.RawURLEncoding.AppendDecode(scratch[:0], []byte(token[1:]))
+	n := len(content) - 2
+	if err != nil || n < 0 || binary.LittleEndian.Uint16(content[n:]) != uint16(xxh3.Hash(content[:n])) {
+		return nil, false
+	}
+	return content[:n], true
+}
+
+// triple is the content of a receipt or a Peek token.
+type triple [3]uint64
+
+// tripleCodec is scratch space, so that a batch of receipts costs no allocation for each.
+type tripleCodec [3*binary.MaxVarintLen64 + 2]byte
+
+func (c *tripleCodec) append(dst []byte, kind byte, t triple) []byte {
+	content := c[:0]
+	for _, n := range t {
+		content = binary.AppendUvarint(content, n)
+	}
+	return appendToken(dst, kind, content)
+}
+
+func (c *tripleCodec) parse(kind byte, token string) (t triple, ok bool) {
+	content, ok := tokenContent(c[:], kind, token)
+	for i := 0; ok && i < len(t); i++ {
+		var n int
+		t[i], n = binary.Uvarint(content)
+		content, ok = content[max(n, 0):], n > 0
+	}
+	return t, ok && len(content) == 0
+}
+
+func badPageToken(token string) error {
+	return refusal.New(morrowv1.Reason_REASON_INVALID_PAGE_TOKEN, "pageToken",
+		"%s is not a nextPageToken of this listing", refusal.Quote(token))
+}
+
+// parseReceipts gives those of another subscription a slot that no record has, so that they are lost.
+func parseReceipts(given []string, subscription uint64) ([]state.Receipt, error) {
+	if err := checkItems("receipts", len(given)); err != nil {
+		return nil, err
+	}
+	receipts := make([]state.Receipt, len(given))
+	var codec tripleCodec
+	for i, text := range given {
+		t, ok := codec.parse(receiptKind, text)
+		if !ok || t[2] > math.MaxUint32 {
+			return nil, refusal.New(morrowv1.Reason_REASON_INVALID_RECEIPT, field{"receipts", i}.name(""),
+				"%s is not a receipt that Poll gave", refusal.Quote(text))
+		}
+		if t[0] == subscription {
+			receipts[i] = state.Receipt{Slot: t[1], Number: uint32(t[2])}
+		}
+	}
+	return receipts, nil
+}

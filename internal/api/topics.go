@@ -1,0 +1,125 @@
+package api
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/morrow/morrow/internal/backlog"
+	"github.com/morrow/morrow/internal/ledgerstore"
+	"github.com/morrow/morrow/internal/record"
+	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/settings"
+	"github.com/morrow/morrow/internal/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// buildPatience is how long GetTopic waits for new ledgers, to report their segments and size.
+const buildPatience = 300 * time.Millisecond
+
+// PutTopic implements AdminService.
+func (s *Service) PutTopic(ctx context.Context, req *morrowv1.PutTopicRequest) (*morrowv1.GetTopicResponse, error) {
+	c, err := s.begin(ctx, req.Topic)
+	if err != nil {
+		return nil, err
+	}
+	err = c.untilFresh(func() (err error) {
+		op := &logv1.PutTopic{Settings: settings.DefaultTopic()}
+		_ = c.view(func(_ *state.State, t *state.Topic) error {
+			op.Settings, op.Revision = t.Settings, t.Revision
+			return nil
+		})
+		if op.Settings, err = settings.PatchTopic(op.Settings, req.Config, req.Reset_); err == nil {
+			_, err = c.propose(&logv1.Command{Op: &logv1.Command_PutTopic{PutTopic: op}})
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.describeTopic()
+}
+
+// GetTopic implements AdminService.
+func (s *Service) GetTopic(ctx context.Context, req *morrowv1.GetTopicRequest) (*morrowv1.GetTopicResponse, error) {
+	c, err := s.begin(ctx, req.Topic)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.term.Barrier(ctx); err != nil {
+		return nil, err
+	}
+	return c.describeTopic()
+}
+
+// DeleteTopic implements AdminService.
+func (s *Service) DeleteTopic(ctx context.Context, req *morrowv1.DeleteTopicRequest) (*morrowv1.DeleteTopicResponse, error) {
+	c, err := s.begin(ctx, req.Topic)
+	if err == nil {
+		_, err = c.propose(&logv1.Command{Op: &logv1.Command_DeleteTopic{DeleteTopic: &logv1.DeleteTopic{}}})
+	}
+	return &morrowv1.DeleteTopicResponse{}, err
+}
+
+func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
+	var response *morrowv1.GetTopicResponse
+	var ledgers []*ledgerstore.Handle
+	var incarnations []uint64
+	err := c.view(func(s *state.State, t *state.Topic) error {
+		response = &morrowv1.GetTopicResponse{
+			Topic: t.Name, Config: settings.TopicConfig(t.Settings),
+			Waiting: t.Waiting(), Held: t.Held, Expired: t.Expired, MutableMessages: t.Mutable.Held,
+		}
+		for _, b := range t.Buckets {
+			response.Buckets = append(response.Buckets, &morrowv1.Bucket{
+				Id: strconv.FormatUint(b.ID, 10), StartLedger: int64(b.StartLedger), EndLedger: int64(b.EndLedger),
+				Messages: b.Held, Node: b.Node, FirstDueAt: timestamp(b.FirstDue), LastDueAt: timestamp(b.LastDue),
+			})
+			handle, _ := c.config.Store.Ledgers().Acquire(b.ID)
+			ledgers = append(ledgers, handle)
+		}
+		for _, sub := range t.Subscriptions {
+			response.Subscriptions = append(response.Subscriptions, c.describeSubscription(s, t, sub))
+			incarnations = append(incarnations, sub.Incarnation)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	response.LoadedMessages = response.MutableMessages + c.config.Actors.Loaded(c.topic)
+
+	building, cancel := context.WithTimeout(c.ctx, buildPatience)
+	defer cancel()
+	for i, handle := range ledgers {
+		select {
+		case <-handle.Built():
+		case <-building.Done():
+		}
+		segments, size, _ := handle.Stat()
+		response.Buckets[i].Segments, response.Buckets[i].SizeBytes = int32(segments), size
+		handle.Release()
+	}
+	for i, sub := range response.Subscriptions {
+		if sub.OldestDueAt, err = c.oldestDue(backlog.Set{Topic: c.topic, Subscription: incarnations[i]}); err != nil {
+			return nil, err
+		}
+	}
+	return response, nil
+}
+
+// oldestDue is nil for an empty set. It is nil too while a damaged ledger hides
+// the answer, since that is when an operator most needs the other figures.
+func (c call) oldestDue(set backlog.Set) (*timestamppb.Timestamp, error) {
+	at, err := c.reader.Oldest(c.ctx, set)
+	if err != nil && refusal.Reason(err) == morrowv1.Reason_REASON_UNSPECIFIED {
+		return nil, err
+	}
+	if err != nil || at == record.End {
+		return nil, nil
+	}
+	return timestamp(at.Due), nil
+}

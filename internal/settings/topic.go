@@ -1,0 +1,63 @@
+package settings
+
+import (
+	"math"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// PatchTopic returns new settings: the current ones, with the config's given
+// fields changed and the reset ones back at their defaults.
+func PatchTopic(current *logv1.TopicSettings, c *morrowv1.TopicConfig, reset []string) (*logv1.TopicSettings, error) {
+	if c == nil {
+		c = &morrowv1.TopicConfig{}
+	}
+	s := proto.CloneOf(current)
+	var p patch
+	p.reset(s, DefaultTopic(), c, reset)
+	p.count("minIndexCountPerBucket", &s.MinIndexCountPerBucket, c.MinIndexCountPerBucket, 1, math.MaxInt32)
+	p.count("maxEntriesPerLedger", &s.MaxEntriesPerLedger, c.MaxEntriesPerLedger, 1, math.MaxInt32)
+	p.span("maxTimeStepPerSegment", &s.MaxTimeStepPerSegment, c.MaxTimeStepPerSegment, time.Millisecond, MaxAhead)
+	p.countOrUnlimited("maxIndexesPerSegment", &s.MaxIndexesPerSegment, c.MaxIndexesPerSegment, 1)
+	p.countOrUnlimited("maxNumBuckets", &s.MaxNumBuckets, c.MaxNumBuckets, 2)
+	p.span("maxDelay", &s.MaxDelay, c.MaxDelay, time.Millisecond, MaxAhead)
+	p.span("ttl", &s.Ttl, c.Ttl, time.Millisecond, MaxAhead)
+	p.ladder("delayLevels", &s.DelayLevels, c.DelayLevels)
+	p.count("maxPayloadBytes", &s.MaxPayloadBytes, c.MaxPayloadBytes, 1, MaxPayloadBytes)
+	if c.MaxPending != nil {
+		if s.MaxPending = *c.MaxPending; s.MaxPending < 1 {
+			p.refuse("maxPending", "is %d, and must be at least 1; name it in reset to lift the limit", s.MaxPending)
+		}
+	}
+	if c.CallerIds != nil {
+		s.CallerIds = *c.CallerIds
+	}
+	if s.MaxAttempts = maxAttempts; s.CallerIds {
+		s.MaxAttempts = unlimited
+	}
+	return s, p.err
+}
+
+// TopicConfig shows settings to a caller.
+func TopicConfig(s *logv1.TopicSettings) *morrowv1.TopicConfig {
+	c := &morrowv1.TopicConfig{
+		MinIndexCountPerBucket: new(s.MinIndexCountPerBucket),
+		MaxEntriesPerLedger:    new(s.MaxEntriesPerLedger),
+		MaxTimeStepPerSegment:  Duration(s.MaxTimeStepPerSegment),
+		MaxIndexesPerSegment:   new(s.MaxIndexesPerSegment),
+		MaxNumBuckets:          new(s.MaxNumBuckets),
+		MaxDelay:               durationOrNone(s.MaxDelay),
+		Ttl:                    durationOrNone(s.Ttl),
+		DelayLevels:            durations(s.DelayLevels),
+		MaxPayloadBytes:        new(s.MaxPayloadBytes),
+		CallerIds:              new(s.CallerIds),
+	}
+	if s.MaxPending > 0 {
+		c.MaxPending = new(s.MaxPending)
+	}
+	return c
+}
