@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/morrow/morrow/internal/node"
+)
+
+type serveCommand struct {
+	idFlag
+	dataDirFlag
+
+	Listen         string `group:"Addresses" default:"127.0.0.1:7420" placeholder:"HOST:PORT" help:"The API, as gRPC and JSON (default: ${default})."`
+	Advertise      string `group:"Addresses" placeholder:"HOST:PORT" help:"Where other nodes reach the API (default: --listen, with the host's name for a wildcard)."`
+	RaftListen     string `group:"Addresses" placeholder:"HOST:PORT" help:"Raft and ledger traffic (default: the port after the API's)."`
+	RaftAdvertise  string `group:"Addresses" placeholder:"HOST:PORT" help:"Where other nodes reach that port."`
+	ActorListen    string `group:"Addresses" placeholder:"HOST:PORT" help:"Actor traffic (default: the second port after the API's)."`
+	ActorAdvertise string `group:"Addresses" placeholder:"HOST:PORT" help:"Where other nodes reach that port."`
+
+	Join            []string      `group:"Cluster" placeholder:"HOST:PORT" help:"API addresses of any members, this node's own allowed. Ignored once the node is a member."`
+	BootstrapExpect int           `group:"Cluster" placeholder:"N" help:"Form a new cluster when N empty nodes have found each other, and none knows an existing one."`
+	ElectionTimeout time.Duration `group:"Cluster" default:"500ms" placeholder:"SPAN" help:"How long a silent leader is borne (default: ${default}). Raise it on slow links or busy hosts."`
+	NoAutoCreate    bool          `group:"Cluster" help:"Schedule and Poll create no topic or subscription. Give it to every node."`
+
+	TLSCert   string   `group:"Security" name:"tls-cert" placeholder:"FILE" help:"The node's certificate, for the API and between nodes. Reloaded on change, as are the next three."`
+	TLSKey    string   `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key."`
+	TLSCA     string   `group:"Security" name:"tls-ca" placeholder:"FILE" help:"The authorities of the nodes' certificates (default: trust only --tls-cert itself)."`
+	AuthFile  string   `group:"Security" placeholder:"FILE" help:"Bearer tokens and their rights, in lines such as 'TOKEN produce,consume:tenant/namespace'."`
+	Insecure  bool     `group:"Security" help:"Listen beyond loopback even without TLS and tokens."`
+	AllowHost []string `group:"Security" placeholder:"NAME" help:"Further host names that a node without tokens answers to."`
+
+	Memory       size `group:"Resources" default:"256MiB" placeholder:"SIZE" help:"For the ledger cache, mutable buckets and loaded segments (default: ${default}). The process takes more than this."`
+	MinFreeDisk  size `group:"Resources" placeholder:"SIZE" help:"Schedule is refused while this node has less free disk (default: 512MiB)."`
+	SnapshotSize size `group:"Resources" placeholder:"SIZE" help:"Take a snapshot after this much log (default: 32MiB)."`
+	TrailSize    size `group:"Resources" placeholder:"SIZE" help:"Keep this much log behind the snapshot, for followers that were away (default: 16MiB)."`
+
+	LogLevel  slog.Level `group:"Log" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default: ${default})."`
+	LogFormat string     `group:"Log" default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json (default: ${default})."`
+}
+
+func (c *serveCommand) Run() error {
+	// The first signal stops the node in good order, and a second one ends it at once.
+	ctx, unhandle := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer unhandle()
+
+	config := c.config()
+	var err error
+	if config.Hooks, err = hooks(context.Background()); err != nil {
+		return err
+	}
+	paceCollector(config.MemoryBytes)
+	n, err := node.Start(config)
+	if err != nil {
+		return err
+	}
+	defer n.Stop()
+	err = n.Wait(ctx)
+	unhandle()
+	return err
+}
+
+func (c *serveCommand) config() node.Config {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
+	if c.LogFormat == "json" {
+		handler = slog.NewJSONHandler(os.Stderr, options)
+	}
+	return node.Config{
+		ID:               c.ID,
+		DataDir:          c.DataDir,
+		Listen:           c.Listen,
+		Advertise:        c.Advertise,
+		RaftListen:       c.RaftListen,
+		RaftAdvertise:    c.RaftAdvertise,
+		ActorListen:      c.ActorListen,
+		ActorAdvertise:   c.ActorAdvertise,
+		Join:             c.Join,
+		BootstrapExpect:  c.BootstrapExpect,
+		ElectionTimeout:  c.ElectionTimeout,
+		NoAutoCreate:     c.NoAutoCreate,
+		TLSCert:          c.TLSCert,
+		TLSKey:           c.TLSKey,
+		TLSCA:            c.TLSCA,
+		AuthFile:         c.AuthFile,
+		Insecure:         c.Insecure,
+		AllowHosts:       c.AllowHost,
+		MemoryBytes:      int64(c.Memory),
+		MinFreeDiskBytes: int64(c.MinFreeDisk),
+		SnapshotBytes:    int64(c.SnapshotSize),
+		TrailBytes:       int64(c.TrailSize),
+		Logger:           slog.New(handler),
+	}
+}

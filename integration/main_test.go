@@ -1,0 +1,20 @@
+// Package integration tests Morrow on real node processes.
+package integration
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	_ "github.com/morrow/morrow/internal/node" // so that a change to it voids cached results
+	"github.com/morrow/morrow/internal/testcluster"
+)
+
+func TestMain(m *testing.M) {
+	// Built here, so that no test's patience is spent on the compiler.
+	if _, err := testcluster.Build(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	m.Run()
+}

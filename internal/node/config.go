@@ -1,0 +1,91 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/morrow/morrow/cluster"
+	"github.com/morrow/morrow/raftstore"
+)
+
+const (
+	// DefaultMemoryBytes is used when Config gives none.
+	DefaultMemoryBytes = 256 << 20
+	// minMemoryBytes leaves each share room for one largest message.
+	minMemoryBytes = 32 << 20
+
+	minElectionTimeout = 50 * time.Millisecond
+)
+
+// Config is a node's flags. Only DataDir and Listen are required, and errors name
+// a field by its flag.
+type Config struct {
+	ID      string
+	DataDir string
+
+	// Listen is the API's host:port. With port 0, all three ports are free ones.
+	Listen, Advertise           string
+	RaftListen, RaftAdvertise   string
+	ActorListen, ActorAdvertise string
+
+	Join            []string
+	BootstrapExpect int
+
+	TLSCert, TLSKey, TLSCA string
+	AuthFile               string
+	Insecure               bool
+	AllowHosts             []string
+
+	NoAutoCreate bool
+	// MemoryBytes is shared out: a quarter to the ledger cache, half to mutable buckets
+	// and a quarter to loaded segments.
+	MemoryBytes      int64
+	MinFreeDiskBytes int64
+	ElectionTimeout  time.Duration
+	SnapshotBytes    int64
+	TrailBytes       int64
+
+	// Console is served at `/`.
+	Console http.Handler
+	// Logger defaults to none.
+	Logger *slog.Logger
+	Hooks  Hooks
+}
+
+// Hooks stand in for the world outside the process. Each that is nil means the real thing.
+type Hooks struct {
+	Now      func() time.Time
+	Dial     func(ctx context.Context, network, address string) (net.Conn, error)
+	FreeDisk func(measured int64) int64
+}
+
+// complete fills in defaults, and refuses what cannot work.
+func (c Config) complete() (Config, error) {
+	c.MemoryBytes = cmp.Or(c.MemoryBytes, DefaultMemoryBytes)
+	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, raftstore.DefaultElectionTimeout)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	switch {
+	case c.DataDir == "":
+		return c, errors.New("--data-dir must name a folder")
+	case c.MemoryBytes < minMemoryBytes:
+		return c, fmt.Errorf("--memory is %d bytes, under the least of %s", c.MemoryBytes, humanize.IBytes(minMemoryBytes))
+	case c.ElectionTimeout < minElectionTimeout:
+		return c, fmt.Errorf("--election-timeout is %s, under the least of %s", c.ElectionTimeout, minElectionTimeout)
+	}
+	return c, nil
+}
+
+func (h Hooks) diskSpace(dir string) (free, total int64, err error) {
+	if free, total, err = cluster.DiskSpace(dir); h.FreeDisk != nil {
+		free = h.FreeDisk(free)
+	}
+	return free, total, err
+}

@@ -1,0 +1,181 @@
+// Package node wires the parts of a node together. It touches nothing that belongs
+// to the process, such as signals or the collector, so a program can embed one.
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/morrow/morrow/actors"
+	"github.com/morrow/morrow/bucketactor"
+	"github.com/morrow/morrow/cluster"
+	"github.com/morrow/morrow/internal/api"
+	"github.com/morrow/morrow/internal/auth"
+	"github.com/morrow/morrow/internal/certs"
+	"github.com/morrow/morrow/internal/metrics"
+	"github.com/morrow/morrow/internal/server"
+	"github.com/morrow/morrow/internal/version"
+	"github.com/morrow/morrow/raftstore"
+)
+
+const handOverTimeout = 3 * time.Second
+
+// Node is a running node.
+type Node struct {
+	address string
+	log     *slog.Logger
+	cluster *cluster.Cluster
+	server  *server.Server
+	// stops undo the steps of Start, and run in reverse.
+	stops    []func()
+	stopOnce sync.Once
+}
+
+// Start returns once the node listens, which is before it has a leader. An error is
+// fit to show as one line.
+func Start(config Config) (*Node, error) {
+	config, err := config.complete()
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{log: config.Logger}
+	if err := n.start(config); err != nil {
+		n.unwind()
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) start(c Config) error {
+	ports, err := endpointsOf(c)
+	if err != nil {
+		return err
+	}
+	certificates, badCertificates := certs.Load(c.TLSCert, c.TLSKey, c.TLSCA, n.log)
+	tokens, badTokens := auth.Load(c.AuthFile, n.log)
+	if err := cmp.Or(badCertificates, badTokens); err != nil {
+		return err
+	}
+
+	listener, err := net.Listen("tcp", ports.api.listen.String())
+	if err != nil {
+		return fmt.Errorf("cannot open the API port (--listen): %w", err)
+	}
+	n.stops = append(n.stops, func() { listener.Close() })
+	ports.api.advertise.port = cmp.Or(ports.api.advertise.port, listener.Addr().(*net.TCPAddr).Port)
+	n.address = ports.api.advertised()
+
+	set := metrics.New()
+	cacheBytes := c.MemoryBytes / 4
+	store, err := raftstore.Open(raftstore.Config{
+		DataDir:         c.DataDir,
+		NodeID:          c.ID,
+		Listen:          ports.raft.listen.String(),
+		Advertise:       ports.raft.advertised(),
+		TLS:             certificates,
+		Dial:            c.Hooks.Dial,
+		Now:             c.Hooks.Now,
+		ElectionTimeout: c.ElectionTimeout,
+		SnapshotBytes:   c.SnapshotBytes,
+		TrailBytes:      c.TrailBytes,
+		CacheBytes:      cacheBytes,
+		ObserveLedger:   set.ObserveLedger,
+		Logger:          n.log,
+	})
+	if err != nil {
+		return err
+	}
+	n.stops = append(n.stops, store.Close)
+
+	n.cluster, err = cluster.Start(cluster.Config{
+		Store:           store,
+		APIAddress:      n.address,
+		ActorListen:     ports.actors.listen.String(),
+		ActorAdvertise:  ports.actors.advertised(),
+		Join:            c.Join,
+		BootstrapExpect: c.BootstrapExpect,
+		MinFreeBytes:    c.MinFreeDiskBytes,
+		DiskSpace:       c.Hooks.diskSpace,
+		Logger:          n.log,
+	})
+	if err != nil {
+		return err
+	}
+	host := bucketactor.Start(n.cluster.System(), store, store.NodeID(), n.log)
+	supervisor := actors.Start(actors.Config{
+		Store: store, Cluster: n.cluster, Now: store.Now, MemoryBytes: c.MemoryBytes - cacheBytes, Logger: n.log, Observer: set,
+	})
+	set.Watch(metrics.Sources{Store: store, Cluster: n.cluster, Actors: supervisor})
+
+	hostname, _ := os.Hostname() // without one, the node answers to one name less
+	n.server = server.Start(listener, server.Config{
+		Service: api.New(api.Config{Store: store, Cluster: n.cluster, Actors: supervisor, Metrics: set, Now: store.Now, NoAutoCreate: c.NoAutoCreate}),
+		Cluster: n.cluster,
+		Metrics: set.Handler(),
+		Console: c.Console,
+		Certs:   certificates,
+		Tokens:  tokens,
+		Hosts:   append([]string{hostname, ports.api.listen.host, ports.api.advertise.host}, c.AllowHosts...),
+		Dial:    c.Hooks.Dial,
+		Logger:  n.log,
+	})
+	n.stops = append(n.stops, n.cluster.Stop, host.Stop, supervisor.Stop, n.server.Stop)
+
+	n.log.Info("listening", "node", store.NodeID(), "api", n.address, "data", c.DataDir,
+		"tls", certificates != nil, "tokens", tokens != nil, "version", version.String())
+	return nil
+}
+
+// Address is the advertised host:port of the API.
+func (n *Node) Address() string { return n.address }
+
+// WaitReady waits until the node has a leader and has caught up.
+func (n *Node) WaitReady(ctx context.Context) error {
+	for !n.cluster.Ready() {
+		pause, cancel := context.WithTimeout(ctx, 5*time.Millisecond)
+		err := cmp.Or(n.Wait(pause), ctx.Err())
+		cancel()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Wait returns nil once ctx ends, or earlier the reason why the node must be stopped.
+func (n *Node) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-n.cluster.Failed():
+		return err
+	case err := <-n.server.Failed():
+		return err
+	}
+}
+
+// Stop gives away buckets and leadership, ends open calls and closes the data
+// folder. It takes a few seconds at most, and can be repeated.
+func (n *Node) Stop() {
+	n.stopOnce.Do(func() {
+		n.log.Info("stopping")
+		ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+		defer cancel()
+		n.cluster.HandOver(ctx)
+		n.unwind()
+		n.log.Info("stopped")
+	})
+}
+
+func (n *Node) unwind() {
+	for _, stop := range slices.Backward(n.stops) {
+		stop()
+	}
+}
