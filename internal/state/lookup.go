@@ -36,7 +36,7 @@ type foundKey struct {
 func newFinder(t *Topic, lookup *logv1.Lookup) finder {
 	f := finder{topic: t}
 	searched := uint64(0)
-	if lookup.GetIncarnation() == t.Incarnation {
+	if lookup != nil && lookup.Incarnation == t.Incarnation {
 		searched = lookup.MutableSlot
 		for _, found := range lookup.Found {
 			if f.sealed == nil {
