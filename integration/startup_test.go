@@ -108,6 +108,9 @@ func TestSIGTERMEndsLongPollsHandsOverAndLosesNothing(t *testing.T) {
 			if refused == nil || refused.Code() != connect.CodeUnavailable || len(refused.Details()) != 1 {
 				t.Errorf("the poll ended with %v", refused)
 			}
+			if strings.Contains(leader.Log(), "handing leadership over") != (nodes > 1) {
+				t.Error("leadership must be handed over exactly when another node can take it")
+			}
 			c.Start(leader)
 			c.Eventually(func(ctx context.Context) error {
 				_, err := leader.GRPC().Get(ctx, &morrowv1.GetRequest{Topic: "kept", Key: "k"})
