@@ -55,14 +55,14 @@ linters:
         below-node:
           files:
             - "**/{actors,bucketactor,cluster,raftstore}/*.go"
-            - "**/internal/{server,api,metrics,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
+            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,backlog,server,api,metrics,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/morrow/morrow/internal/node$, desc: imports point downwards}
         below-front:
           files:
             - "**/{actors,bucketactor,cluster,raftstore}/*.go"
-            - "**/internal/{ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
+            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,backlog,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/morrow/morrow/internal/server$, desc: imports point downwards}
@@ -71,27 +71,27 @@ linters:
         below-actors:
           files:
             - "**/{bucketactor,cluster,raftstore}/*.go"
-            - "**/internal/{ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
+            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,backlog,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/morrow/morrow/actors$, desc: imports point downwards}
         below-hosts:
           files:
             - "**/raftstore/*.go"
-            - "**/internal/{ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
+            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/morrow/morrow/bucketactor$, desc: imports point downwards}
             - {pkg: github.com/morrow/morrow/cluster$, desc: imports point downwards}
         below-raftstore:
           files:
-            - "**/internal/{ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
+            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/morrow/morrow/raftstore$, desc: imports point downwards}
         below-stores:
           files:
-            - "**/internal/{ledger,record,names,refusal,reload,auth,certs,version}/*.go"
+            - "**/internal/{order,settings,datadir,blockcache,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/morrow/morrow/internal/ledgerstore$, desc: imports point downwards}
