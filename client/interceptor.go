@@ -1,0 +1,156 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// interceptor makes the generated clients repeat each call in the way that is safe for it.
+type interceptor struct{ client *Client }
+
+func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
+	return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
+		message, began := withRequestID(request.Any().(proto.Message)), time.Now()
+		k := call{client: i.client, effect: effectOf(message)}
+		err = k.run(ctx, func(ctx context.Context) (err error) {
+			sent := message
+			if poll, ok := message.(*morrowv1.PollRequest); ok && k.failures > 0 && poll.GetWait().AsDuration() > 0 {
+				poll = proto.CloneOf(poll)
+				poll.Wait = durationpb.New(max(poll.Wait.AsDuration()-time.Since(began), 0))
+				sent = poll
+			}
+			request.Header().Del("Connect-Timeout-Ms") // each attempt states the time that is left
+			response, err = next(ctx, replaced{request, sent})
+			return err
+		})
+		if k.inDoubt() {
+			return afterDoubt(message, response, err)
+		}
+		return response, err
+	}
+}
+
+// replaced is a request with another message in it.
+type replaced struct {
+	connect.AnyRequest
+	message proto.Message
+}
+
+func (r replaced) Any() any { return r.message }
+
+// withRequestID returns a shallow copy with an id, if the request takes one and has none.
+func withRequestID(request proto.Message) proto.Message {
+	if r, ok := request.(interface{ GetRequestId() string }); !ok || r.GetRequestId() != "" {
+		return request
+	}
+	original := request.ProtoReflect()
+	filled := original.New()
+	original.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		filled.Set(field, value)
+		return true
+	})
+	filled.SetUnknown(original.GetUnknown())
+	filled.Set(filled.Descriptor().Fields().ByName("request_id"), protoreflect.ValueOfString(rand.Text()))
+	return filled.Interface()
+}
+
+func effectOf(request proto.Message) effect {
+	switch request.(type) {
+	case *morrowv1.GetRequest, *morrowv1.PeekRequest, *morrowv1.ContainsRequest, *morrowv1.GetTopicRequest,
+		*morrowv1.ListTopicsRequest, *morrowv1.GetForecastRequest, *morrowv1.ListQuotasRequest, *morrowv1.GetClusterRequest,
+		*morrowv1.PollRequest: // what a lost reply had leased comes back by itself
+		return reads
+	case *morrowv1.PurgeTopicRequest: // a repeat would miscount, and drop what was scheduled in between
+		return changesOnce
+	default:
+		return changes
+	}
+}
+
+// afterDoubt corrects the answer to a repeat that may have met its own first attempt's work.
+func afterDoubt(request proto.Message, response connect.AnyResponse, err error) (connect.AnyResponse, error) {
+	gone := errors.Is(err, ErrNotFound)
+	switch request.(type) {
+	case *morrowv1.DeleteTopicRequest:
+		if gone {
+			return connect.NewResponse(&morrowv1.DeleteTopicResponse{}), nil
+		}
+	case *morrowv1.DeleteSubscriptionRequest:
+		if gone {
+			return connect.NewResponse(&morrowv1.DeleteSubscriptionResponse{}), nil
+		}
+	case *morrowv1.RemoveNodeRequest:
+		if gone {
+			return connect.NewResponse(&morrowv1.RemoveNodeResponse{}), nil
+		}
+	case *morrowv1.NackRequest:
+		if err == nil && len(response.Any().(*morrowv1.NackResponse).Lost) > 0 {
+			over := errors.New("the deliveries are over, but an answer was lost and some may have ended in another way than by this Nack")
+			return nil, &Error{cause: connect.NewError(connect.CodeAborted, over), unknown: true}
+		}
+	}
+	return response, err
+}
+
+func (interceptor) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
+	return next
+}
+
+func (i interceptor) WrapStreamingClient(next connect.StreamingClientFunc) connect.StreamingClientFunc {
+	return func(ctx context.Context, spec connect.Spec) connect.StreamingClientConn {
+		return &backup{StreamingClientConn: next(ctx, spec), client: i.client, ctx: ctx, open: next}
+	}
+}
+
+// backup is the API's one stream. It holds the request back, and tries nodes until one sends a chunk.
+type backup struct {
+	connect.StreamingClientConn
+	client  *Client
+	ctx     context.Context
+	open    connect.StreamingClientFunc
+	request any
+	first   *morrowv1.BackupResponse
+}
+
+func (b *backup) Send(request any) error {
+	b.request = request
+	return nil
+}
+
+func (b *backup) CloseRequest() error {
+	k := call{client: b.client, effect: reads}
+	return k.run(b.ctx, func(ctx context.Context) error {
+		stream := b.open(ctx, b.Spec())
+		// Receive reports whatever went wrong with these.
+		_, _ = stream.Send(b.request), stream.CloseRequest()
+		b.first = &morrowv1.BackupResponse{}
+		if err := stream.Receive(b.first); err != nil {
+			_ = stream.CloseResponse() // it has failed already
+			return err
+		}
+		b.StreamingClientConn = stream
+		return nil
+	})
+}
+
+func (b *backup) Receive(response any) error {
+	if b.first != nil {
+		response.(*morrowv1.BackupResponse).Chunk, b.first = b.first.Chunk, nil
+		return nil
+	}
+	err := b.StreamingClientConn.Receive(response)
+	if err == nil || errors.Is(err, io.EOF) {
+		return err
+	}
+	return newError(err)
+}
