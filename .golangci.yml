@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [faults, browser]
+  build-tags: [faults, browser, examples]
   timeout: 10m
 
 formatters:
@@ -23,6 +23,7 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - forbidigo
     - gocheckcompilerdirectives
     - gocritic
     - godox
@@ -37,7 +38,13 @@ linters:
     - wastedassign
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path-except: ^internal/state/}
   settings:
+    forbidigo:
+      # The state machine uses package time to spell times in its refusals.
+      forbid:
+        - {pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$', msg: the state machine has no clock}
     gocritic:
       disabled-checks: [ifElseChain]
     nolintlint:
@@ -113,7 +120,6 @@ linters:
           deny:
             - {pkg: os, desc: the state machine is pure}
             - {pkg: net, desc: the state machine is pure}
-            - {pkg: time, desc: the state machine is pure}
             - {pkg: sync, desc: the state machine is pure}
             - {pkg: math/rand, desc: the state machine is pure}
             - {pkg: crypto/rand, desc: the state machine is pure}

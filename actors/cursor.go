@@ -91,7 +91,7 @@ func (cu *cursor) stopAsking() {
 func (cu *cursor) ask(v *view, until int64, maxBytes int) {
 	c := cu.feed.c
 	if cu.request == 0 {
-		cu.request, cu.reserved = rand.Uint64()|1, maxBytes //nolint:gosec // it matches answers, and guards nothing
+		cu.request, cu.reserved = rand.Uint64()|1, maxBytes
 		if c.asked == nil {
 			c.asked = map[uint64]*cursor{}
 		}
