@@ -27,7 +27,7 @@ type leader struct {
 	surveyed      chan struct{}
 
 	// These belong to survey.
-	probers    map[[2]string]*prober
+	probers    map[string]*prober
 	history    history
 	lastSurvey time.Time
 
@@ -55,7 +55,7 @@ func (c *Cluster) leadWhenElected() {
 
 func (c *Cluster) lead(ctx context.Context, term *raftstore.Term) {
 	l := &leader{
-		Cluster: c, term: term, probers: map[[2]string]*prober{},
+		Cluster: c, term: term, probers: map[string]*prober{},
 		woken: make(chan struct{}, 1), surveyed: make(chan struct{}, 1), changing: make(chan struct{}, 1),
 	}
 	l.survey(ctx)
@@ -104,13 +104,13 @@ func (l *leader) survey(ctx context.Context) {
 	l.lastSurvey = now
 
 	var nodes []node
-	probers := map[[2]string]*prober{}
+	probers := map[string]*prober{}
 	for _, server := range l.store.Servers() {
 		if server.Is(l.port.Self()) {
 			nodes = append(nodes, node{Server: server, report: l.report(), healthy: true, caughtUp: true, steady: true})
 			continue
 		}
-		key := [2]string{server.ID, server.Disk}
+		key := server.Key()
 		p := l.probers[key]
 		if delete(l.probers, key); p == nil {
 			p = l.startProber(ctx, server, now)

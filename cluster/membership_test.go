@@ -84,6 +84,14 @@ func TestNodesComeBackOnOtherAddresses(t *testing.T) {
 	s.start("b", 5, 3, 3, 5, 1)
 	s.start("c", 1, 3, 3, 5, 1)
 	s.settle("a", "b", "c")
+
+	// They remember that, and need no --join.
+	for _, id := range []string{"a", "b", "c"} {
+		s.nodes[id].stop()
+	}
+	s.start("a", 3, 0)
+	s.start("b", 5, 0)
+	s.expectHosts("a", "b")
 }
 
 func TestStrangersAndDoublesAreRefusedByName(t *testing.T) {

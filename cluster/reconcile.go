@@ -19,11 +19,11 @@ func (l *leader) reconcile(ctx context.Context) error {
 	if err := l.propose(ctx, recordChanges(l.clusterID(), nodes, r)); err != nil {
 		return err
 	}
-	if server, ok := serverChange(nodes); ok {
+	if server, ok := nextVoter(nodes); ok {
 		if err := l.term.PutServer(ctx, server); err != nil {
 			return err
 		}
-		l.log.Info("changed a member", "member", server.ID, "raft_address", server.Address, "voter", server.Voter)
+		l.log.Info("a member has caught up, and now votes", "member", server.ID)
 		l.wake()
 	}
 	l.handOverIfDue(ctx, nodes)
@@ -75,17 +75,12 @@ func putMember(m *logv1.Member) *logv1.Command {
 	return &logv1.Command{Op: &logv1.Command_PutMember{PutMember: m}}
 }
 
-// serverChange returns the next change to Raft's configuration: a new address, or
-// a vote. A vote counts from the moment that it is given, so only a node that has caught up gets one.
-func serverChange(nodes []node) (raftstore.Server, bool) {
+// nextVoter returns a node to promote. A vote counts from the moment that it is
+// given, so only a node that has caught up gets one.
+func nextVoter(nodes []node) (raftstore.Server, bool) {
 	for _, n := range nodes {
-		if !n.healthy {
-			continue
-		}
-		wanted := n.Server
-		wanted.Address, wanted.Voter = n.report.Member.RaftAddress, n.Voter || n.steady
-		if wanted != n.Server {
-			return wanted, true
+		if !n.Voter && n.steady {
+			return raftstore.Server{Node: n.Node, Voter: true}, true
 		}
 	}
 	return raftstore.Server{}, false

@@ -40,11 +40,11 @@ func TestHostsAreTheBestNodesThatThereAre(t *testing.T) {
 
 func TestOnlyANodeThatHasCaughtUpGetsAVote(t *testing.T) {
 	joiner := soundNode("b", func(n *node) { n.Voter, n.caughtUp, n.steady = false, false, false })
-	if server, ok := serverChange([]node{soundNode("a"), joiner}); ok {
+	if server, ok := nextVoter([]node{soundNode("a"), joiner}); ok {
 		t.Errorf("changed %+v", server)
 	}
 	joiner.caughtUp, joiner.steady = true, true
-	if server, _ := serverChange([]node{soundNode("a"), joiner}); server.ID != "b" || !server.Voter {
+	if server, _ := nextVoter([]node{soundNode("a"), joiner}); server.ID != "b" || !server.Voter {
 		t.Errorf("changed %+v", server)
 	}
 }

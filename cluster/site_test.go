@@ -211,7 +211,9 @@ func (s *site) settle(ids ...string) (cluster string) {
 		return slices.Equal(leader.hosts(), ids) && slices.EqualFunc(described.Nodes, ids, func(d *morrowv1.Node, id string) bool {
 			n := s.nodes[id]
 			return d.Id == id && d.Voter && d.Healthy && d.CaughtUp && d.Address == apiAt(n.place) && n.Ready() && n.store.Folder().Identity().Admitted
-		}) && slices.EqualFunc(leader.store.Servers(), ids, func(server raftstore.Server, id string) bool { return server.Node == s.nodes[id].port.Self() })
+		}) && !slices.ContainsFunc(ids, func(id string) bool {
+			return !slices.EqualFunc(s.nodes[id].store.Servers(), ids, func(server raftstore.Server, id string) bool { return server.Node == s.nodes[id].port.Self() })
+		})
 	})
 	return cluster
 }

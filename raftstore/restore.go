@@ -100,7 +100,7 @@ func writeFirstSnapshot(folder *datadir.Folder, manifest *ledgerv1.Manifest, res
 	return sink.Close()
 }
 
-// alone is the configuration of a folder's node by itself. It fills in its address once it leads.
+// alone is the configuration of a folder's node by itself. Its address is recorded once it leads.
 func alone(folder *datadir.Folder) raft.Configuration {
 	id := folder.Identity()
 	return configurationOf(peer.Node{ID: id.Node, Disk: id.Disk})

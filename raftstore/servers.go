@@ -22,11 +22,11 @@ type Server struct {
 	Voter bool
 }
 
-func (s Server) raftID() raft.ServerID { return raft.ServerID(s.ID + "/" + s.Disk) }
+func (s Server) raftID() raft.ServerID { return raft.ServerID(s.Key()) }
 
 // raftAddress repeats the id, because Raft's stream layer is given the address alone.
 func (s Server) raftAddress() raft.ServerAddress {
-	return raft.ServerAddress(string(s.raftID()) + "/" + s.Address)
+	return raft.ServerAddress(s.Key() + "/" + s.Address)
 }
 
 func parseServer(address raft.ServerAddress) (s Server) {
@@ -54,8 +54,14 @@ func Voters(servers []Server) (n int) {
 	return n
 }
 
-// Servers returns Raft's latest configuration, by id. It is quick.
-func (s *Store) Servers() []Server { return serversOf(s.raft.GetConfiguration().Configuration()) }
+// Servers returns Raft's latest configuration, by id, at the addresses last recorded. It is quick.
+func (s *Store) Servers() []Server {
+	servers := serversOf(s.raft.GetConfiguration().Configuration())
+	for i := range servers {
+		servers[i].Node = s.port.Recorded(servers[i].Node)
+	}
+	return servers
+}
 
 func serversOf(c raft.Configuration) (servers []Server) {
 	for _, listed := range c.Servers {
@@ -91,8 +97,15 @@ func (s *Store) Found(others ...peer.Node) error {
 	return nil
 }
 
-// PutServer adds a node, promotes it, or changes its address. It never takes a vote away.
+// PutServer adds a node or promotes it. It never takes a vote away.
 func (t *Term) PutServer(ctx context.Context, server Server) error {
+	// Raft races with its own replication when an address changes, so there a
+	// node keeps its first. The port knows where it has moved.
+	for _, listed := range serversOf(t.store.raft.GetConfiguration().Configuration()) {
+		if listed.Is(server.Node) {
+			server.Address = listed.Address
+		}
+	}
 	add := t.store.raft.AddNonvoter
 	if server.Voter {
 		add = t.store.raft.AddVoter

@@ -2,6 +2,7 @@
 //
 //	lock                 held while a process uses the folder
 //	node.json            the layout's version, and who this node is
+//	peers.json           where the members were last recorded to be
 //	group-0/raft.db      the log and the votes
 //	group-0/snapshot     the latest snapshot
 //	group-0/ledgers/     one file for each immutable bucket
@@ -30,6 +31,7 @@ const (
 	Group = 0
 
 	identityFile = "node.json"
+	peersFile    = "peers.json"
 )
 
 // Identity says whose folder it is.
@@ -148,7 +150,7 @@ func (f *Folder) create(node, cluster string, fill func(*Folder) error) (err err
 	if err := errors.Join(SyncFolder(f.GroupPath()), SyncFolder(filepath.Dir(filepath.Clean(f.path)))); err != nil {
 		return err
 	}
-	return f.save(f.identity)
+	return f.save(identityFile, f.identity)
 }
 
 // Close unlocks the folder.

@@ -44,7 +44,7 @@ func (f *Folder) change(edit func(*Identity)) error {
 	defer f.saving.Unlock()
 	id := f.Identity()
 	edit(&id)
-	if err := f.save(id); err != nil {
+	if err := f.save(identityFile, id); err != nil {
 		return err
 	}
 	f.mu.Lock()
@@ -53,11 +53,27 @@ func (f *Folder) change(edit func(*Identity)) error {
 	return nil
 }
 
-func (f *Folder) save(id Identity) error {
-	path := filepath.Join(f.path, identityFile)
+// Peers returns what SavePeers was last given. Addresses are only hints, so a file that cannot be read gives none.
+func (f *Folder) Peers() (addresses map[string]string) {
+	text, err := os.ReadFile(filepath.Join(f.path, peersFile))
+	if err != nil || json.Unmarshal(text, &addresses) != nil {
+		return nil
+	}
+	return addresses
+}
+
+// SavePeers keeps the members' addresses for the next start, when the log's are not yet applied.
+func (f *Folder) SavePeers(addresses map[string]string) error {
+	f.saving.Lock()
+	defer f.saving.Unlock()
+	return f.save(peersFile, addresses)
+}
+
+func (f *Folder) save(name string, content any) error {
+	path := filepath.Join(f.path, name)
 	file, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err == nil {
-		err = errors.Join(json.NewEncoder(file).Encode(id), file.Sync(), file.Close())
+		err = errors.Join(json.NewEncoder(file).Encode(content), file.Sync(), file.Close())
 	}
 	if err == nil {
 		err = os.Rename(file.Name(), path)

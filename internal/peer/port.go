@@ -41,6 +41,9 @@ type Node struct {
 // Is tells whether both are the same node on the same disk, at whatever address.
 func (n Node) Is(other Node) bool { return n.ID == other.ID && n.Disk == other.Disk }
 
+// Key is equal for nodes of which Is holds.
+func (n Node) Key() string { return n.ID + "/" + n.Disk }
+
 // DialFunc opens a TCP connection, as net.Dialer.DialContext does.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
@@ -91,6 +94,7 @@ func Listen(cfg Config) (*Port, error) {
 		self:     Node{ID: id.Node, Disk: id.Disk, Address: cfg.Advertise},
 		listener: listener,
 		refusals: rate.Sometimes{First: 3, Interval: 10 * time.Second},
+		book:     book{recorded: cfg.Folder.Peers()},
 		handlers: map[peerv1.Purpose]func(*Conn){},
 		conns:    map[*Conn]struct{}{},
 	}
