@@ -15,6 +15,8 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
+var errOverEitherWay = errors.New("the deliveries are over, but an answer was lost, so some may have ended otherwise than by this Nack")
+
 // interceptor makes the generated clients repeat each call in the way that is safe for it.
 type interceptor struct{ client *Client }
 
@@ -95,8 +97,7 @@ func afterDoubt(request proto.Message, response connect.AnyResponse, err error) 
 		}
 	case *morrowv1.NackRequest:
 		if err == nil && len(response.Any().(*morrowv1.NackResponse).Lost) > 0 {
-			over := errors.New("the deliveries are over, but an answer was lost and some may have ended in another way than by this Nack")
-			return nil, &Error{cause: connect.NewError(connect.CodeAborted, over), unknown: true}
+			return nil, &Error{cause: connect.NewError(connect.CodeAborted, errOverEitherWay), unknown: true}
 		}
 	}
 	return response, err

@@ -1,0 +1,111 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// ScheduleOptions may be nil.
+type ScheduleOptions struct {
+	// Replace puts a message in the place of the waiting one with its key. Otherwise
+	// that one stays, and the outcome is Duplicate.
+	Replace bool
+	// RequestID makes it safe for the caller to repeat the call within ten minutes,
+	// after [ErrOutcomeUnknown] or a crash. The client's own repeats are safe without it.
+	RequestID string
+}
+
+// Schedule stores a message. When it returns, the message is on the disks of a majority.
+func (c *Client) Schedule(ctx context.Context, topic string, message NewMessage, options *ScheduleOptions) (Result, error) {
+	results, err := c.ScheduleMany(ctx, topic, []NewMessage{message}, options)
+	if err != nil {
+		return Result{}, err
+	}
+	return results[0], nil
+}
+
+// ScheduleMany stores 1 to 10,000 messages in order, or none, and returns a result for each.
+func (c *Client) ScheduleMany(ctx context.Context, topic string, messages []NewMessage, options *ScheduleOptions) ([]Result, error) {
+	o, parts := orZero(options), make([]wireNewMessage, len(messages))
+	request := scheduleRequest(topic, o.Replace)
+	request.RequestId, request.Messages = o.RequestID, make([]*morrowv1.NewMessage, len(messages))
+	for i := range messages {
+		request.Messages[i] = parts[i].set(&messages[i])
+	}
+	results := make([]Result, len(messages))
+	if err := c.schedule(ctx, request, results); err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+func scheduleRequest(topic string, replace bool) *morrowv1.ScheduleRequest {
+	request := &morrowv1.ScheduleRequest{Topic: topic}
+	if replace {
+		request.OnConflict = morrowv1.OnConflict_ON_CONFLICT_REPLACE
+	}
+	return request
+}
+
+func (c *Client) schedule(ctx context.Context, request *morrowv1.ScheduleRequest, into []Result) error {
+	response, err := c.queue.Schedule(ctx, request)
+	if err != nil {
+		return err
+	}
+	if len(response.Results) != len(into) {
+		return miscounted(len(response.Results), len(into))
+	}
+	for i, r := range response.Results {
+		into[i] = resultOf(r)
+	}
+	return nil
+}
+
+func miscounted(results, messages int) error {
+	return fmt.Errorf("%w: the server gave %d results for %d messages", ErrOutcomeUnknown, results, messages)
+}
+
+// Cancel removes a message from every subscription; by key, all that are held under it.
+// The outcome says whether it was in time: Cancelled, CancelledAfterDelivery or NotFound.
+func (c *Client) Cancel(ctx context.Context, topic string, ref Ref) (Outcome, error) {
+	request := &morrowv1.CancelRequest{Topic: topic}
+	if ref.id != "" {
+		request.Ids = []string{ref.id}
+	} else {
+		request.Keys = []string{ref.key}
+	}
+	response, err := c.queue.Cancel(ctx, request)
+	if err != nil {
+		return "", err
+	}
+	if len(response.Outcomes) != 1 {
+		return "", miscounted(len(response.Outcomes), 1)
+	}
+	return outcomeOf(response.Outcomes[0], Cancelled, CancelledAfterDelivery, NotFound), nil
+}
+
+// Reschedule gives a waiting message a new due time, and keeps its id. The outcome is
+// Rescheduled, AlreadyDelivered or NotFound.
+func (c *Client) Reschedule(ctx context.Context, topic string, ref Ref, deliverAt time.Time) (Result, error) {
+	return c.reschedule(ctx, &morrowv1.RescheduleRequest{Topic: topic, Id: ref.id, Key: ref.key, DeliverAt: timestamppb.New(deliverAt)})
+}
+
+// RescheduleIn is Reschedule to a delay from now, by the leader's clock.
+func (c *Client) RescheduleIn(ctx context.Context, topic string, ref Ref, delay time.Duration) (Result, error) {
+	return c.reschedule(ctx, &morrowv1.RescheduleRequest{Topic: topic, Id: ref.id, Key: ref.key, Delay: durationpb.New(delay)})
+}
+
+func (c *Client) reschedule(ctx context.Context, request *morrowv1.RescheduleRequest) (Result, error) {
+	response, err := c.queue.Reschedule(ctx, request)
+	if err != nil {
+		return Result{}, err
+	}
+	outcome := outcomeOf(response.Outcome, Rescheduled, AlreadyDelivered, NotFound)
+	return Result{Outcome: outcome, ID: response.Id, DeliverAt: timeOf(response.DeliverAt)}, nil
+}

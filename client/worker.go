@@ -1,0 +1,133 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+)
+
+const (
+	// A worker that stops lets its poll end by itself. A cancelled one may have taken
+	// messages all the same, and each would lose an attempt.
+	pollWait = time.Second
+	// lastCalls is how long a stopped worker with no handler left waits for the cluster.
+	lastCalls = 10 * time.Second
+)
+
+// worker is one run of Work. Its fields belong to the goroutine of run. Others do the
+// calls and the handling, and send back what is to be done with the result.
+type worker struct {
+	client  *Client
+	topic   string
+	handler Handler
+	options WorkOptions
+	log     *slog.Logger
+
+	// In the order in which they end.
+	taking, handling, calling context.Context
+	stop                      context.CancelFunc
+	events                    chan func()
+
+	held      map[*Message]*delivery // from the poll until it is settled
+	unhandled int                    // of those, the ones with no verdict yet
+	verdicts  map[verdict][]*Message // not yet sent
+
+	polling, extending, settling bool
+	err                          error
+}
+
+func (w *worker) run(ctx context.Context) error {
+	var interrupt, hangUp context.CancelFunc
+	w.taking, w.stop = context.WithCancel(ctx)
+	w.handling, interrupt = context.WithCancel(context.WithoutCancel(ctx))
+	w.calling, hangUp = context.WithCancel(context.Background())
+	defer w.stop()
+	defer interrupt()
+	defer hangUp()
+	w.events = make(chan func(), min(w.options.Concurrency, maxItems))
+	w.held, w.verdicts = map[*Message]*delivery{}, map[verdict][]*Message{}
+
+	ticker := time.NewTicker(w.tick())
+	defer ticker.Stop()
+	stopped := w.taking.Done()
+	var graceOver, callsOver <-chan time.Time
+	for {
+		w.poll()
+		w.settle()
+		if w.taking.Err() != nil && w.unhandled == 0 {
+			if len(w.held) == 0 && !w.polling && !w.extending {
+				return w.err
+			}
+			if callsOver == nil {
+				callsOver = time.After(lastCalls)
+			}
+		}
+		select {
+		case event := <-w.events:
+			event()
+			for range len(w.events) { // so that what happened together shares a call
+				(<-w.events)()
+			}
+		case <-ticker.C:
+			w.keepLeases()
+		case <-stopped:
+			stopped, graceOver = nil, time.After(w.options.Grace)
+		case <-graceOver:
+			interrupt()
+		case <-callsOver:
+			hangUp()
+		}
+	}
+}
+
+// poll asks for as many messages as can start. It runs ahead of the acks, by one round at most.
+func (w *worker) poll() {
+	o := w.options
+	idle := min(o.Concurrency-max(w.unhandled, len(w.held)-o.Concurrency), maxItems)
+	if w.polling || idle <= 0 || w.taking.Err() != nil {
+		return
+	}
+	w.polling = true
+	go func() {
+		messages, err := w.client.Poll(w.calling, w.topic, &PollOptions{
+			Subscription: o.Subscription, Max: idle, Wait: pollWait, Lease: o.Lease, Consumer: o.Consumer,
+		})
+		received := time.Now()
+		if curable(err) {
+			w.log.Warn("the worker cannot poll", "error", err)
+			sleep(w.taking, lastPause)
+		}
+		w.events <- func() {
+			w.polling = false
+			if err != nil && !curable(err) && w.taking.Err() == nil {
+				w.fail(err)
+			}
+			w.start(messages, received)
+		}
+	}()
+}
+
+// start runs the messages of one poll, those with one ordering key in a row.
+func (w *worker) start(messages []*Message, received time.Time) {
+	rows := map[string][]*delivery{}
+	for _, m := range messages {
+		d := &delivery{message: m, expires: received.Add(w.options.Lease)}
+		d.ctx, d.cancel = context.WithCancelCause(w.handling)
+		w.held[m] = d
+		w.unhandled++
+		if m.OrderingKey == "" {
+			go w.handleRow([]*delivery{d})
+		} else {
+			rows[m.OrderingKey] = append(rows[m.OrderingKey], d)
+		}
+	}
+	for _, row := range rows {
+		go w.handleRow(row)
+	}
+}
+
+func (w *worker) fail(err error) {
+	w.err = cmp.Or(w.err, err)
+	w.stop()
+}
