@@ -91,7 +91,8 @@ func TestALogThatDoesNotLeadUpToTheSnapshotIsDroppedEvenAfterACrash(t *testing.T
 			base        Base
 			first, last uint64
 		}{{Base{3, 1}, 1, 5}, {Base{3, 2}, 4, 5}, {Base{9, 2}, 0, 0}} {
-			l, err := filled(t, 5, 300), error(nil)
+			l := filled(t, 5, 300)
+			var err error
 			if crash {
 				l, err = reopen(t, l, test.base)
 			} else {
