@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"github.com/zeebo/xxh3"
 )
 
@@ -29,7 +28,7 @@ func seal(entry *raft.Log) *raft.Log {
 	return &sealed
 }
 
-func read(bolt *raftboltdb.BoltStore, index uint64, entry *raft.Log) error {
+func read(bolt file, index uint64, entry *raft.Log) error {
 	if err := bolt.GetLog(index, entry); err != nil {
 		return err
 	}
@@ -62,7 +61,7 @@ func Check(path string, base Base, visit func(*raft.Log) error) error {
 func scan(path string, base Base, visit func(*raft.Log) error) (first uint64, totals []int64, err error) {
 	totals = []int64{0}
 	err = guard(func() error {
-		bolt, err := openBolt(path, true)
+		bolt, err := openFile(path, true)
 		if err != nil {
 			return err
 		}

@@ -10,11 +10,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
-	"time"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 
 	"github.com/morrow/morrow/internal/datadir"
 )
@@ -30,7 +28,7 @@ type Base struct{ Index, Term uint64 }
 
 // Log is a raft.LogStore and a raft.StableStore. It is safe for concurrent use.
 type Log struct {
-	bolt *raftboltdb.BoltStore
+	bolt file
 	path string
 
 	writing sync.Mutex // keeps the fields below in step with the file
@@ -55,7 +53,7 @@ func Open(path string, base Base) (*Log, error) {
 		return nil, err
 	}
 	err = guard(func() (err error) {
-		if l.bolt, err = openBolt(path, false); err != nil {
+		if l.bolt, err = openFile(path, false); err != nil {
 			return err
 		}
 		first, err := l.bolt.FirstIndex()
@@ -82,7 +80,7 @@ func create(path string) error {
 	if err := os.RemoveAll(temp); err != nil {
 		return err
 	}
-	bolt, err := openBolt(temp, false)
+	bolt, err := openFile(temp, false)
 	if err != nil {
 		return err
 	}
@@ -90,21 +88,6 @@ func create(path string) error {
 		return err
 	}
 	return datadir.SyncFolder(filepath.Dir(path))
-}
-
-func openBolt(path string, readOnly bool) (*raftboltdb.BoltStore, error) {
-	return raftboltdb.New(raftboltdb.Options{
-		Path:                    path,
-		MsgpackUseNewTimeFormat: true,
-		BoltOptions: &bbolt.Options{
-			ReadOnly: readOnly,
-			// Without a timeout, a file that is in use blocks for ever.
-			Timeout: time.Second,
-			// Otherwise each append after a trim rewrites the whole list of free pages.
-			NoFreelistSync: true,
-			FreelistType:   bbolt.FreelistMapType,
-		},
-	})
 }
 
 // Close must follow Raft's shutdown.
