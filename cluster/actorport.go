@@ -45,6 +45,10 @@ func openActorPort(cfg Config) (p *actorPort, err error) {
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
 		return slog.New(actorLog{cfg.Logger.Handler()})
 	}))
+	// Starting a remote replaces gRPC's logger, in a race with every other user of gRPC in the process.
+	if cfg.Alone {
+		return &actorPort{system: system, close: system.Shutdown}, nil
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	guard := &actorGuard{ctx: ctx, system: system, folder: cfg.Store.Folder(), log: cfg.Logger}
 

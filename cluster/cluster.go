@@ -43,6 +43,8 @@ type Config struct {
 	ActorListen string
 	// ActorAdvertise is where other nodes reach it. It defaults to the address listened on.
 	ActorAdvertise string
+	// Alone opens no actors' port, for a node that will never have a peer.
+	Alone bool
 
 	// Join lists API addresses of any members, this node's own allowed. A member
 	// uses it only to find nodes that have moved.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -38,6 +37,8 @@ type Config struct {
 
 	Join            []string
 	BootstrapExpect int
+	// Alone has no flag. It is for a node that shares its process, and will never have a peer.
+	Alone bool
 
 	TLSCert, TLSKey, TLSCA string
 	AuthFile               string
@@ -52,9 +53,8 @@ type Config struct {
 	ElectionTimeout  time.Duration
 	SnapshotBytes    int64
 	TrailBytes       int64
+	ScrubRest        time.Duration
 
-	// Console is served at `/`.
-	Console http.Handler
 	// Logger defaults to none.
 	Logger *slog.Logger
 	Hooks  Hooks
@@ -77,6 +77,8 @@ func (c Config) complete() (Config, error) {
 		return c, errors.New("--data-dir must name a folder")
 	case c.MemoryBytes < minMemoryBytes:
 		return c, fmt.Errorf("--memory is %d bytes, under the least of %s", c.MemoryBytes, humanize.IBytes(minMemoryBytes))
+	case c.ScrubRest < 0:
+		return c, fmt.Errorf("--scrub-rest is %s, and cannot be negative", c.ScrubRest)
 	case c.ElectionTimeout < minElectionTimeout:
 		return c, fmt.Errorf("--election-timeout is %s, under the least of %s", c.ElectionTimeout, minElectionTimeout)
 	}

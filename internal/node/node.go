@@ -19,6 +19,7 @@ import (
 	"github.com/morrow/morrow/internal/api"
 	"github.com/morrow/morrow/internal/auth"
 	"github.com/morrow/morrow/internal/certs"
+	"github.com/morrow/morrow/internal/console"
 	"github.com/morrow/morrow/internal/metrics"
 	"github.com/morrow/morrow/internal/server"
 	"github.com/morrow/morrow/internal/version"
@@ -84,6 +85,7 @@ func (n *Node) start(c Config) error {
 		Now:             c.Hooks.Now,
 		ElectionTimeout: c.ElectionTimeout,
 		SnapshotBytes:   c.SnapshotBytes,
+		ScrubRest:       c.ScrubRest,
 		TrailBytes:      c.TrailBytes,
 		CacheBytes:      cacheBytes,
 		ObserveLedger:   set.ObserveLedger,
@@ -99,6 +101,7 @@ func (n *Node) start(c Config) error {
 		APIAddress:      n.address,
 		ActorListen:     ports.actors.listen.String(),
 		ActorAdvertise:  ports.actors.advertised(),
+		Alone:           c.Alone,
 		Join:            c.Join,
 		BootstrapExpect: c.BootstrapExpect,
 		MinFreeBytes:    c.MinFreeDiskBytes,
@@ -119,7 +122,7 @@ func (n *Node) start(c Config) error {
 		Service: api.New(api.Config{Store: store, Cluster: n.cluster, Actors: supervisor, Metrics: set, Now: store.Now, NoAutoCreate: c.NoAutoCreate}),
 		Cluster: n.cluster,
 		Metrics: set.Handler(),
-		Console: c.Console,
+		Console: console.Handler(),
 		Certs:   certificates,
 		Tokens:  tokens,
 		Hosts:   append([]string{hostname, ports.api.listen.host, ports.api.advertise.host}, c.AllowHosts...),
