@@ -11,11 +11,13 @@ type delivery struct {
 	number uint32
 }
 
+func wellFormed(c *logv1.Deliveries) bool { return absentOr(len(c.GetSlots()), len(c.GetNumbers())) }
+
 // eachDelivery calls open for each receipt whose delivery is not over, and over
 // for the others, unless it is nil. Those for which the call is false, or that
 // get no call, are lost.
 func eachDelivery(t *Topic, c *logv1.Deliveries, open func(*Subscription, delivery, Lease) bool, over func(*Subscription, delivery) bool) Result {
-	if !absentOr(len(c.GetSlots()), len(c.GetNumbers())) {
+	if !wellFormed(c) {
 		return Result{Err: errMalformed}
 	}
 	var result Result
@@ -48,7 +50,7 @@ func (sub *Subscription) Open(slot uint64, number uint32) (Lease, bool) {
 }
 
 func (s *State) ack(t *Topic, c *logv1.Ack) Result {
-	if sub := t.Incarnate(c.Deliveries.GetSubscription()); sub != nil {
+	if sub := t.Incarnate(c.Deliveries.GetSubscription()); sub != nil && wellFormed(c.Deliveries) {
 		sub.acked.advance(s.now.Floor(), s.limits.GetMemory())
 	}
 	var acked int64
@@ -68,7 +70,7 @@ func (s *State) release(t *Topic, c *logv1.Release) Result {
 	return eachDelivery(t, c.Deliveries, func(sub *Subscription, d delivery, l Lease) bool {
 		l.End = 0
 		sub.leases.put(d.slot, l)
-		sub.noteIdle(s.now.Floor())
+		sub.noteCutShort(s.now.Floor())
 		return true
 	}, nil)
 }
@@ -87,6 +89,7 @@ func (s *State) extend(t *Topic, c *logv1.Extend) Result {
 		sub.leases.put(d.slot, l)
 		if sub.consumer != "" {
 			sub.consumerSeen = max(sub.consumerSeen, end)
+			sub.noteCutShort(s.now.Floor())
 		}
 		return true
 	}, nil)

@@ -84,8 +84,8 @@ func (l *lanes) succeed(slot uint64, retry record.Position) {
 	}
 }
 
-// overtaken is the End of a lease that ran out and whose lane has since gone to a
-// new holder. To extend it would give the lane two holders.
+// overtaken is the End of a lease that ran out and whose lane, or subscription with
+// one consumer at a time, has since gone to a new holder. To extend it would make two.
 const overtaken = 1
 
 // overtake ends for good the leases behind a lane's first message, which is going out again.

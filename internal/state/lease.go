@@ -16,13 +16,13 @@ type Grant struct {
 
 // lease grants those of the records that may go out now, and passes over the others.
 func (s *State) lease(t *Topic, c *logv1.Lease) Result {
-	n := len(c.Slots)
-	if len(c.Dues) != n || !absentOr(n, len(c.Attempts)) || !absentOr(n, len(c.Lanes)) || t.Settings.CallerIds && len(c.Ids) != n {
-		return Result{Err: errMalformed}
-	}
 	sub, now := t.Incarnate(c.Subscription), s.now.Floor()
 	if sub == nil || sub.Settings.Paused {
 		return Result{}
+	}
+	n := len(c.Slots)
+	if len(c.Dues) != n || !absentOr(n, len(c.Attempts)) || !absentOr(n, len(c.Lanes)) || t.Settings.CallerIds && len(c.Ids) != n {
+		return Result{Err: errMalformed}
 	}
 	if holder, until := sub.Consumer(); holder != c.Consumer && now < until {
 		return Result{}
@@ -49,9 +49,22 @@ func (s *State) lease(t *Topic, c *logv1.Lease) Result {
 		}
 	}
 	if len(result.Grants) > 0 && sub.OneAtATime() {
+		if sub.consumer != c.Consumer {
+			sub.overtakeAll(now)
+		}
 		sub.consumer, sub.consumerSeen = strings.Clone(c.Consumer), max(sub.consumerSeen, result.End)
 	}
 	return result
+}
+
+// overtakeAll ends for good the leases that have run out, when a new consumer takes over.
+func (sub *Subscription) overtakeAll(now int64) {
+	for slot, l := range sub.leases.open {
+		if !l.Lasts(now) && !l.Released() {
+			l.End = overtaken
+			sub.leases.put(slot, l)
+		}
+	}
 }
 
 func absentOr(want, length int) bool { return length == 0 || length == want }

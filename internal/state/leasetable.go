@@ -65,25 +65,29 @@ func (sub *Subscription) Room() int {
 }
 
 type leaseTable struct {
-	open     map[uint64]Lease
-	released int
-	large    bool
+	open  map[uint64]Lease
+	large bool
+	// ends counts the leases by End. It is nil until lastEnd needs it, so that
+	// only subscriptions with one consumer at a time pay for it.
+	ends map[int64]int
 }
 
 func (t *leaseTable) put(slot uint64, l Lease) {
 	if t.open == nil {
 		t.open = map[uint64]Lease{}
 	}
-	t.uncount(slot)
-	if l.Released() {
-		t.released++
+	if t.ends != nil {
+		t.uncount(slot)
+		t.ends[l.End]++
 	}
 	t.open[slot] = l
 	t.large = t.large || len(t.open) > 1<<14
 }
 
 func (t *leaseTable) remove(slot uint64) {
-	t.uncount(slot)
+	if t.ends != nil {
+		t.uncount(slot)
+	}
 	delete(t.open, slot)
 	if t.large && len(t.open) == 0 {
 		*t = leaseTable{} // a map never gives memory back
@@ -91,10 +95,28 @@ func (t *leaseTable) remove(slot uint64) {
 }
 
 func (t *leaseTable) uncount(slot uint64) {
-	if t.released == 0 {
-		return
+	if l, ok := t.open[slot]; ok {
+		if t.ends[l.End]--; t.ends[l.End] == 0 {
+			delete(t.ends, l.End)
+		}
 	}
-	if l, ok := t.open[slot]; ok && l.Released() {
-		t.released--
+}
+
+// lastEnd is the latest End that is not after limit, or 0.
+func (t *leaseTable) lastEnd(limit int64) (last int64) {
+	if t.ends == nil {
+		t.ends = map[int64]int{}
+		for _, l := range t.open {
+			t.ends[l.End]++
+		}
 	}
+	if t.ends[limit] > 0 {
+		return limit
+	}
+	for end := range t.ends {
+		if end <= limit {
+			last = max(last, end)
+		}
+	}
+	return last
 }

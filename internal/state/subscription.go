@@ -127,7 +127,7 @@ func (sub *Subscription) configure(settings *logv1.SubscriptionSettings, revisio
 		sub.rebuildLanes()
 	}
 	if !sub.OneAtATime() {
-		sub.consumer, sub.consumerSeen = "", 0
+		sub.consumer, sub.consumerSeen, sub.leases.ends = "", 0, nil
 	}
 }
 
@@ -161,18 +161,18 @@ func (sub *Subscription) settle(slot uint64, id record.ID, now int64) {
 	sub.owedIDs.remove(id)
 	sub.lanes.leave(slot)
 	sub.leases.remove(slot)
-	sub.noteIdle(now)
+	sub.noteCutShort(now)
 }
 
 func (sub *Subscription) clear(now int64) {
 	sub.owed, sub.owedIDs, sub.leases = slotSet{}, nil, leaseTable{}
 	sub.lanes = lanes{changes: sub.lanes.changes + 1}
-	sub.noteIdle(now)
+	sub.noteCutShort(now)
 }
 
-// noteIdle starts the consumer's last lease length once it holds nothing.
-func (sub *Subscription) noteIdle(now int64) {
-	if len(sub.leases.open) == sub.leases.released {
-		sub.consumerSeen = min(sub.consumerSeen, now)
+// noteCutShort follows a lease that ends early, and so keeps other consumers out no longer.
+func (sub *Subscription) noteCutShort(now int64) {
+	if sub.consumerSeen > now {
+		sub.consumerSeen = max(now, sub.leases.lastEnd(sub.consumerSeen))
 	}
 }
