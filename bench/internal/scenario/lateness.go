@@ -1,0 +1,130 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/morrow/morrow/bench/internal/load"
+	"github.com/morrow/morrow/bench/internal/result"
+	"github.com/morrow/morrow/bench/internal/system"
+	"github.com/morrow/morrow/bench/internal/usage"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+const (
+	steadyRate    = 5000
+	steadyMillis  = 10_000
+	burstMessages = 5_000_000
+	// besideBurstRate is that of the topic which must stay punctual through a burst.
+	besideBurstRate = 1000
+	otherTopic      = "other"
+)
+
+// lateness runs a steady stream through each Morrow.
+func (r *Run) lateness(ctx context.Context) (failures error) {
+	for _, kind := range r.Systems {
+		if kind.Name == system.Morrow1 || kind.Name == system.Morrow3 {
+			failures = errors.Join(failures, r.with(ctx, "lateness", kind, func(t *trial) error { return t.steady(ctx, system.Topic) }))
+		}
+	}
+	return failures
+}
+
+func (t *trial) steady(ctx context.Context, topic string) error {
+	length := time.Duration(t.count(steadyMillis)) * time.Millisecond
+	return t.profiled(ctx, func() error { return t.stream(ctx, topic, load.Steady{PerSecond: steadyRate, Length: length}) })
+}
+
+func (t *trial) stream(ctx context.Context, topic string, stream load.Steady) error {
+	stream.PayloadSize = t.PayloadSize
+	callers := t.morrow.Callers(topic, 1+batchCallers)
+	lateness, err := stream.Run(ctx, callers[0], callers[1:], patience)
+	if err != nil {
+		return err
+	}
+	t.record("lateness_p50", "ms", result.Quantile(lateness, 0.5))
+	t.record("lateness_p99", "ms", result.Quantile(lateness, 0.99))
+	t.record("lateness_max", "ms", result.Quantile(lateness, 1))
+	return nil
+}
+
+// burst makes millions of messages due at one instant. It takes three nodes if they
+// were chosen, since only they can lose their leader.
+func (r *Run) burst(ctx context.Context) error {
+	kind := r.OneNode
+	for _, chosen := range r.Systems {
+		if chosen.Name == system.Morrow3 {
+			kind = chosen
+		}
+	}
+	return r.with(ctx, "burst", kind, func(t *trial) error {
+		n := r.count(burstMessages)
+		instant, err := t.afterFillOf(ctx, n)
+		if err != nil {
+			return err
+		}
+		work := load.NewWork(r.PayloadSize, load.At(instant))
+		if err := t.part("fill").fill(ctx, t.morrow.Callers(system.Topic, batchCallers), work, 0, n, load.Batch, n); err != nil {
+			return err
+		}
+		if late := time.Since(instant); late > 0 {
+			return fmt.Errorf("the fill slowed down so much that it ended %v after its messages were due", late)
+		}
+		term, err := t.morrow.Term(ctx)
+		if err != nil {
+			return err
+		}
+		t.recordMemory("rss_anon_before", usage.RssAnon(t.system.PIDs()))
+		burstErr := t.drainBesideStream(ctx, instant, load.NewTally(work, n))
+		termAfter, err := t.morrow.Term(ctx)
+		if err == nil {
+			t.record("elections", "elections", float64(termAfter-term))
+		}
+		r.compare("burst_memory_vs_before", t.prefix+"peak_rss_anon", t.prefix+"rss_anon_before")
+		return errors.Join(burstErr, err)
+	})
+}
+
+// afterFillOf returns a time by which n messages will be scheduled, judged by a tenth of them.
+func (t *trial) afterFillOf(ctx context.Context, n int64) (time.Time, error) {
+	const topic, margin = "rehearsal", 1.6
+	work := load.NewWork(t.PayloadSize, load.At(time.Now().Add(time.Hour)))
+	took, err := load.Fill(ctx, t.morrow.Callers(topic, batchCallers), work, 0, n/10+1, load.Batch)
+	if err == nil {
+		_, err = t.morrow.Admin.DeleteTopic(ctx, &morrowv1.DeleteTopicRequest{Topic: topic})
+	}
+	return time.Now().Add(took*(10*margin) + 5*time.Second), err
+}
+
+func (t *trial) drainBesideStream(ctx context.Context, instant time.Time, tally *load.Tally) error {
+	drained := make(chan struct{})
+	if err := sleepUntil(ctx, instant.Add(-load.Lead)); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return t.part("other_topic").stream(ctx, otherTopic, load.Steady{PerSecond: besideBurstRate, Length: time.Hour, Stop: drained})
+	})
+	group.Go(func() error {
+		// The stream records its figures only after this has recorded its own.
+		defer close(drained)
+		// Polls are waiting when the instant comes.
+		if err := sleepUntil(ctx, instant.Add(-20*time.Millisecond)); err != nil {
+			return err
+		}
+		return t.drain(ctx, t.morrow.Callers(system.Topic, batchCallers), tally)
+	})
+	return group.Wait()
+}
+
+func sleepUntil(ctx context.Context, when time.Time) error {
+	select {
+	case <-time.After(time.Until(when)):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
