@@ -39,6 +39,8 @@ type serveCommand struct {
 	SnapshotSize size `group:"Resources" placeholder:"SIZE" help:"Take a snapshot after this much log (default: 32MiB)."`
 	TrailSize    size `group:"Resources" placeholder:"SIZE" help:"Keep this much log behind the snapshot, for followers that were away (default: 16MiB)."`
 
+	ScrubRest time.Duration `group:"Resources" placeholder:"SPAN" help:"The pause before each pass of the scrub, which verifies every ledger (default: 1m)."`
+
 	LogLevel  slog.Level `group:"Log" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default: ${default})."`
 	LogFormat string     `group:"Log" default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json (default: ${default})."`
 }
@@ -92,6 +94,7 @@ func (c *serveCommand) config() node.Config {
 		MemoryBytes:      int64(c.Memory),
 		MinFreeDiskBytes: int64(c.MinFreeDisk),
 		SnapshotBytes:    int64(c.SnapshotSize),
+		ScrubRest:        c.ScrubRest,
 		TrailBytes:       int64(c.TrailSize),
 		Logger:           slog.New(handler),
 	}
