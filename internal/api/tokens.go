@@ -89,3 +89,13 @@ func parseReceipts(given []string, subscription uint64) ([]state.Receipt, error)
 	}
 	return receipts, nil
 }
+
+// DeliveryNumber tells which lease of its record a receipt names, from 1, or 0 if
+// it is no receipt. A checker learns from it of leases whose replies were lost.
+func DeliveryNumber(receipt string) int {
+	t, ok := new(tripleCodec).parse(receiptKind, receipt)
+	if !ok {
+		return 0
+	}
+	return int(t[2])
+}

@@ -70,6 +70,16 @@ func (c *Cluster) Leader(ctx context.Context) (leader *Node, err error) {
 	return leader, err
 }
 
+// Term waits for a leader, and returns its term, which grows with each election.
+func (c *Cluster) Term(ctx context.Context) (term int64, err error) {
+	err = Until(ctx, func(ctx context.Context) error {
+		_, view, err := c.describe(ctx)
+		term = view.GetTerm()
+		return err
+	})
+	return term, err
+}
+
 // describe asks all nodes at once, and takes the first answer.
 func (c *Cluster) describe(ctx context.Context) (*Node, *morrowv1.GetClusterResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)

@@ -1,0 +1,118 @@
+package history
+
+import "slices"
+
+// checkLosses requires each stored message to be acked in every subscription, unless
+// a call may have removed it. For a key, checkSubjects decides whether one did.
+func (c *checker) checkLosses() {
+	for name, s := range c.schedules {
+		// A Schedule is all or nothing, so one message that was seen vouches for its batch.
+		stored := s.tookEffect() || s.Outcome == Unknown && slices.ContainsFunc(s.Messages, func(m Message) bool {
+			return c.ids[m.Name] != "" && (s.Key == "" || m.Name == name)
+		})
+		removed := slices.ContainsFunc(c.subjects[subjectOf(s.Call, s.Message)], func(o sighting) bool {
+			removes := o.Kind == Cancel || o.Replace && o.Result != Scheduled && o.Name != name
+			return removes && o.mayHaveTakenEffect() && (o.Outcome == Unknown || o.Ended > s.Began)
+		})
+		if !stored || removed {
+			continue
+		}
+		for _, subscription := range c.Subscriptions {
+			if !slices.ContainsFunc(c.deliveries[copyOf{name, subscription}], func(d sighting) bool {
+				_, acked := c.settlement(d, Ack)
+				return acked
+			}) {
+				c.blame(NeverLost, s, "it is gone, and %q never acked it", subscription)
+			}
+		}
+	}
+}
+
+// checkDueTimes requires that no write set a time before the one that it was asked for.
+func (c *checker) checkDueTimes() {
+	for _, sightings := range c.subjects {
+		for _, s := range sightings {
+			if s.Kind != Schedule && s.Kind != Reschedule || !s.tookEffect() {
+				continue
+			}
+			asked := s.At
+			if asked == 0 {
+				earliest, _ := c.clockRange(s.Began, s.Ended)
+				asked = earliest + int64(s.Span)
+			}
+			if s.Due < asked {
+				c.blame(NeverEarly, s, "it was to be due at %s or later", clock(asked))
+			}
+		}
+	}
+}
+
+// checkDeliveries takes those of one message to one subscription.
+func (c *checker) checkDeliveries(deliveries []sighting) {
+	for i, d := range deliveries {
+		if s, ok := c.schedules[d.Name]; !ok || !s.mayHaveTakenEffect() || s.Topic != d.Topic || s.Key != d.Key {
+			c.blame(NeverLost, d, "no such message was stored")
+			continue
+		}
+		c.checkTime(d)
+		c.checkNotCancelled(d)
+		if i > 0 {
+			c.checkSuccession(deliveries[i-1], d)
+		}
+	}
+}
+
+func (c *checker) checkTime(d sighting) {
+	due := d.Due
+	if !slices.ContainsFunc(c.subjects[subjectOf(d.Call, d.Message)], func(o sighting) bool { return o.Kind == Reschedule }) && d.Attempt == 1 {
+		due = max(due, c.schedules[d.Name].Due)
+	}
+	switch earliest, latest := c.clockRange(d.Began, d.Ended); {
+	case d.granted() < due:
+		c.blame(NeverEarly, d, "leased at %s by the leader's clock, and due at %s", clock(d.granted()), clock(due))
+	case d.granted() > latest:
+		c.blame(NeverEarly, d, "leased at %s, when no clock that may lead was past %s", clock(d.granted()), clock(latest))
+	case d.granted() < earliest:
+		c.blame(OneHolder, d, "its lease was cut short: it runs from %s, when no clock that may lead was before %s", clock(d.granted()), clock(earliest))
+	}
+}
+
+func (c *checker) checkNotCancelled(d sighting) {
+	for _, o := range c.subjects[subjectOf(d.Call, d.Message)] {
+		if o.Kind != Cancel || !o.tookEffect() {
+			continue
+		}
+		s := c.schedules[d.Name]
+		reached := d.Key == "" || s.Outcome == Done && s.Ended < o.Began
+		if reached && (o.Ended < d.Began || d.Key == "" && o.Result == Cancelled) {
+			c.blame(DoneIsDone, d, "delivered in spite of %v", o)
+		}
+	}
+}
+
+// checkSuccession compares leases by the leaders' own stamps, so skew excuses no overlap.
+func (c *checker) checkSuccession(before, d sighting) {
+	if ack, ok := c.settlement(before, Ack); ok && ack.tookEffect() {
+		c.blame(DoneIsDone, d, "delivered in spite of %v", ack)
+		return
+	}
+	if before.Attempt == d.Attempt && before.Lease == d.Lease {
+		c.blame(OneHolder, d, "the same lease went to %v", before)
+		return
+	}
+	if back, ok := c.settlement(before, Nack, Release); ok && back.Began < d.Ended {
+		earliest, _ := c.clockRange(back.Began, back.Ended)
+		if back.Kind == Nack && back.tookEffect() && before.Attempt+1 == d.Attempt && d.Due < earliest+int64(back.Span) {
+			c.blame(NeverEarly, d, "the retry is due sooner than was asked by %v", back)
+		}
+		return
+	}
+	granted := d.granted()
+	if d.Lease != before.Lease+1 {
+		// A lease that no one saw lies between, and the clock that granted it may have been another.
+		_, granted = c.clockRange(before.Began, d.Ended)
+	}
+	if granted < before.LeaseEnd {
+		c.blame(OneHolder, d, "leased at %s, under the lease of %v", clock(granted), before)
+	}
+}

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/morrow/morrow/internal/history"
+	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/internal/workload"
+)
+
+const (
+	scenarioFile = "scenario.txt"
+	stockTopic   = "stock"
+)
+
+// round is one cluster's life under one scenario.
+type round struct {
+	seed     uint64
+	nodes    int
+	pause    time.Duration
+	scenario string
+	steps    []step
+}
+
+func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
+	seen.faults = map[string]int{}
+	if err := os.WriteFile(filepath.Join(dir, scenarioFile), []byte(r.scenario), 0o600); err != nil {
+		return seen, err
+	}
+	log, err := os.Create(filepath.Join(dir, "faults.log"))
+	if err != nil {
+		return seen, err
+	}
+	defer log.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	// A short log makes nodes that were away catch up by snapshot, and a restless scrub finds damage within the run.
+	cluster, err := startCluster(ctx, testcluster.Options{
+		Nodes: r.nodes, Dir: dir, Flags: []string{"--snapshot-size=128KiB", "--trail-size=32KiB", "--scrub-rest=500ms"},
+	})
+	if err != nil {
+		return seen, err
+	}
+	defer func() { err = errors.Join(err, cluster.Close()) }()
+	s := &stage{Cluster: cluster, members: cluster.Nodes(), rand: rand.New(rand.NewPCG(r.seed, 0)), log: slog.New(slog.NewTextHandler(log, nil))}
+
+	// The stock is never due, so that old ledgers live through every fault and are there for the last check.
+	stock := workload.Stock{Topic: stockTopic, Messages: 70, FirstDue: time.Now().AddDate(1, 0, 0)}
+	if err := within(ctx, func(ctx context.Context) error { return stock.Put(ctx, s.members[0].GRPC()) }); err != nil {
+		return seen, err
+	}
+	if s.load, err = workload.Start(ctx, cluster, workload.Options{Seed: r.seed, Pause: r.pause, Movers: 1}); err != nil {
+		return seen, err
+	}
+	err = errors.Join(s.play(ctx, r.steps, seen.faults), within(ctx, s.heal))
+	return seen, errors.Join(err, within(ctx, func(ctx context.Context) error {
+		h, err := s.load.Finish(ctx)
+		seen.count(h)
+		if err = errors.Join(err, saveHistory(filepath.Join(dir, "history.jsonl"), h)); err != nil {
+			return err
+		}
+		return errors.Join(stock.Verify(ctx, s.members[0].GRPC()), s.checkFolders(ctx))
+	}))
+}
+
+func startCluster(ctx context.Context, options testcluster.Options) (c *testcluster.Cluster, err error) {
+	// Built first, so that no patience is spent on the compiler.
+	if options.Binary, err = testcluster.Build(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return testcluster.Start(ctx, options)
+}
+
+func within(ctx context.Context, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return do(ctx)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// play keeps the gaps between the steps, so a step that takes long puts off the rest.
+func (s *stage) play(ctx context.Context, steps []step, counts map[string]int) error {
+	var at time.Duration
+	for _, step := range steps {
+		if err := sleep(ctx, step.at-at); err != nil {
+			return err
+		}
+		at = step.at
+		if err := within(ctx, func(ctx context.Context) error { return s.perform(ctx, step) }); err != nil {
+			return fmt.Errorf("line %d, %q: %w", step.line, step.text, err)
+		}
+		if kind := step.kind(); kind != "" {
+			counts[kind]++
+		}
+	}
+	return nil
+}
+
+func (s *stage) checkFolders(ctx context.Context) (err error) {
+	for _, n := range s.members {
+		err = errors.Join(err, n.Stop(ctx), n.Offline(ctx, "check"))
+	}
+	return err
+}
+
+// saveHistory writes all but the calls on the first line, and then a line for each call.
+func saveHistory(path string, h *history.History) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	head, lines := *h, json.NewEncoder(file)
+	head.Calls = nil
+	err = lines.Encode(head)
+	for i := 0; err == nil && i < len(h.Calls); i++ {
+		err = lines.Encode(h.Calls[i])
+	}
+	return errors.Join(err, file.Close())
+}
