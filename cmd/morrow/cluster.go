@@ -1,0 +1,110 @@
+package main
+
+import (
+	"strings"
+
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+type clusterCommands struct {
+	Status     clusterStatusCommand `cmd:"" default:"1" help:"List the nodes, as the leader sees them."`
+	Drain      clusterDrainCommand  `cmd:"" help:"Take a node's buckets and leadership away, ahead of work on it."`
+	Remove     clusterRemoveCommand `cmd:"" help:"End a node's membership."`
+	MoveBucket moveBucketCommand    `cmd:"" help:"Make another node serve a bucket."`
+}
+
+type nodeArg struct {
+	Node string `arg:"" help:"The node's id."`
+}
+
+type clusterStatusCommand struct{}
+
+func (*clusterStatusCommand) Run(s *session) error {
+	cluster, err := call(s, s.admin.GetCluster, &morrowv1.GetClusterRequest{})
+	if err != nil {
+		return err
+	}
+	return s.show(cluster, func(p page) {
+		p.line("Cluster %s, in term %d.", cluster.ClusterId, cluster.Term)
+		p.row()
+		p.row("NODE", "ADDRESS", "ROLE", "STATE", "BUCKETS", "LAG", "FREE DISK", "VERSION")
+		for _, n := range cluster.Nodes {
+			role := "joining"
+			if n.Id == cluster.Leader {
+				role = "leader"
+			} else if n.Voter {
+				role = "follower"
+			}
+			p.row(n.Id, n.Address, role, nodeState(n), n.Buckets, n.Lag, size(n.DiskFreeBytes), n.Version)
+		}
+	})
+}
+
+func nodeState(n *morrowv1.Node) string {
+	states := []string{"healthy"}
+	if !n.Healthy {
+		states[0] = "down"
+	} else if !n.CaughtUp {
+		states[0] = "catching up"
+	}
+	if n.Draining {
+		states = append(states, "draining")
+	}
+	if n.DamagedLedgers > 0 {
+		states = append(states, count(int(n.DamagedLedgers), "damaged ledger"))
+	}
+	return strings.Join(states, ", ")
+}
+
+type clusterDrainCommand struct {
+	nodeArg
+	Undo bool `help:"End the drain."`
+}
+
+func (*clusterDrainCommand) Help() string {
+	return "The node stays a voter, and goes on taking calls.\n\n  morrow cluster drain n2\n  morrow cluster drain n2 --undo"
+}
+
+func (c *clusterDrainCommand) Run(s *session) error {
+	response, err := call(s, s.admin.DrainNode, &morrowv1.DrainNodeRequest{Node: c.Node, Undo: c.Undo})
+	if err != nil {
+		return err
+	}
+	return s.show(response, func(p page) {
+		if c.Undo {
+			p.line("%s is no longer draining.", c.Node)
+		} else {
+			p.line("%s is draining.", c.Node)
+		}
+	})
+}
+
+type clusterRemoveCommand struct {
+	nodeArg
+	confirmFlag
+}
+
+func (c *clusterRemoveCommand) Run(s *session) error {
+	if err := c.confirm(s, "remove the node %s from the cluster", c.Node); err != nil {
+		return err
+	}
+	response, err := call(s, s.admin.RemoveNode, &morrowv1.RemoveNodeRequest{Node: c.Node})
+	if err != nil {
+		return err
+	}
+	return s.show(response, func(p page) { p.line("Removed %s.", c.Node) })
+}
+
+type moveBucketCommand struct {
+	topicArg
+	Bucket string `arg:"" help:"The bucket's id, from topic get."`
+	nodeArg
+}
+
+func (c *moveBucketCommand) Run(s *session) error {
+	response, err := call(s, s.admin.MoveBucket, &morrowv1.MoveBucketRequest{Topic: c.Topic, Bucket: c.Bucket, Node: c.Node})
+	if err != nil {
+		return err
+	}
+	return s.show(response, func(p page) { p.line("%s now serves the bucket %s.", c.Node, c.Bucket) })
+}

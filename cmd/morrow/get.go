@@ -1,0 +1,75 @@
+package main
+
+import (
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/morrow/morrow/internal/terminal"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+type getCommand struct {
+	topicArg
+	oneMessageFlags
+	rawFlag
+}
+
+func (*getCommand) Help() string {
+	return "It takes no lease.\n\n  morrow get orders --key order-17\n  morrow get orders --id 3:17 --raw >payload.bin"
+}
+
+func (c *getCommand) Run(s *session) error {
+	response, err := call(s, s.queue.Get, &morrowv1.GetRequest{Topic: c.Topic, Key: c.Key, Id: c.ID})
+	if err != nil {
+		return err
+	}
+	if c.Raw {
+		return showRaw(response.Message.Payload, "")
+	}
+	return s.show(response, func(p page) {
+		p.message(response.Message)
+		p.row("waiting", response.Waiting)
+		if len(response.Subscriptions) > 0 {
+			p.row()
+			p.row("SUBSCRIPTION", "STATE", "ATTEMPT", "DUE", "LEASE ENDS")
+		}
+		for _, sub := range response.Subscriptions {
+			p.row(sub.Name, word(sub.State, "MESSAGE_STATE_"), sub.Attempt, sub.DeliverAt, sub.LeaseExpiresAt)
+		}
+	})
+}
+
+// message shows all of a message, uncut.
+func (p page) message(m *morrowv1.Message) {
+	optional := func(name, value string) {
+		if value != "" {
+			p.row(name, value)
+		}
+	}
+	p.row("id", m.Id)
+	optional("key", m.Key)
+	optional("ordering key", m.OrderingKey)
+	p.row("due", m.DeliverAt)
+	if m.Receipt != "" {
+		p.row("attempt", m.Attempt)
+		p.row("receipt", m.Receipt)
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {
+		p.row("property", name+"="+m.Properties[name])
+	}
+	optional("payload", string(m.Payload))
+}
+
+type rawFlag struct {
+	Raw bool `xor:"output" help:"Print only the payload: byte for byte, except to a terminal."`
+}
+
+func showRaw(payload []byte, end string) error {
+	text := string(payload)
+	if isTerminal(os.Stdout) {
+		text, end = terminal.Line(text), "\n"
+	}
+	_, err := os.Stdout.WriteString(text + end)
+	return err
+}

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+
+	"github.com/morrow/morrow/client"
+	"github.com/morrow/morrow/internal/human"
+	"github.com/morrow/morrow/internal/importer"
+	"github.com/morrow/morrow/internal/names"
+	"github.com/morrow/morrow/internal/timerfile"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+type importCommand struct {
+	topicArg
+	File               string `arg:"" help:"The file, or - for standard input."`
+	DryRun             bool   `help:"Check the file and show what it holds, and schedule nothing."`
+	Replace            bool   `help:"Replace messages that wait under the rows' keys, in place of keeping them."`
+	AllowDuplicateKeys bool   `help:"Accept rows that share a key. The first stands, or with --replace the last."`
+	NoQuotaCheck       bool   `help:"Start even if the rows would not all fit as new messages."`
+	Encoding           string `placeholder:"NAME" help:"That of a file with no byte-order mark, such as windows-1252 (default: utf-8)."`
+	DelayUnit          string `group:"Times" enum:",ms,s,m,h,d" default:"" placeholder:"ms|s|m|h|d" help:"The unit of a delay that is a bare number."`
+	timeFlags
+
+	KeyColumn         string `group:"Columns" placeholder:"NAME" help:"The column to take for key. In each of these flags, - means none."`
+	DeliverAtColumn   string `group:"Columns" placeholder:"NAME" help:"The column to take for deliver_at."`
+	DelayColumn       string `group:"Columns" placeholder:"NAME" help:"The column to take for delay."`
+	PayloadColumn     string `group:"Columns" placeholder:"NAME" help:"The column to take for payload."`
+	OrderingKeyColumn string `group:"Columns" placeholder:"NAME" help:"The column to take for ordering_key."`
+	PropertiesColumn  string `group:"Columns" placeholder:"NAME" help:"The column to take for properties, a JSON object."`
+	TrackerIDColumn   string `group:"Columns" name:"tracker-id-column" placeholder:"NAME" help:"The column to take for tracker_id, on a tracker topic."`
+
+	Again    bool   `group:"Running again" help:"Schedule every row, even those that an earlier run has."`
+	InDoubt  string `group:"Running again" enum:",send,skip" default:"" placeholder:"send|skip" help:"What to do with rows of which no one can tell whether an earlier run scheduled them."`
+	StateDir string `group:"Running again" env:"MORROW_STATE_DIR" placeholder:"FOLDER" help:"Where progress is kept (default: ~/.local/state/morrow)."`
+}
+
+func (*importCommand) Help() string {
+	return `The columns are key, deliver_at or delay, and payload. The whole file is checked before anything is scheduled. ` +
+		`If an import is interrupted, run the same command again: it goes on where it stopped.
+
+  morrow import orders timers.csv --dry-run
+  morrow import orders timers.csv --deliver-at-column run_at --timezone Europe/Berlin`
+}
+
+func (c *importCommand) Run(s *session) error {
+	job, err := c.prepare(s)
+	if err != nil {
+		return err
+	}
+	file, err := c.check(s, job)
+	if err != nil {
+		return fmt.Errorf("%s: %w; nothing was scheduled", c.File, err)
+	}
+	defer file.Close()
+	if c.DryRun {
+		result, err := job.DryRun(file)
+		if err != nil {
+			return err
+		}
+		return c.summarize(s, file, result)
+	}
+	bar := progress("Scheduling", file.Rows)
+	job.Progress = func(rows int64) { _ = bar.Set64(rows) }
+	result, err := job.Run(s.ctx, file)
+	_ = bar.Close()
+	if err == nil {
+		return c.summarize(s, file, result)
+	}
+	if _, conflict := errors.AsType[*importer.Conflict](err); !conflict {
+		note("Stopped after %d of %d rows. Run the same command again to go on.", result.Done(), file.Rows)
+	}
+	return err
+}
+
+// prepare learns the topic's limits, so that a file can be checked against them.
+func (c *importCommand) prepare(s *session) (job *importer.Import, err error) {
+	job = &importer.Import{
+		Queue: s.queue, Timeout: s.timeout, Source: c.File, StateDir: c.StateDir, Now: time.Now,
+		Replace: c.Replace, Again: c.Again, InDoubt: c.InDoubt, NoQuotaCheck: c.NoQuotaCheck,
+	}
+	if job.Topic, err = names.Topic(c.Topic); err != nil {
+		return nil, misuse("the topic %q is not valid: %w", c.Topic, err)
+	}
+	if c.File != "-" {
+		if job.Source, err = filepath.Abs(c.File); err != nil {
+			return nil, err
+		}
+	}
+	if job.StateDir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil && os.Getenv("XDG_STATE_HOME") == "" {
+			return nil, misuse("%w: name a folder for the import's progress with --state-dir", err)
+		}
+		job.StateDir = filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "morrow")
+	}
+	if job.Existing, err = c.fetch(s); err != nil && !errors.Is(err, client.ErrTopicNotFound) {
+		return nil, err
+	}
+	cluster, err := call(s, s.admin.GetCluster, &morrowv1.GetClusterRequest{})
+	if err != nil && !errors.Is(err, client.ErrPermissionDenied) {
+		return nil, err
+	}
+	quotas, err := call(s, s.admin.ListQuotas, &morrowv1.ListQuotasRequest{})
+	job.Cluster, job.Quotas = cluster.GetClusterId(), quotas.GetQuotas()
+	return job, err
+}
+
+func (c *importCommand) check(s *session, job *importer.Import) (*importer.Checked, error) {
+	times, err := c.times()
+	if err != nil {
+		return nil, err
+	}
+	input, err := s.open(c.File)
+	if err != nil {
+		return nil, err
+	}
+	defer input.Close()
+	total := int64(-1)
+	if info, err := os.Stat(c.File); err == nil {
+		total = info.Size()
+	}
+	bar := progress("Checking", total, progressbar.OptionShowBytes(true))
+	rows, err := timerfile.NewReader(io.TeeReader(input, bar), timerfile.Options{
+		Times: times, DelayUnit: c.DelayUnit, Encoding: c.Encoding,
+		Columns: timerfile.Columns{
+			Key: c.KeyColumn, DeliverAt: c.DeliverAtColumn, Delay: c.DelayColumn, Payload: c.PayloadColumn,
+			OrderingKey: c.OrderingKeyColumn, Properties: c.PropertiesColumn, TrackerID: c.TrackerIDColumn,
+		},
+	})
+	var file *importer.Checked
+	if err == nil {
+		file, err = importer.Check(s.ctx, rows, importer.Rules{Config: job.Existing.GetConfig(), AllowDuplicateKeys: c.AllowDuplicateKeys, Now: time.Now()})
+	}
+	if _ = bar.Close(); err == nil && len(rows.Ignored()) > 0 {
+		note("These columns are ignored: %s.", strings.Join(rows.Ignored(), ", "))
+	}
+	return file, err
+}
+
+func (c *importCommand) summarize(s *session, file *importer.Checked, result importer.Result) error {
+	summary := struct {
+		DryRun          bool      `json:"dryRun"`
+		Rows            int64     `json:"rows"`
+		AlreadyDue      int64     `json:"alreadyDue"`
+		FirstDueAt      time.Time `json:"firstDueAt,omitzero"`
+		LastDueAt       time.Time `json:"lastDueAt,omitzero"`
+		ImportedEarlier int64     `json:"importedEarlier"`
+		Scheduled       int64     `json:"scheduled"`
+		Replaced        int64     `json:"replaced"`
+		Duplicates      int64     `json:"duplicates"`
+	}{c.DryRun, file.Rows, file.Due, file.First, file.Last, result.Earlier, result.Scheduled, result.Replaced, result.Duplicates}
+	return s.report(summary, func(p page) {
+		if p.row("rows", file.Rows); file.Rows > 0 {
+			p.row("first due", human.Time(file.First))
+			p.row("last due", human.Time(file.Last))
+			p.row("already due", file.Due)
+		}
+		if result.Earlier > 0 {
+			p.row("imported earlier", fmt.Sprintf("%d (--again schedules them once more)", result.Earlier))
+		}
+		if c.DryRun {
+			p.line("This was a dry run: nothing was scheduled.")
+			return
+		}
+		if p.row("scheduled", result.Scheduled); c.Replace {
+			p.row("replaced", result.Replaced)
+		}
+		if result.Duplicates > 0 {
+			p.row("duplicates", fmt.Sprintf("%d (a message with the same key or id stands)", result.Duplicates))
+		}
+	})
+}

@@ -1,0 +1,25 @@
+package main
+
+import (
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+type redriveCommand struct {
+	topicArg
+	subscriptionFlag
+	ID  []string `placeholder:"ID" help:"Only this one, by its id in the dead-letter topic. Can be repeated."`
+	Max int32    `short:"n" placeholder:"N" help:"At most this many, the oldest first."`
+	requestIDFlag
+}
+
+func (*redriveCommand) Help() string {
+	return "Name the topic that the dead letters came from. They are due at once, as attempt 1.\n\n  morrow redrive webhooks --max 100"
+}
+
+func (c *redriveCommand) Run(s *session) error {
+	response, err := call(s, s.admin.Redrive, &morrowv1.RedriveRequest{Topic: c.Topic, Subscription: c.Subscription, Ids: c.ID, Max: c.Max, RequestId: c.RequestID})
+	if err != nil {
+		return err
+	}
+	return s.show(response, func(p page) { p.line("Moved %s back.", count(response.Messages, "dead letter")) })
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"os"
+
+	"github.com/morrow/morrow/internal/settings"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+type scheduleCommand struct {
+	topicArg
+	Payload *string `arg:"" optional:"" help:"The payload. Without it, or with -, standard input is read."`
+	File    string  `short:"f" placeholder:"FILE" help:"Read the payload from this file."`
+	whenFlags
+	Key         string            `short:"k" placeholder:"KEY" help:"Your own name for the message. Only one can wait under a key."`
+	Replace     bool              `help:"Replace the message that waits under the key, in place of keeping it."`
+	OrderingKey string            `placeholder:"KEY" help:"Orders messages in a key-shared subscription."`
+	Property    map[string]string `short:"p" mapsep:"none" placeholder:"NAME=VALUE" help:"A property. Can be repeated."`
+	ID          string            `placeholder:"LEDGER:ENTRY" help:"The id, on a tracker topic."`
+	requestIDFlag
+}
+
+func (*scheduleCommand) Help() string {
+	return `With no time given, the message is due now.
+
+  morrow schedule orders --in 30m --key order-17 '{"order":17}'
+  morrow schedule mail --at '2031-03-04 09:30' --timezone Europe/Berlin --file mail.json
+  date | morrow schedule reports --in 7d`
+}
+
+func (c *scheduleCommand) Run(s *session) (err error) {
+	message := &morrowv1.NewMessage{Key: c.Key, OrderingKey: c.OrderingKey, Properties: c.Property, Id: c.ID, Delay: c.In.proto(), DelayLevel: c.Level}
+	if message.DeliverAt, err = c.instant("--at", c.At); err != nil {
+		return err
+	}
+	if message.Payload, err = c.payload(s); err != nil {
+		return err
+	}
+	request := &morrowv1.ScheduleRequest{Topic: c.Topic, Messages: []*morrowv1.NewMessage{message}, RequestId: c.RequestID}
+	if c.Replace {
+		request.OnConflict = morrowv1.OnConflict_ON_CONFLICT_REPLACE
+	}
+	response, err := call(s, s.queue.Schedule, request)
+	if err != nil {
+		return err
+	}
+	return s.show(response, func(p page) {
+		switch r := response.Results[0]; r.Outcome {
+		case morrowv1.ScheduleOutcome_SCHEDULE_OUTCOME_DUPLICATE:
+			p.line("Duplicate: %s has that key or id, and stays due at %s. --replace replaces a key's message.", r.Id, cellText(r.DeliverAt))
+		case morrowv1.ScheduleOutcome_SCHEDULE_OUTCOME_REPLACED:
+			p.line("Replaced the key's message with %s, due at %s.", r.Id, cellText(r.DeliverAt))
+		default:
+			p.line("Scheduled %s, due at %s.", r.Id, cellText(r.DeliverAt))
+		}
+	})
+}
+
+func (c *scheduleCommand) payload(s *session) ([]byte, error) {
+	switch {
+	case c.Payload != nil && c.File != "":
+		return nil, misuse("give either a payload or --file")
+	case c.Payload != nil && *c.Payload != "-":
+		return []byte(*c.Payload), nil
+	case c.Payload == nil && c.File == "" && isTerminal(os.Stdin):
+		return nil, misuse("give a payload as an argument, with --file or on standard input; '' is an empty one")
+	}
+	input, err := s.open(cmp.Or(c.File, "-"))
+	if err != nil {
+		return nil, err
+	}
+	defer input.Close()
+	payload, err := io.ReadAll(io.LimitReader(input, settings.MaxPayloadBytes+1))
+	if len(payload) > settings.MaxPayloadBytes {
+		return nil, misuse("the payload has over %d bytes, which no topic takes", settings.MaxPayloadBytes)
+	}
+	return payload, err
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// A setting's flag is named as its field in the API, with hyphens.
+
+type resetFlag struct {
+	Reset []string `placeholder:"SETTING" help:"Put settings back to their default, named as their flags are, such as max-delay."`
+}
+
+func (f resetFlag) fields() (fields []string) {
+	for _, flag := range f.Reset {
+		fields = append(fields, strings.ReplaceAll(strings.TrimPrefix(flag, "--"), "-", "_"))
+	}
+	return fields
+}
+
+// settings shows a config with the names and values that its flags take.
+func (p page) settings(config proto.Message) {
+	message := config.ProtoReflect()
+	fields := message.Descriptor().Fields()
+	for i := range fields.Len() {
+		field := fields.Get(i)
+		var values []string
+		if value := message.Get(field); field.IsList() {
+			for j := range value.List().Len() {
+				values = append(values, settingText(field, value.List().Get(j)))
+			}
+		} else if message.Has(field) {
+			values = append(values, settingText(field, value))
+		}
+		p.row(strings.ReplaceAll(string(field.Name()), "_", "-"), strings.Join(values, ","))
+	}
+}
+
+func settingText(field protoreflect.FieldDescriptor, value protoreflect.Value) string {
+	switch field.Kind() {
+	case protoreflect.MessageKind:
+		return cellText(value.Message().Interface().(*durationpb.Duration))
+	case protoreflect.EnumKind:
+		return typeName(morrowv1.SubscriptionType(value.Enum()))
+	default:
+		return fmt.Sprint(value.Interface())
+	}
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"strings"
+
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+type subscriptionCommands struct {
+	List   subscriptionListCommand   `cmd:"" aliases:"ls" help:"List a topic's subscriptions."`
+	Get    subscriptionGetCommand    `cmd:"" help:"Show a subscription's counts and settings."`
+	Put    subscriptionPutCommand    `cmd:"" help:"Create a subscription, or change the settings that are given."`
+	Delete subscriptionDeleteCommand `cmd:"" help:"Remove a subscription and what is owed to it."`
+}
+
+type subscriptionArgs struct {
+	topicArg
+	Name string `arg:"" name:"subscription" help:"The subscription, such as default."`
+}
+
+func (a subscriptionArgs) find(s *session) (*morrowv1.Subscription, error) {
+	topic, err := a.fetch(s)
+	if err != nil {
+		return nil, err
+	}
+	for _, sub := range topic.Subscriptions {
+		if sub.Name == a.Name {
+			return sub, nil
+		}
+	}
+	return nil, fail(exitNotFound, "%s has no subscription %q", topic.Topic, a.Name)
+}
+
+const typePrefix = "SUBSCRIPTION_TYPE_"
+
+func typeName(t morrowv1.SubscriptionType) string {
+	return strings.ReplaceAll(word(t, typePrefix), " ", "-")
+}
+
+func (p page) subscriptions(all []*morrowv1.Subscription) {
+	p.row("SUBSCRIPTION", "TYPE", "PAUSED", "BACKLOG", "LEASED", "DEAD LETTERS", "OLDEST DUE")
+	for _, sub := range all {
+		p.row(sub.Name, typeName(sub.Config.GetType()), sub.Config.GetPaused(), sub.Backlog, sub.Leased, sub.DeadLetters, sub.OldestDueAt)
+	}
+}
+
+func (s *session) showSubscription(sub *morrowv1.Subscription) error {
+	return s.show(sub, func(p page) {
+		p.subscriptions([]*morrowv1.Subscription{sub})
+		p.row()
+		p.settings(sub.Config)
+	})
+}
+
+type subscriptionListCommand struct{ topicArg }
+
+func (c *subscriptionListCommand) Run(s *session) error {
+	topic, err := c.fetch(s)
+	if err != nil {
+		return err
+	}
+	return s.show(topic, func(p page) { p.subscriptions(topic.Subscriptions) })
+}
+
+type subscriptionGetCommand struct{ subscriptionArgs }
+
+func (c *subscriptionGetCommand) Run(s *session) error {
+	sub, err := c.find(s)
+	if err != nil {
+		return err
+	}
+	return s.showSubscription(sub)
+}
+
+type subscriptionPutCommand struct {
+	subscriptionArgs
+	Type            *string  `enum:"shared,exclusive,failover,key-shared" placeholder:"TYPE" help:"One of ${enum}."`
+	Lease           *span    `placeholder:"SPAN" help:"How long a consumer has a message."`
+	MaxAttempts     *int32   `placeholder:"N" help:"Dead-letter a message after this many; -1 to retry for ever."`
+	RetryDelays     []span   `placeholder:"SPAN" help:"The waits after each failed attempt. The last repeats."`
+	DeadLetterTopic *string  `placeholder:"TOPIC" help:"Where a message goes after its last attempt."`
+	MaxLeased       *int32   `placeholder:"N" help:"Deliveries that may be open at once."`
+	MaxRate         *float64 `placeholder:"N" help:"Messages a second."`
+	Paused          *bool    `negatable:"" help:"Hand out nothing."`
+	resetFlag
+}
+
+func (*subscriptionPutCommand) Help() string {
+	return `A new subscription starts with every message that is still waiting.
+
+  morrow subscription put webhooks default --max-attempts 5 --retry-delays 10s,1m,10m,1h
+  morrow subscription put webhooks default --paused`
+}
+
+func (c *subscriptionPutCommand) Run(s *session) error {
+	config := &morrowv1.SubscriptionConfig{
+		Lease: c.Lease.proto(), MaxAttempts: c.MaxAttempts, RetryDelays: protoSpans(c.RetryDelays),
+		DeadLetterTopic: c.DeadLetterTopic, MaxLeased: c.MaxLeased, MaxRate: c.MaxRate, Paused: c.Paused,
+	}
+	if c.Type != nil {
+		name := typePrefix + strings.ToUpper(strings.ReplaceAll(*c.Type, "-", "_"))
+		config.Type = new(morrowv1.SubscriptionType(morrowv1.SubscriptionType_value[name]))
+	}
+	sub, err := call(s, s.admin.PutSubscription, &morrowv1.PutSubscriptionRequest{Topic: c.Topic, Subscription: c.Name, Config: config, Reset_: c.fields()})
+	if err != nil {
+		return err
+	}
+	return s.showSubscription(sub)
+}
+
+type subscriptionDeleteCommand struct {
+	subscriptionArgs
+	confirmFlag
+}
+
+func (c *subscriptionDeleteCommand) Run(s *session) error {
+	sub, err := c.find(s)
+	if err != nil {
+		return err
+	}
+	if err := c.confirm(s, "delete the subscription %s of %s, with a backlog of %d", sub.Name, c.Topic, sub.Backlog); err != nil {
+		return err
+	}
+	response, err := call(s, s.admin.DeleteSubscription, &morrowv1.DeleteSubscriptionRequest{Topic: c.Topic, Subscription: c.Name})
+	if err != nil {
+		return err
+	}
+	return s.show(response, func(p page) { p.line("Deleted the subscription %s.", c.Name) })
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+type topicCommands struct {
+	List     topicListCommand     `cmd:"" aliases:"ls" help:"List topics."`
+	Get      topicGetCommand      `cmd:"" help:"Show a topic's counts, settings, subscriptions and buckets."`
+	Put      topicPutCommand      `cmd:"" help:"Create a topic, or change the settings that are given."`
+	Forecast topicForecastCommand `cmd:"" help:"Estimate how many messages come due in each step of time."`
+	Purge    topicPurgeCommand    `cmd:"" help:"Drop a topic's messages, and keep its settings and subscriptions."`
+	Delete   topicDeleteCommand   `cmd:"" help:"Remove a topic with its messages and subscriptions."`
+}
+
+type topicListCommand struct {
+	Prefix string `arg:"" optional:"" help:"Only topics whose name starts so."`
+}
+
+func (c *topicListCommand) Run(s *session) error {
+	all := &morrowv1.ListTopicsResponse{}
+	for request := (&morrowv1.ListTopicsRequest{Prefix: c.Prefix, PageSize: 1000}); ; {
+		response, err := call(s, s.admin.ListTopics, request)
+		if err != nil {
+			return err
+		}
+		all.Topics = append(all.Topics, response.Topics...)
+		if request.PageToken = response.NextPageToken; request.PageToken == "" {
+			break
+		}
+	}
+	return s.show(all, func(p page) {
+		p.row("TOPIC", "HELD", "WAITING", "OVERDUE", "LEASED", "DEAD LETTERS", "SUBSCRIPTIONS", "OLDEST DUE")
+		for _, t := range all.Topics {
+			p.row(shortName(t.Topic), t.Held, t.Waiting, t.Overdue, t.Leased, t.DeadLetters, t.Subscriptions, t.OldestDueAt)
+		}
+	})
+}
+
+type topicGetCommand struct{ topicArg }
+
+func (a topicArg) fetch(s *session) (*morrowv1.GetTopicResponse, error) {
+	return call(s, s.admin.GetTopic, &morrowv1.GetTopicRequest{Topic: a.Topic})
+}
+
+func (c *topicGetCommand) Run(s *session) error {
+	topic, err := c.fetch(s)
+	if err != nil {
+		return err
+	}
+	return s.show(topic, func(p page) { p.topic(topic) })
+}
+
+func (p page) topic(t *morrowv1.GetTopicResponse) {
+	p.row("topic", t.Topic)
+	p.row("held", t.Held)
+	p.row("waiting", t.Waiting)
+	p.row("expired", t.Expired)
+	p.row("in memory", t.LoadedMessages)
+	p.row()
+	p.settings(t.Config)
+	if len(t.Subscriptions) > 0 {
+		p.row()
+		p.subscriptions(t.Subscriptions)
+	}
+	if len(t.Buckets) > 0 {
+		p.row()
+		p.row("BUCKET", "LEDGERS", "MESSAGES", "SEGMENTS", "SIZE", "NODE", "FIRST DUE", "LAST DUE")
+	}
+	for _, b := range t.Buckets {
+		p.row(b.Id, fmt.Sprintf("%d-%d", b.StartLedger, b.EndLedger), b.Messages, b.Segments, size(b.SizeBytes), b.Node, b.FirstDueAt, b.LastDueAt)
+	}
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+type topicDeleteCommand struct {
+	topicArg
+	confirmFlag
+}
+
+func (c *topicDeleteCommand) Run(s *session) error {
+	topic, err := c.fetch(s)
+	if err != nil {
+		return err
+	}
+	if err := c.confirm(s, "delete %s with %s and %s", topic.Topic, count(topic.Held, "message"), count(len(topic.Subscriptions), "subscription")); err != nil {
+		return err
+	}
+	response, err := call(s, s.admin.DeleteTopic, &morrowv1.DeleteTopicRequest{Topic: c.Topic})
+	if err != nil {
+		return err
+	}
+	return s.show(response, func(p page) { p.line("Deleted %s.", topic.Topic) })
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+type topicPutCommand struct {
+	topicArg
+	MaxDelay        *span  `placeholder:"SPAN" help:"Refuse a due time further ahead."`
+	TTL             *span  `name:"ttl" placeholder:"SPAN" help:"Drop a message that still waits this long after its due time."`
+	MaxPending      *int64 `placeholder:"N" help:"Refuse to hold more messages."`
+	MaxPayloadBytes *int32 `placeholder:"N" help:"Refuse a larger payload."`
+	DelayLevels     []span `placeholder:"SPAN" help:"The delays of levels 1 and up."`
+	CallerIDs       *bool  `name:"caller-ids" negatable:"" help:"Make it a tracker topic, whose ids the caller gives."`
+	resetFlag
+
+	MinIndexCountPerBucket *int32 `group:"Buckets" placeholder:"N" help:"Seal the mutable bucket at this many messages."`
+	MaxEntriesPerLedger    *int32 `group:"Buckets" placeholder:"N" help:"Start a new ledger after this many ids."`
+	MaxTimeStepPerSegment  *span  `group:"Buckets" placeholder:"SPAN" help:"The time that a segment may span."`
+	MaxIndexesPerSegment   *int32 `group:"Buckets" placeholder:"N" help:"The messages in a segment; -1 for no limit."`
+	MaxNumBuckets          *int32 `group:"Buckets" placeholder:"N" help:"Merge buckets down to this many; -1 never to merge."`
+}
+
+func (*topicPutCommand) Help() string {
+	return "Settings take effect at once.\n\n  morrow topic put orders --max-delay 30d --ttl 1d\n  morrow topic put orders --reset ttl"
+}
+
+func (c *topicPutCommand) Run(s *session) error {
+	topic, err := call(s, s.admin.PutTopic, &morrowv1.PutTopicRequest{Topic: c.Topic, Reset_: c.fields(), Config: &morrowv1.TopicConfig{
+		MaxDelay:               c.MaxDelay.proto(),
+		Ttl:                    c.TTL.proto(),
+		MaxPending:             c.MaxPending,
+		MaxPayloadBytes:        c.MaxPayloadBytes,
+		DelayLevels:            protoSpans(c.DelayLevels),
+		CallerIds:              c.CallerIDs,
+		MinIndexCountPerBucket: c.MinIndexCountPerBucket,
+		MaxEntriesPerLedger:    c.MaxEntriesPerLedger,
+		MaxTimeStepPerSegment:  c.MaxTimeStepPerSegment.proto(),
+		MaxIndexesPerSegment:   c.MaxIndexesPerSegment,
+		MaxNumBuckets:          c.MaxNumBuckets,
+	}})
+	if err != nil {
+		return err
+	}
+	return s.show(topic, func(p page) { p.topic(topic) })
+}
