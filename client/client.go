@@ -90,7 +90,7 @@ func (c Config) check() error {
 	for _, address := range c.Addresses {
 		host, port, err := net.SplitHostPort(address)
 		parsed, malformed := url.Parse("//" + address)
-		if err != nil || malformed != nil || host == "" || port == "" || parsed.Hostname() != host {
+		if err != nil || malformed != nil || host == "" || port == "" || parsed.Host != address {
 			return fmt.Errorf("the address %q is not a host:port, such as localhost:7420", address)
 		}
 	}
