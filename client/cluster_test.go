@@ -14,6 +14,7 @@ import (
 )
 
 func TestAProducerAndAWorkerRunThroughAKilledLeaderAndARollingRestart(t *testing.T) {
+	t.Parallel()
 	nodes := testcluster.New(t, testcluster.Options{Nodes: 3})
 	var config client.Config
 	for _, n := range nodes.Nodes() {

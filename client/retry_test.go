@@ -204,3 +204,18 @@ func TestABadConfigIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestABusyClientMovesToTheLeader(t *testing.T) {
+	f := setUp(t)
+	leader := newProxy(t)
+	f.proxy.on("GetCluster", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		cluster := &morrowv1.GetClusterResponse{Leader: "n2", Nodes: []*morrowv1.Node{{Id: "n2", Address: leader.address}}}
+		w.Header().Set("Content-Type", "application/proto")
+		_, _ = w.Write(must(cluster.MarshalVT()))
+	})
+	c := connect(t, client.Config{Addresses: []string{f.proxy.address, leader.address}})
+	f.until("a call goes to the leader", func() bool {
+		must(c.Poll(f.ctx, f.topic, nil))
+		return leader.count("Poll") > 0
+	})
+}

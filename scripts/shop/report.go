@@ -95,5 +95,5 @@ func (r report) print(out io.Writer) {
 	fmt.Fprintf(out, "\nlateness  median %v, 99th percentile %v, worst %v\n", at(50), at(99), at(100))
 	fmt.Fprintf(out, "rate      %s scheduled a second; all delivered and acked in %.1fs (%s a second)\n",
 		perSecond(r.scheduled, r.schedulingTook), r.took.Seconds(), perSecond(r.delivered, r.took))
-	fmt.Fprintln(out, "          Both include the election, and the last includes the delays.")
+	fmt.Fprintln(out, "          These include the election and the restart, and the last the delays too.")
 }
