@@ -50,7 +50,7 @@ func ServeNATS(config string) error {
 
 // FindNATS gives the server that is built into this program.
 func FindNATS() (Kind, error) {
-	return Kind{Name: NATS, Version: "nats-server " + server.VERSION, Most: 40_000, Eager: true, Start: startNATS}, nil
+	return Kind{Name: NATS, Version: "nats-server " + server.VERSION, Most: 20_000, Eager: true, Start: startNATS}, nil
 }
 
 type natsCluster struct {

@@ -40,7 +40,7 @@ func FindPostgres() (Kind, error) {
 		return Kind{}, fmt.Errorf("found no PostgreSQL server; install Debian's package postgresql: %w", err)
 	}
 	version, err := output(program, "--version")
-	return Kind{Name: Postgres, Version: version, Most: 500_000, Start: func(ctx context.Context, dir string) (System, error) {
+	return Kind{Name: Postgres, Version: version, Most: 300_000, Start: func(ctx context.Context, dir string) (System, error) {
 		return startPostgres(ctx, program, dir)
 	}}, err
 }
