@@ -78,7 +78,7 @@ func TestAppendingToABodyLeavesTheNextRecordAlone(t *testing.T) {
 	encoded := AppendAll(nil, []Record{{Body: Body("a")}, {Body: Body("b")}})
 	before := bytes.Clone(encoded)
 	first, _, _ := Decode(encoded)
-	if grown := append(first.Body, 'x'); string(grown) != "ax" || !bytes.Equal(encoded, before) {
+	if first.Body = append(first.Body, 'x'); string(first.Body) != "ax" || !bytes.Equal(encoded, before) {
 		t.Errorf("the run is now %q", encoded)
 	}
 }

@@ -28,6 +28,7 @@ type replica struct {
 	nanos   int64
 	limits  *logv1.Limits
 	ledgers map[uint64][]record.Record
+	files   files // if not nil, ledgers go through their real format
 }
 
 func newReplica(t *testing.T) *replica {
@@ -72,6 +73,9 @@ func (r *replica) carryOut(effects state.Effects) {
 		}
 		if len(records) == 0 || r.ledgers[plan.Bucket] != nil {
 			r.t.Fatalf("bucket %d is built empty or twice", plan.Bucket)
+		}
+		if r.files != nil {
+			records = r.files.build(r.t, plan)
 		}
 		r.ledgers[plan.Bucket] = records
 	}

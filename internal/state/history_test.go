@@ -42,7 +42,7 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 	seen, ran := map[string]bool{}, uint64(0)
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			runHistory(t, seed, layouts[seed%uint64(len(layouts))], seen)
+			runHistory(t, seed, layouts[seed%uint64(len(layouts))], nil, seen)
 			ran++
 		})
 	}
@@ -65,14 +65,14 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 	}
 }
 
-func TestOneHistoryGivesTheSameDeliveriesAtAnyBucketSize(t *testing.T) {
+func TestOneHistoryGivesTheSameDeliveriesAtAnyBucketAndSegmentSize(t *testing.T) {
 	const seed = 1000
-	want := runHistory(t, seed, layouts[0], map[string]bool{})
+	want := runHistory(t, seed, layouts[0], files{}, map[string]bool{})
 	if len(want) < 50 {
 		t.Fatalf("only %d deliveries", len(want))
 	}
 	for _, l := range layouts[1:] {
-		if got := runHistory(t, seed, l, map[string]bool{}); !slices.Equal(got, want) {
+		if got := runHistory(t, seed, l, files{}, map[string]bool{}); !slices.Equal(got, want) {
 			t.Errorf("with %+v:\n%s\nwith buckets of one message:\n%s", l, strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
 	}
@@ -89,9 +89,9 @@ type history struct {
 	deliveries []string
 }
 
-func runHistory(t *testing.T, seed uint64, l layout, seen map[string]bool) (deliveries []string) {
+func runHistory(t *testing.T, seed uint64, l layout, store files, seen map[string]bool) (deliveries []string) {
 	r := newReplica(t)
-	r.limits.SealBytes, r.limits.Memory = l.sealBytes, 3000
+	r.files, r.limits.SealBytes, r.limits.Memory = store, l.sealBytes, 3000
 	m := &model{topics: map[string]*modelTopic{}, quotas: map[string]int64{}, members: map[string]string{}, memory: r.limits.Memory}
 	h := &history{
 		proposer: proposer{Rand: rand.New(rand.NewPCG(seed, 1)), replica: r, model: m, layout: l, granted: map[uint64][]state.Receipt{}},

@@ -65,6 +65,11 @@ func (h *history) checkTopic(r *replica, name string) {
 		t.Revision != want.revision || len(t.Subscriptions) != len(want.subs) {
 		h.t.Fatalf("topic is %+v, want %+v", t, want)
 	}
+	for _, it := range want.ever {
+		if got, ok := t.Mutable.Get(it.Slot); ok != (it.isHeld() && it.Slot >= t.Mutable.FirstSlot) || ok && !sameRecord(got, it.Record) {
+			h.t.Fatalf("the mutable bucket of %s gives %v, %t for %+v", name, got, ok, it)
+		}
+	}
 	h.checkBuckets(r, t)
 	for _, sub := range want.subs {
 		h.checkSubscription(t, want, sub)
@@ -119,9 +124,11 @@ func (h *history) checkSubscription(t *state.Topic, model *modelTopic, want *mod
 			owed++
 		}
 	}
-	leases := 0
+	leases, lasting := 0, int64(0)
 	for slot, l := range sub.Leases() {
-		leases++
+		if leases++; l.Lasts(now) {
+			lasting++
+		}
 		if !sub.IsOwed(slot) {
 			h.t.Fatalf("invariant 4: slot %d of %s has a lease in %s, and is not owed", slot, t.Name, sub.Name)
 		}
@@ -130,7 +137,7 @@ func (h *history) checkSubscription(t *state.Topic, model *modelTopic, want *mod
 			h.t.Fatalf("slot %d of %s has the lease %+v in %s, want %+v", slot, t.Name, l, sub.Name, w)
 		}
 	}
-	if sub.Owed() != owed || leases != len(want.leases) {
+	if sub.Owed() != owed || leases != len(want.leases) || sub.Leased(now) != lasting {
 		h.t.Fatalf("%s is owed %d with %d leases, want %d with %d", sub.Name, sub.Owed(), leases, owed, len(want.leases))
 	}
 	if name, until := sub.Consumer(); name != want.consumer || name != "" && until != want.busyUntil+want.settings.Lease {

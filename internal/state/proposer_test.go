@@ -174,6 +174,7 @@ func (p *proposer) createOrNot(name string) *logv1.TopicSettings {
 func (p *proposer) topicSettings(name string) *logv1.TopicSettings {
 	s := settings.DefaultTopic()
 	s.MinIndexCountPerBucket, s.MaxIndexesPerSegment, s.MaxNumBuckets = p.layout.perBucket, p.layout.perSegment, p.layout.buckets
+	s.MaxTimeStepPerSegment = 50 * int64(p.layout.perBucket)
 	s.CallerIds = (name == tracker) != p.oneIn(12)
 	s.MaxEntriesPerLedger, s.MaxAttempts = 1+p.Int32N(4), oneOf[int32](p.Rand, -1, 3)
 	s.MaxDelay, s.Ttl = oneOf[int64](p.Rand, 0, 0, 1000), oneOf[int64](p.Rand, 0, 0, 400)
