@@ -42,7 +42,7 @@ func New() *Set {
 
 // Add adds a sample to a figure.
 func (s *Set) Add(name, unit string, value float64) {
-	samples := append(s.Figures[name].Samples, value)
+	samples := slices.Concat(s.Figures[name].Samples, []float64{value})
 	s.Figures[name] = Figure{unit, Quantile(samples, 0.5), slices.Min(samples), slices.Max(samples), samples}
 }
 
