@@ -62,6 +62,9 @@ func (c *importCommand) Run(s *session) error {
 		return fmt.Errorf("%s: %w; nothing was scheduled", c.File, err)
 	}
 	defer file.Close()
+	if file.Rows == 0 {
+		note("%s has no rows.", c.File)
+	}
 	if c.DryRun {
 		result, err := job.DryRun(file)
 		if err != nil {
@@ -164,6 +167,9 @@ func (c *importCommand) summarize(s *session, file *importer.Checked, result imp
 			p.row("first due", human.Time(file.First))
 			p.row("last due", human.Time(file.Last))
 			p.row("already due", file.Due)
+		}
+		if file.Empty > 0 {
+			p.row("with no payload", file.Empty)
 		}
 		if result.Earlier > 0 {
 			p.row("imported earlier", fmt.Sprintf("%d (--again schedules them once more)", result.Earlier))

@@ -33,7 +33,7 @@ func TestTimesAreReadOrRefusedWithTheFlagThatSettlesThem(t *testing.T) {
 			"25.12.2031 12:00 AM Z": "2031-12-25T00:00:00Z", "12/25/2031 1:05 pm Z": "2031-12-25T13:05:00Z",
 			"2031-03-04 09:30:00": "--timezone", "2031-03-04": "--timezone", "2031-03-04 09:30 CST": "--timezone", "03/04/2031": "--date-order",
 			"03/04/31": "four digits", "2031-02-30 09:30Z": "does not exist", "2031-03-04 25:00Z": "does not exist",
-			"47911.4": "Unix seconds", "1930383000000000": "Unix seconds", "1.93E+12": "rounded", "soon": "not a time",
+			"47911.4": "count of days", "1930383000000000": "Unix seconds", "1.93E+12": "rounded", "soon": "not a time",
 		},
 		{Zone: time.UTC, DateOrder: "dmy"}: {"04/03/2031 09:30": usual, "12/25/2031": "does not exist"},
 		{Zone: time.UTC, DateOrder: "mdy"}: {"03/04/2031 09:30": usual},

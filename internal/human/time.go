@@ -77,6 +77,8 @@ func unix(text string) (time.Time, error) {
 	const year2000, limit = 946_684_800, 10_000_000_000
 	digits, rest, _ := strings.Cut(text, ".")
 	switch n, _ := strconv.ParseInt(digits, 10, 64); {
+	case len(digits) == 5:
+		return time.Time{}, errors.New("looks like a spreadsheet's count of days: format the column as yyyy-mm-dd hh:mm:ss and save it again")
 	case n >= year2000 && n < limit:
 		return time.Unix(n, int64(fraction(rest, 9))), nil
 	case n >= year2000*1000 && n < limit*1000:

@@ -37,7 +37,8 @@ type Rules struct {
 // Checked is a file in which no row breaks a rule. It is a copy, in a temporary
 // file, so that what is scheduled is what was checked, from a pipe too.
 type Checked struct {
-	Rows, Due int64
+	// Due are the rows that are due already, and Empty those with no payload.
+	Rows, Due, Empty int64
 	// First and Last are the range of the due times.
 	First, Last time.Time
 
@@ -89,6 +90,9 @@ func (c *Checked) fill(ctx context.Context, rows *timerfile.Reader, rules Rules)
 		}
 		if c.Rows++; c.Rows == 1 || due.Before(c.First) {
 			c.First = due
+		}
+		if len(row.Message.Payload) == 0 {
+			c.Empty++
 		}
 		if due.After(c.Last) {
 			c.Last = due

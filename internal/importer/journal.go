@@ -102,6 +102,8 @@ func (i *Import) findJournal(file *Checked) (found *journal, obsolete []*journal
 		same := j.Digest == file.digest && j.Replace == i.Replace
 		switch {
 		case j.Cluster != i.Cluster && j.Cluster != "" && i.Cluster != "":
+		case same && j.Done == 0 && j.SentAt.IsZero():
+			obsolete = append(obsolete, j) // it stored nothing, so delays need not count from its start
 		case !same && (j.Source != i.Source && j.Digest != file.digest || !j.unfinished()):
 		case i.Existing == nil && (j.Done > 0 || !same), i.Again:
 			// With the topic, all that was imported is gone; unless it is on a cluster that cannot be told from this one.

@@ -44,6 +44,8 @@ type columnSet struct {
 	given   [fieldCount]string
 	fields  map[string]field
 	ignored []string
+	// met are the fields that some row has had a column for.
+	met [fieldCount]bool
 }
 
 func newColumnSet(c Columns) *columnSet {
@@ -86,7 +88,7 @@ func (s *columnSet) layout(names []string) (l layout, err error) {
 		case known && l[f] != 0:
 			return l, fmt.Errorf("has the column %v twice", f)
 		case known:
-			l[f] = i + 1
+			l[f], s.met[f] = i+1, true
 		case fold(name) != "":
 			others = append(others, fmt.Sprintf("%.40q", name))
 		}
@@ -105,9 +107,9 @@ func (s *columnSet) layout(names []string) (l layout, err error) {
 }
 
 // checkRenamed refuses a flag that names no column, which is likely a typo.
-func (s *columnSet) checkRenamed(l layout) error {
+func (s *columnSet) checkRenamed() error {
 	for f := range fieldCount {
-		if s.renamed(f) && l[f] == 0 {
+		if s.renamed(f) && !s.met[f] {
 			return fmt.Errorf("has no column %q for %s", s.given[f], f.flag())
 		}
 	}

@@ -33,7 +33,7 @@ func openTable(lines *lines, columns *columnSet) (*table, error) {
 		for _, separator := range ",;\t|" {
 			if t := headed(lines, columns, line, separator); t != nil {
 				if t.layout, err = columns.layout(t.header); err == nil {
-					err = columns.checkRenamed(t.layout)
+					err = columns.checkRenamed()
 				}
 				if err != nil {
 					return nil, &Error{lines.number, err}

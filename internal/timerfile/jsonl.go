@@ -2,6 +2,8 @@ package timerfile
 
 import (
 	"encoding/json"
+	"errors"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +11,12 @@ import (
 
 func (r *Reader) nextObject() (int, cells, error) {
 	line, err := r.lines.nextFilled()
+	if errors.Is(err, io.EOF) && r.lines.number > 0 {
+		// Any one object may leave a field out, so only the end shows that none has it.
+		if err := r.columns.checkRenamed(); err != nil {
+			return 0, cells{}, Refuse(r.lines.number, "ends the file, which %w", err)
+		}
+	}
 	if err != nil {
 		return 0, cells{}, err
 	}

@@ -84,7 +84,7 @@ func (l *lines) next() (string, error) {
 	// Files that were joined have a byte-order mark in the middle.
 	l.current = strings.TrimPrefix(strings.TrimRight(l.scanner.Text(), "\r"), "\ufeff")
 	if !utf8.ValidString(l.current) || strings.ContainsRune(l.current, 0) {
-		return "", Refuse(l.number, "has bytes that are not UTF-8 text: name the file's encoding, such as --encoding windows-1252 "+
+		return "", Refuse(l.number, "has a NUL or other bytes that are not UTF-8 text: name the file's encoding, such as --encoding windows-1252 "+
 			"or --encoding utf-16le; save a workbook as CSV; put binary payloads in a payload_base64 column")
 	}
 	return l.current, nil

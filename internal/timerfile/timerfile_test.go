@@ -94,6 +94,14 @@ func TestAFaultIsRefusedWithItsLineAndCause(t *testing.T) {
 	}
 }
 
+func TestAColumnFlagThatNamesNothingIsRefused(t *testing.T) {
+	for _, content := range []string{"ref,delay,payload\na,1h,x", `{"ref":"a","delay":"1h","payload":"x"}`} {
+		if _, err := readAll(content, Options{Columns: Columns{Key: "reff"}}); err == nil || !strings.Contains(err.Error(), `no column "reff" for --key-column`) {
+			t.Errorf("%q gives %v", content, err)
+		}
+	}
+}
+
 func TestAnExportReadsBackAndHoldsNoFormulaOrControlCode(t *testing.T) {
 	text := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.SampledFrom([]rune("=+-@;,\"'% \t\r\n\x00\ufeff\u00a0a2"))))
 	formula := regexp.MustCompile(`(^|;)[\s"]*[=+\-@]`)
