@@ -245,7 +245,8 @@ type SubscriptionConfig struct {
 	// `<topic>-<subscription>-DLQ`, shortened with a hash if that is too long.
 	DeadLetterTopic *string `protobuf:"bytes,5,opt,name=dead_letter_topic,json=deadLetterTopic,proto3,oneof" json:"dead_letter_topic,omitempty"`
 	// Deliveries that may be open at once, up to 1,000,000. One whose lease ran
-	// out stays open; at the limit only those go out again. Default 100,000.
+	// out stays open; at the limit only those go out again, and retries that
+	// block an ordering key. Default 100,000.
 	MaxLeased *int32 `protobuf:"varint,6,opt,name=max_leased,json=maxLeased,proto3,oneof" json:"max_leased,omitempty"`
 	// Messages a second, in bursts of up to one second's worth. Default none.
 	MaxRate *float64 `protobuf:"fixed64,7,opt,name=max_rate,json=maxRate,proto3,oneof" json:"max_rate,omitempty"`

@@ -87,7 +87,8 @@ type QueueServiceClient interface {
 	// Like Ack, it works after the lease ran out until the delivery is over.
 	Nack(context.Context, *v1.NackRequest) (*v1.NackResponse, error)
 	// Extend makes leases end a given time from now, which may be sooner than
-	// before. It revives a lease that ran out, unless the delivery is over.
+	// before. It revives a lease that ran out, unless the delivery is over, or its
+	// ordering key or one-consumer subscription has gone to another holder.
 	Extend(context.Context, *v1.ExtendRequest) (*v1.ExtendResponse, error)
 	// Cancel removes held messages from every subscription and ends their leases.
 	// When it races a Poll, the outcome says which came first. It does not reach
@@ -319,7 +320,8 @@ type QueueServiceHandler interface {
 	// Like Ack, it works after the lease ran out until the delivery is over.
 	Nack(context.Context, *v1.NackRequest) (*v1.NackResponse, error)
 	// Extend makes leases end a given time from now, which may be sooner than
-	// before. It revives a lease that ran out, unless the delivery is over.
+	// before. It revives a lease that ran out, unless the delivery is over, or its
+	// ordering key or one-consumer subscription has gone to another holder.
 	Extend(context.Context, *v1.ExtendRequest) (*v1.ExtendResponse, error)
 	// Cancel removes held messages from every subscription and ends their leases.
 	// When it races a Poll, the outcome says which came first. It does not reach
