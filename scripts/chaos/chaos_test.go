@@ -20,7 +20,7 @@ func TestAShortSeededRoundBreaksNoPromise(t *testing.T) {
 }
 
 func TestEverySeedPlansWhatAClusterSurvivesAndTwentyHaveEveryFault(t *testing.T) {
-	rounds, err := (&soakCommand{Seed: 1, Seeds: 100, Length: 20 * time.Second}).rounds()
+	rounds, err := (&soakCommand{Seed: 1, Seeds: 100, Length: 17 * time.Second}).rounds()
 	if err != nil {
 		t.Fatal(err)
 	}

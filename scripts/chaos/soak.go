@@ -20,7 +20,7 @@ type soakCommand struct {
 	Scenario string        `arg:"" optional:"" help:"A file of lines such as 'at 5s kill the leader', in place of the faults of a seed."`
 	Seed     uint64        `default:"1" help:"The first seed. It chooses the faults and the clients' calls."`
 	Seeds    uint64        `default:"1" help:"How many seeds to run."`
-	Length   time.Duration `default:"20s" help:"For how long a seed plans faults. Waits for the cluster to mend come on top."`
+	Length   time.Duration `default:"17s" help:"For how long a seed plans faults. Waits for the cluster to mend come on top."`
 	Nodes    int           `help:"3 or 5. By default every fourth seed has five, and a scenario three."`
 	Parallel int           `default:"1" help:"How many seeds run at once."`
 	Pause    time.Duration `default:"60ms" help:"Each client's mean rest between calls. Less is more load."`

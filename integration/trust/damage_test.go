@@ -1,0 +1,70 @@
+package trust
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+func TestEveryLedgerOfTheLeaderIsDamagedAndAllArrivesWholeAndInOrder(t *testing.T) {
+	c := newTrial(t, 3, "--scrub-rest=2s")
+	stock, leader := c.stock(420), c.Leader()
+	damaged, err := leader.DamageLedgers()
+	if c.must(err); damaged != 20 {
+		t.Fatalf("%d ledgers were damaged", damaged)
+	}
+	c.must(stock.Match(c.take(stock.Topic, stock.Messages)))
+
+	// Nothing is acked, so every file is still needed.
+	c.Eventually(func(context.Context) error { return leader.VerifyLedgers() })
+	if files := leader.Ledgers(); len(files) != damaged {
+		t.Errorf("of %d ledgers, these are left: %v", damaged, files)
+	}
+	c.waitForLog(leader, "replaced a damaged ledger with a peer's copy")
+	c.Stop(leader)
+	c.must(leader.Offline(c.ctx(), "check"))
+}
+
+func TestWithNoGoodCopyANodeSaysSoAndSkipsNothing(t *testing.T) {
+	c := newTrial(t, 1)
+	stock, n := c.stock(140), c.Leader()
+	// A log that begins after the seals cannot build the files again.
+	_, err := c.api().Schedule(c.ctx(), &morrowv1.ScheduleRequest{Topic: "filler", Messages: []*morrowv1.NewMessage{{Payload: make([]byte, 256<<10)}}})
+	c.must(err)
+	c.Eventually(func(ctx context.Context) error {
+		if metric(ctx, n, "morrow_snapshots_taken_total") < 1 {
+			return fmt.Errorf("%s has taken no snapshot", n.ID)
+		}
+		return nil
+	})
+	c.Stop(n)
+	path := n.Ledgers()[2]
+	sound, err := os.ReadFile(path)
+	c.must(err)
+	c.must(os.WriteFile(path, make([]byte, len(sound)), 0o600))
+	if n.Offline(c.ctx(), "check") == nil {
+		t.Error("check found nothing")
+	}
+
+	c.Start(n)
+	var messages []*morrowv1.Message
+	for len(messages) < stock.Messages && err == nil {
+		var polled *morrowv1.PollResponse
+		polled, err = n.GRPC().Poll(c.ctx(), &morrowv1.PollRequest{Topic: stock.Topic, Lease: longLease()})
+		if messages = append(messages, polled.GetMessages()...); err == nil && len(polled.Messages) == 0 {
+			t.Fatal("a poll came back empty, as if nothing were due")
+		}
+	}
+	c.expectRefusal(err, morrowv1.Reason_REASON_LEDGER_DAMAGED)
+	c.waitForLog(n, "level=ERROR", "no good copy", filepath.Base(path), "20 messages of topic public/default/stock")
+	if view := c.view(); view.Nodes[0].DamagedLedgers != 1 || metric(c.ctx(), n, "morrow_ledgers_damaged") != 1 {
+		t.Errorf("the damage is not shown: %v", view)
+	}
+
+	c.must(os.WriteFile(path, sound, 0o600))
+	c.must(stock.Match(append(messages, c.take(stock.Topic, stock.Messages-len(messages))...)))
+}
