@@ -56,6 +56,9 @@ func (s *Set) collectTopics(ctx context.Context, grant auth.Grant, out samples) 
 
 func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figures) {
 	store, now := s.sources.Store, s.sources.Store.Now().UnixMilli()
+	// Dead letters are due from the start, and wait for a person unless someone has subscribed
+	// to them. No rule could leave them out once they are summed with other topics.
+	neverLate := map[string]bool{}
 	store.View(func(st *state.State) {
 		clusterID = st.ClusterID()
 		for t := range st.Topics() {
@@ -65,6 +68,9 @@ func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figur
 			}
 			for _, sub := range t.Subscriptions {
 				f.leased += sub.Leased(now)
+				if grave := st.Topic(sub.Settings.DeadLetterTopic); grave != nil && len(grave.Subscriptions) == 0 {
+					neverLate[grave.Name] = true
+				}
 			}
 			for _, b := range t.Buckets {
 				if handle, ok := store.Ledgers().Acquire(b.ID); ok {
@@ -80,7 +86,7 @@ func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figur
 	defer cancel()
 	for _, f := range topics {
 		f.loaded += s.sources.Actors.Loaded(f.topic)
-		if f.held == 0 {
+		if f.held == 0 || neverLate[f.topic] {
 			continue
 		}
 		// A ledger that cannot be read has a metric of its own, and the other buckets still count.
@@ -117,7 +123,7 @@ func (f *figures) write(out samples, counted *tally) {
 	out.gauge("morrow_messages_waiting", "Messages that have gone out in no subscription.", float64(f.waiting))
 	out.gauge("morrow_messages_held", "Messages that are waiting or owed.", float64(f.held))
 	out.gauge("morrow_messages_leased", "Leases that have not ended, over all subscriptions.", float64(f.leased))
-	out.gauge("morrow_oldest_overdue_seconds", "How long ago the earliest held message came due, or 0.", float64(f.overdueMillis)/1000)
+	out.gauge("morrow_oldest_overdue_seconds", "How long ago the earliest held message came due, or 0. Also 0 for a dead-letter topic with no subscription.", float64(f.overdueMillis)/1000)
 	out.counter("morrow_messages_expired_total", "Messages that the ttl has dropped.", float64(f.expired))
 	counted.write(out)
 }
