@@ -1,0 +1,70 @@
+# Give each cluster a `job` of its own. docs/monitoring.md describes the metrics.
+groups:
+  - name: morrow
+    rules:
+      # absent() covers the loss of every node, if this Prometheus watches one cluster.
+      - alert: MorrowNoLeader
+        expr: max by (job) (morrow_is_leader) == 0 or absent(morrow_is_leader)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No node leads, or none can be scraped."
+          action: "Start the nodes that are down, or mend the network, until a majority can reach each other."
+
+      # The leader reports on members and topics. Leaving out `instance` keeps an alert going through a change of leader.
+      - alert: MorrowNodeDown
+        expr: min by (job, member) (morrow_member_healthy) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Node {{ $labels.member }} does not answer the leader."
+          action: "Start it again. If it is gone for good, remove it and add another."
+
+      # Dead letters are always past due, so the metric is 0 for a dead-letter topic with no subscription.
+      - alert: MorrowMessagesOverdue
+        expr: max by (job, topic) (morrow_oldest_overdue_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.topic }} holds a message that came due over 5 minutes ago."
+          action: "Open the topic in the console, and find the subscription that is behind. Resume it, or start or add workers."
+
+      - alert: MorrowDeadLettersGrowing
+        expr: sum by (job, topic) (increase(morrow_messages_dead_lettered_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages of {{ $labels.topic }} were dead-lettered in the last 30 minutes."
+          action: "Read their reasons in the console, mend the cause, and redrive them."
+
+      - alert: MorrowNodeLagging
+        expr: morrow_ready == 0 and morrow_has_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has a leader but has not caught up."
+          action: "Check its disk and network. If its morrow_member_lag_entries is falling, let it finish. Restart no other node meanwhile."
+
+      # A node repairs a ledger by itself, so only lasting damage needs a person.
+      - alert: MorrowLedgerDamaged
+        expr: morrow_ledgers_damaged > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has a damaged ledger that it has not been able to repair."
+          action: "Repair needs another node with a good copy, so start any that is down. Check the disk. With no good copy, restore a backup."
+
+      - alert: MorrowClockSkew
+        expr: max by (job, member) (abs(morrow_member_clock_offset_seconds)) > 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The clock of node {{ $labels.member }} is over a second from the leader's."
+          action: "Mend time synchronization on it, or on the leader if all others are named. Due times follow the leader's clock."
+
+      - alert: MorrowDiskLow
+        expr: morrow_disk_free_bytes < 0.1 * morrow_disk_size_bytes or morrow_disk_free_bytes < 2 ^ 30
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has under 10% or 1 GiB of its disk free."
+          action: "Add space, or purge what is not needed. Once any node is under --min-free-disk, Schedule is refused."

@@ -1,0 +1,153 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: an election is not reported, and a lasting lack of a leader is
+    interval: 1m
+    input_series:
+      - {series: 'morrow_is_leader{job="m", instance="a"}', values: '1 1 0 0 0 0 0 0'}
+      - {series: 'morrow_is_leader{job="m", instance="b"}', values: '0 0 0 1 1 0 0 0'}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: MorrowNoLeader, exp_alerts: []}
+      - {eval_time: 4m, alertname: MorrowNoLeader, exp_alerts: []}
+      - eval_time: 7m
+        alertname: MorrowNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m}
+            exp_annotations:
+              summary: "No node leads, or none can be scraped."
+              action: "Start the nodes that are down, or mend the network, until a majority can reach each other."
+
+  - name: the loss of every node counts as no leader
+    interval: 1m
+    input_series:
+      - {series: 'morrow_is_leader{job="m", instance="a"}', values: '1 1 stale'}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: MorrowNoLeader, exp_alerts: []}
+      - eval_time: 4m
+        alertname: MorrowNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "No node leads, or none can be scraped."
+              action: "Start the nodes that are down, or mend the network, until a majority can reach each other."
+
+  - name: a node that stays down is reported, and one that restarts is not
+    interval: 1m
+    input_series:
+      - {series: 'morrow_member_healthy{job="m", instance="a", member="n2"}', values: '0x10'}
+      - {series: 'morrow_member_healthy{job="m", instance="a", member="n3"}', values: '1 1 1 1 0 0 1x4'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MorrowNodeDown, exp_alerts: []}
+      - eval_time: 5m
+        alertname: MorrowNodeDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, member: n2}
+            exp_annotations:
+              summary: "Node n2 does not answer the leader."
+              action: "Start it again. If it is gone for good, remove it and add another."
+
+  - name: a late topic is reported through a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'morrow_oldest_overdue_seconds{job="m", instance="a", topic="orders"}', values: '400+60x2 stale'}
+      - {series: 'morrow_oldest_overdue_seconds{job="m", instance="b", topic="orders"}', values: '_ _ _ 580+60x5'}
+      - {series: 'morrow_oldest_overdue_seconds{job="m", instance="a", topic="busy"}', values: '20x10'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MorrowMessagesOverdue, exp_alerts: []}
+      - eval_time: 5m
+        alertname: MorrowMessagesOverdue
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, topic: orders}
+            exp_annotations:
+              summary: "orders holds a message that came due over 5 minutes ago."
+              action: "Open the topic in the console, and find the subscription that is behind. Resume it, or start or add workers."
+
+  - name: new dead letters are reported, and old ones and a restart are not
+    interval: 1m
+    input_series:
+      - {series: 'morrow_messages_dead_lettered_total{job="m", instance="a", topic="orders"}', values: '0x4 3x40'}
+      - {series: 'morrow_messages_dead_lettered_total{job="m", instance="a", topic="old"}', values: '9x4 0x40'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MorrowDeadLettersGrowing, exp_alerts: []}
+      - eval_time: 6m
+        alertname: MorrowDeadLettersGrowing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, topic: orders}
+            exp_annotations:
+              summary: "Messages of orders were dead-lettered in the last 30 minutes."
+              action: "Read their reasons in the console, mend the cause, and redrive them."
+      - {eval_time: 40m, alertname: MorrowDeadLettersGrowing, exp_alerts: []}
+
+  - name: a node that stays behind is reported, and one with no leader is not
+    interval: 1m
+    input_series:
+      - {series: 'morrow_ready{job="m", instance="a"}', values: '0x10'}
+      - {series: 'morrow_has_leader{job="m", instance="a"}', values: '1x10'}
+      - {series: 'morrow_ready{job="m", instance="b"}', values: '0x10'}
+      - {series: 'morrow_has_leader{job="m", instance="b"}', values: '0x10'}
+      - {series: 'morrow_ready{job="m", instance="c"}', values: '1x10'}
+      - {series: 'morrow_has_leader{job="m", instance="c"}', values: '1x10'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MorrowNodeLagging, exp_alerts: []}
+      - eval_time: 6m
+        alertname: MorrowNodeLagging
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, instance: a}
+            exp_annotations:
+              summary: "a has a leader but has not caught up."
+              action: "Check its disk and network. If its morrow_member_lag_entries is falling, let it finish. Restart no other node meanwhile."
+
+  - name: damage is reported unless it is repaired
+    interval: 1m
+    input_series:
+      - {series: 'morrow_ledgers_damaged{job="m", instance="a"}', values: '1x10'}
+      - {series: 'morrow_ledgers_damaged{job="m", instance="b"}', values: '1 1 0x8'}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: MorrowLedgerDamaged, exp_alerts: []}
+      - eval_time: 6m
+        alertname: MorrowLedgerDamaged
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m, instance: a}
+            exp_annotations:
+              summary: "a has a damaged ledger that it has not been able to repair."
+              action: "Repair needs another node with a good copy, so start any that is down. Check the disk. With no good copy, restore a backup."
+
+  - name: a clock that is behind is reported
+    interval: 1m
+    input_series:
+      - {series: 'morrow_member_clock_offset_seconds{job="m", instance="a", member="n2"}', values: '-1.5x10'}
+      - {series: 'morrow_member_clock_offset_seconds{job="m", instance="a", member="n3"}', values: '0.2x10'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MorrowClockSkew, exp_alerts: []}
+      - eval_time: 6m
+        alertname: MorrowClockSkew
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, member: n2}
+            exp_annotations:
+              summary: "The clock of node n2 is over a second from the leader's."
+              action: "Mend time synchronization on it, or on the leader if all others are named. Due times follow the leader's clock."
+
+  - name: a large disk is judged by its share and a small one by its bytes
+    interval: 1m
+    input_series:
+      - {series: 'morrow_disk_free_bytes{job="m", instance="a"}', values: '5e10x10'}
+      - {series: 'morrow_disk_size_bytes{job="m", instance="a"}', values: '1e12x10'}
+      - {series: 'morrow_disk_free_bytes{job="m", instance="b"}', values: '9e8x10'}
+      - {series: 'morrow_disk_size_bytes{job="m", instance="b"}', values: '4e9x10'}
+      - {series: 'morrow_disk_free_bytes{job="m", instance="c"}', values: '2e11x10'}
+      - {series: 'morrow_disk_size_bytes{job="m", instance="c"}', values: '1e12x10'}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MorrowDiskLow, exp_alerts: []}
+      - eval_time: 6m
+        alertname: MorrowDiskLow
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, instance: a}
+            exp_annotations:
+              summary: "a has under 10% or 1 GiB of its disk free."
+              action: "Add space, or purge what is not needed. Once any node is under --min-free-disk, Schedule is refused."
+          - exp_labels: {severity: warning, job: m, instance: b}
+            exp_annotations:
+              summary: "b has under 10% or 1 GiB of its disk free."
+              action: "Add space, or purge what is not needed. Once any node is under --min-free-disk, Schedule is refused."
