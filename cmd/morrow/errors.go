@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"connectrpc.com/connect"
 
@@ -61,6 +62,8 @@ func exitStatus(err error) int {
 // explain adds what to do about an error.
 func (f *connectionFlags) explain(err error) string {
 	switch {
+	case errors.Is(err, context.Canceled):
+		return strings.Replace(err.Error(), context.Canceled.Error(), "interrupted", 1)
 	case errors.Is(err, client.ErrUnreachable):
 		return err.Error() + "; start morrow-node, or name a running one with --server HOST:PORT or MORROW_SERVER, and --tls-ca if it uses TLS"
 	case errors.Is(err, client.ErrUnauthenticated):
