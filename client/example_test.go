@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/morrow/morrow/client"
@@ -15,7 +14,7 @@ import (
 func Example() {
 	c, err := client.New(client.Config{Addresses: []string{server.Address}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer c.Close()
 	ctx, stop := context.WithCancel(context.Background())
@@ -23,12 +22,12 @@ func Example() {
 
 	for _, order := range []string{"order-17", "order-18"} {
 		if _, err := c.Schedule(ctx, "unpaid", client.NewMessage{Key: order, Delay: 50 * time.Millisecond}, nil); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 	}
 	outcome, err := c.Cancel(ctx, "unpaid", client.ByKey("order-17"))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println("order-17 is paid, and its timeout", outcome)
 
@@ -38,7 +37,7 @@ func Example() {
 		return nil
 	}, nil)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	// Output:
 	// order-17 is paid, and its timeout cancelled
@@ -53,7 +52,7 @@ func ExampleProducer() {
 	for _, delay := range []time.Duration{time.Hour, -time.Hour, 24 * time.Hour} {
 		pending, err := producer.Send(ctx, client.NewMessage{Payload: []byte("your cart is waiting"), Delay: delay})
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		sent = append(sent, pending)
 	}
@@ -77,7 +76,7 @@ func ExampleRetryAfter() {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	if _, err := c.Schedule(ctx, "webhooks", client.NewMessage{}, nil); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	err := c.Work(ctx, "webhooks", func(_ context.Context, m *client.Message) error {
@@ -89,7 +88,7 @@ func ExampleRetryAfter() {
 		return nil
 	}, &client.WorkOptions{Concurrency: 1})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	// Output:
 	// attempt 1
@@ -105,7 +104,7 @@ func ExampleClient_Contains() {
 
 	_, err := c.Admin().PutTopic(ctx, &morrowv1.PutTopicRequest{Topic: topic, Config: &morrowv1.TopicConfig{CallerIds: new(true)}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	var delayed []client.NewMessage
 	for entry := 1; entry <= 8; entry++ {
@@ -115,12 +114,12 @@ func ExampleClient_Contains() {
 		})
 	}
 	if _, err := c.ScheduleMany(ctx, topic, delayed, nil); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	skip, err := c.Contains(ctx, topic, ledger, client.EntryRange{First: 0, Last: 9})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for entry := uint32(0); entry <= 9; entry++ {
 		if len(skip) > 0 && entry == skip[0].First {
@@ -134,17 +133,17 @@ func ExampleClient_Contains() {
 	for left := len(delayed); left > 0; {
 		due, err := c.Poll(ctx, topic, &client.PollOptions{Wait: time.Minute})
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		for _, m := range due {
 			var inLedger, entry int
 			if _, err := fmt.Sscanf(m.ID, "%d:%d", &inLedger, &entry); err != nil {
-				log.Fatal(err)
+				panic(err)
 			}
 			fmt.Println("due", entries[entry])
 		}
 		if _, err := c.Ack(ctx, due...); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		left -= len(due)
 	}

@@ -42,7 +42,7 @@ type call struct {
 	doubtSince  time.Time // the start of the first attempt that may have made the change
 	last        *Error    // of the node that said most: an answer counts for more than silence
 	answered    bool
-	untrusted   bool
+	untrusted   int // the latest attempts in a row that met a certificate which does not verify
 }
 
 func (k *call) inDoubt() bool { return !k.doubtSince.IsZero() }
@@ -112,11 +112,13 @@ func mayHaveRun(a *attempt, e *Error) bool {
 }
 
 func (k *call) note(a *attempt, failure *Error) {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](failure)
 	if k.failures++; k.failures == 1 {
-		k.firstFailed, k.untrusted = time.Now(), true
+		k.firstFailed = time.Now()
 	}
-	k.untrusted = k.untrusted && untrusted
+	k.untrusted++
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](failure); !untrusted {
+		k.untrusted = 0
+	}
 	if answered := a.status != 0; answered || !k.answered {
 		k.last, k.answered = failure, answered
 	}
@@ -129,7 +131,7 @@ func (k *call) pause(ctx context.Context, failure *Error) (over bool) {
 	if k.failures%nodes == 0 || failure.Reason == morrowv1.Reason_REASON_OVERLOADED {
 		wait = backoff((k.failures - 1) / nodes)
 	}
-	if k.failures >= nodes && (k.untrusted || c.patience > 0 && time.Since(k.firstFailed) >= c.patience) {
+	if k.untrusted >= nodes || k.failures >= nodes && c.patience > 0 && time.Since(k.firstFailed) >= c.patience {
 		return true
 	}
 	if k.inDoubt() && k.effect == changesOnce {

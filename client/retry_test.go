@@ -166,10 +166,25 @@ func TestCloseEndsOpenAndLaterCalls(t *testing.T) {
 	}
 }
 
+type dropsFirst struct {
+	net.Listener
+	dropped bool
+}
+
+func (l *dropsFirst) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err == nil && !l.dropped {
+		l.dropped = true
+		conn.Close()
+	}
+	return conn, err
+}
+
 func TestTheTokenGoesOverTLSToATrustedNodeOnly(t *testing.T) {
 	f := setUp(t)
 	secured := httptest.NewUnstartedServer(f.proxy)
 	secured.EnableHTTP2, secured.Config.ErrorLog = true, log.New(io.Discard, "", 0)
+	secured.Listener = &dropsFirst{Listener: secured.Listener} // another failure must not hide the certificate's
 	secured.StartTLS()
 	t.Cleanup(secured.Close)
 	tokens := make(chan string, 1)
