@@ -35,16 +35,16 @@ function show() {
   visit.abort();
   visit = new AbortController();
   document.querySelector("dialog")?.close();
+  document.querySelector(".notice")?.remove();
 
   const { name, params } = currentRoute();
   const page = session.wanted ? signInPage : (pages.get(name) ?? missingPage);
   applyTheme();
   fill(header, topBar(name, show));
-  const wasOnPage = !header.contains(document.activeElement);
   fill(main, page(params, visit.signal), { always: true });
-  if (wasOnPage && !main.contains(document.activeElement)) {
-    /** @type {HTMLElement} */ (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
-  }
+  const token = main.querySelector("input[type=password]");
+  if (token instanceof HTMLElement) token.focus();
+  else if (document.activeElement === document.body) main.focus({ preventScroll: true });
   document.title = `${main.querySelector("h1")?.textContent ?? "Console"} · Morrow`;
 }
 

@@ -31,10 +31,11 @@ async function largestTopics(chosen) {
   if (!described)
     return [card("Buckets", undefined, empty("No sealed buckets", "A topic seals one once it holds enough messages."))];
   return [
-    choices(
-      "segments",
-      largest.map((t) => [`${t.topic} (${t.buckets})`, hrefWith({ topic: t.topic }), t.topic === topic]),
-    ),
+    largest.some((t) => t.topic !== topic) &&
+      choices(
+        "segments",
+        largest.map((t) => [`${t.topic} (${t.buckets})`, hrefWith({ topic: t.topic }), t.topic === topic]),
+      ),
     bucketsCard(described, `Buckets of ${described.topic}`),
   ];
 }

@@ -92,7 +92,7 @@ function statesCard({ subscriptions }) {
           ["Subscription", (s) => snippet(s.name)],
           ["State", (s) => badge(enumWords(s.state), stateTones[enumWords(s.state)])],
           ["Attempt", (s) => String(s.attempt || "–"), "number"],
-          ["Until", (s) => moment(s.leaseExpiresAt ?? s.deliverAt), "wraps"],
+          ["Due, or lease ends", (s) => moment(s.leaseExpiresAt ?? s.deliverAt), "wraps"],
         ]),
   );
 }

@@ -9,7 +9,6 @@ export function signInPage() {
     type: "password",
     autocomplete: "off",
     required: true,
-    autofocus: true,
     pattern: "\\s*[!-~]+\\s*",
     title: "A token is one word of ASCII.",
   });

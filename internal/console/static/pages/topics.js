@@ -121,7 +121,7 @@ function topicList(rows, view, change) {
       [heading("Overdue", "overdue"), (row) => figure(row.overdue, row.lateBy >= lateAfter ? "bad" : ""), "number"],
       [heading("Leased", "leased"), (row) => figure(row.leased), "number"],
       [heading("Dead", "dead"), (row) => figure(row.deadLetters, "warn"), "number"],
-      [heading("Earliest due", ""), (row) => (row.grave ? badge("dead letters") : lateness(row.oldestDueAt)), "number"],
+      [heading("Status", ""), (row) => (row.grave ? badge("dead letters") : lateness(row.oldestDueAt)), "number"],
     ]),
     div(
       "card-foot",

@@ -61,7 +61,7 @@ export const overdueBy = (due) => (due ? Math.max(0, now() - Date.parse(due)) : 
 export function lateness(due) {
   if (!due) return span("faint", "–");
   const by = overdueBy(due);
-  const element = by ? badge(`${duration(by)} overdue`, by >= lateAfter ? "bad" : "") : span("faint", relative(due));
+  const element = by ? badge(`${duration(by)} overdue`, by >= lateAfter ? "bad" : "") : span("faint", `next ${relative(due)}`);
   element.title = instant(Date.parse(due));
   return element;
 }

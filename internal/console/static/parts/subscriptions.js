@@ -18,12 +18,12 @@ export function subscriptionsCard({ topic, subscriptions }) {
     undefined,
     table(subscriptions, [
       ["Name", (s) => link("messages", s, snippet(s.name))],
-      ["State", (s) => (s.config.paused ? badge("paused", "warn") : badge("active", "good"))],
+      ["Delivery", (s) => (s.config.paused ? badge("paused", "warn") : badge("active", "good"))],
       ["Type", (s) => enumWords(s.config.type)],
       ["Backlog", (s) => figure(s.backlog), "number"],
       ["Leased", (s) => figure(s.leased), "number"],
       ["Dead", (s) => (Number(s.deadLetters) ? link("dead-letters", s, figure(s.deadLetters, "warn")) : figure(0)), "number"],
-      ["Earliest due", (s) => lateness(s.oldestDueAt), "number"],
+      ["Status", (s) => lateness(s.oldestDueAt), "number"],
       [
         "",
         (s) => button(s.config.paused ? "Resume" : "Pause", s.name, () => setPaused(topic, s.name, !s.config.paused)),
