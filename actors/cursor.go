@@ -28,6 +28,9 @@ type cursor struct {
 	head   record.Record   // the first loaded record, if there is a piece
 	rest   []byte          // what follows it in the first piece
 	next   record.Position // all that counts before it is loaded, or has been passed
+	// A piece that did not fit in memory is not asked for again until it is needed:
+	// dropping it makes the room that would have it asked for, without end.
+	shed bool
 
 	request  uint64 // 0 unless a Read is open
 	reserved int    // the bytes that it asked for
@@ -154,7 +157,7 @@ func (c *coordinator) receivePiece(v *view, e *actorv1.Envelope) {
 	cu.pieces = append(cu.pieces, piece{data, records})
 	c.reign.loadedBytes.Add(int64(len(data)))
 	c.office.loaded.Add(records)
-	if c.reign.short() && cu.feed.first() != cu {
+	if cu.shed = c.reign.short() && cu.feed.first() != cu; cu.shed {
 		cu.unload()
 	}
 }

@@ -161,7 +161,7 @@ func (f *feed) load(v *view, until int64) (later int64) {
 		case len(cu.pieces) > 1 || len(cu.rest) > size/2:
 		case cu.next.Due > until:
 			later = min(later, cu.next.Due)
-		case !short && f.asking < maxAsking:
+		case !short && !cu.shed && f.asking < maxAsking:
 			cu.ask(v, until+lead, size)
 		}
 	}
