@@ -36,6 +36,9 @@ func (l *line) fill(v *view, sub *state.Subscription, p *poll, most int) supply 
 		*b = batch{line: l, started: v.mono, gate: sub.Gate(v.now)}
 	}
 	unleased := func(slot uint64) bool {
+		if l.parking.slots[slot] || l.again.queued[slot] || l.open.queued[slot] {
+			return false // the feed yields it a second time
+		}
 		if t.IsWaiting(slot) {
 			return true
 		}

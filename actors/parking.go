@@ -15,7 +15,7 @@ const sweepEvery = time.Second
 // blocked, so that other keys can pass them.
 type parking struct {
 	lanes map[uint64]*parkedLane
-	size  int
+	slots map[uint64]bool   // those in the lanes' queues
 	busy  map[uint64]*batch // lanes that a batch has entered, which the state may not show yet
 
 	// A review is needed when any of these says so.
@@ -37,7 +37,9 @@ type parkedLane struct {
 }
 
 // full reports whether the subscription has looked as far ahead as it may.
-func (k *parking) full(sub *state.Subscription) bool { return k.size > int(sub.Settings.MaxLeased) }
+func (k *parking) full(sub *state.Subscription) bool {
+	return len(k.slots) > int(sub.Settings.MaxLeased)
+}
 
 // blocks reports whether a record may not join a batch because of its lane.
 func (k *parking) blocks(sub *state.Subscription, b *batch, at record.Position, lane uint64) bool {
@@ -85,7 +87,7 @@ func (k *parking) park(sub *state.Subscription, at record.Position, lane uint64)
 	p := k.lanes[lane]
 	if p == nil {
 		if k.lanes == nil {
-			k.lanes = map[uint64]*parkedLane{}
+			k.lanes, k.slots = map[uint64]*parkedLane{}, map[uint64]bool{}
 		}
 		p = &parkedLane{}
 		k.lanes[lane] = p
@@ -94,9 +96,9 @@ func (k *parking) park(sub *state.Subscription, at record.Position, lane uint64)
 	if members := sub.Lane(lane); len(members) > 0 {
 		k.reviewBy(members[0].Due)
 	}
-	if !sub.InLane(at.Slot) {
+	if !sub.InLane(at.Slot) && !k.slots[at.Slot] {
 		p.queue.Push(at, struct{}{})
-		k.size++
+		k.slots[at.Slot] = true
 	}
 }
 
@@ -149,8 +151,9 @@ func (l *line) callMembers(v *view, sub *state.Subscription, lane uint64) bool {
 
 func (l *line) callParked(lane uint64, p *parkedLane, most int) {
 	for range min(most, len(p.queue)) {
-		l.again.add(p.queue.Pop().At, lane)
-		l.parking.size--
+		at := p.queue.Pop().At
+		l.again.add(at, lane)
+		delete(l.parking.slots, at.Slot)
 	}
 	if p.called = true; len(p.queue) == 0 {
 		delete(l.parking.lanes, lane)
@@ -170,8 +173,9 @@ func (k *parking) sweep(v *view, sub *state.Subscription) {
 		for _, item := range before {
 			if v.topic.Counts(sub, item.At.Slot) {
 				p.queue.Push(item.At, struct{}{})
+			} else {
+				delete(k.slots, item.At.Slot)
 			}
 		}
-		k.size -= len(before) - len(p.queue)
 	}
 }
