@@ -2,7 +2,6 @@ package actors
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
@@ -35,14 +34,15 @@ func (d *dispatcher) lease(v *view, sub *state.Subscription, p *poll) {
 	d.leasing, d.lastBatch = append(d.leasing, p), len(records)
 	callerIDs, length := v.topic.Settings.CallerIds, cmp.Or(p.Lease, sub.Settings.Lease)
 
-	d.c.start(func(ctx context.Context) continuation {
+	d.c.reign.tasks.Go(func() {
 		command := state.PackLease(records, callerIDs)
 		command.Subscription, command.Length, command.Consumer = d.incarnation, length, p.Consumer
-		result, err := d.c.reign.term.Propose(ctx, &logv1.Command{Topic: p.Topic, Op: &logv1.Command_Lease{Lease: command}})
+		result, err := d.c.reign.term.Propose(d.c.reign.ctx, &logv1.Command{Topic: p.Topic, Op: &logv1.Command_Lease{Lease: command}})
+		// This goes first, so that the caller's next call finds the batch ended and its keys no longer busy.
+		d.c.office.send(continuation(func(v *view) { d.leased(v, p, result, err) }))
 		if err != nil || len(result.Grants) > 0 {
 			p.answer(Leased{Subscription: d.incarnation, End: result.End, Records: records, Grants: result.Grants}, err)
 		}
-		return func(v *view) { d.leased(v, p, result, err) }
 	})
 }
 
