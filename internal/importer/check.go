@@ -67,7 +67,7 @@ func Check(ctx context.Context, rows *timerfile.Reader, rules Rules) (*Checked, 
 
 func (c *Checked) fill(ctx context.Context, rows *timerfile.Reader, rules Rules) error {
 	if rules.Config == nil {
-		rules.Config = &morrowv1.TopicConfig{MaxPayloadBytes: new(int32(settings.DefaultTopic().MaxPayloadBytes))}
+		rules.Config = &morrowv1.TopicConfig{MaxPayloadBytes: new(settings.DefaultTopic().MaxPayloadBytes)}
 	}
 	var seen repeats
 	defer seen.close()
