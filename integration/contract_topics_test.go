@@ -68,8 +68,8 @@ func purgeAndDeleteDropMessages(q *topic) {
 
 func topicsAreListedAndForecast(q *topic) {
 	start := time.Now().Truncate(time.Second)
-	for i, minutes := range []time.Duration{-5, 10, 70, 80, 500} {
-		q.schedule(dueAt(fmt.Sprint(i), start.Add(minutes*time.Minute)))
+	for i, minutes := range []int{-5, 10, 70, 80, 500} {
+		q.schedule(dueAt(fmt.Sprint(i), start.Add(time.Duration(minutes)*time.Minute)))
 	}
 	for _, name := range []string{"zählen", "B", "a"} {
 		q.sibling(name).configure("")

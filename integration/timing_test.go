@@ -76,8 +76,8 @@ func oddMillisecondsWakeAPoll(q *topic) {
 	})()
 	q.awaitPoll()
 	var messages []*morrowv1.NewMessage
-	for i, millis := range []time.Duration{1, 7, 333, 1001, 1002, 2047} {
-		messages = append(messages, dueIn(names[i], millis*time.Millisecond))
+	for i, millis := range []int{1, 7, 333, 1001, 1002, 2047} {
+		messages = append(messages, dueIn(names[i], time.Duration(millis)*time.Millisecond))
 	}
 	q.schedule(messages...)
 }
@@ -110,8 +110,8 @@ func nothingIsEarly(q *topic) {
 
 func longDelaysAreHeld(q *topic) {
 	var delays []time.Duration
-	for _, millis := range []time.Duration{1 << 31, 1 << 32} {
-		delays = append(delays, (millis-1)*time.Millisecond, millis*time.Millisecond, (millis+1)*time.Millisecond)
+	for _, edge := range []time.Duration{1 << 31 * time.Millisecond, 1 << 32 * time.Millisecond} {
+		delays = append(delays, edge-time.Millisecond, edge, edge+time.Millisecond)
 	}
 	messages := dueNow("now")
 	for _, delay := range append(delays, 3653*24*time.Hour) {
