@@ -74,6 +74,8 @@ func (k *parking) leave(b *batch) {
 		delete(k.busy, lane)
 		k.touch(lane)
 	}
+	// Its gate may have kept out a lane that has become free meanwhile.
+	k.stale = k.stale || len(b.records) > 0
 }
 
 // touch has a lane reviewed, after something happened that may have freed it.
@@ -143,6 +145,9 @@ func (l *line) callMembers(v *view, sub *state.Subscription, lane uint64) bool {
 		if at.Due > v.now {
 			l.parking.reviewBy(at.Due)
 			return i > 0
+		}
+		if lease, ok := sub.Lease(at.Slot); ok && v.topic.IsLast(sub, lease) {
+			return false // it is about to be dead-lettered, which changes the lane
 		}
 		l.open.add(at, lane)
 	}
