@@ -23,7 +23,7 @@ func (e *expiry) close() {
 
 func (e *expiry) step(c *coordinator, v *view) {
 	t := v.topic
-	if t.Settings.Ttl == 0 || t.Waiting() == 0 {
+	if t.Settings.Ttl == 0 {
 		e.close()
 		return
 	}
@@ -32,6 +32,10 @@ func (e *expiry) step(c *coordinator, v *view) {
 	}
 	if e.feed == nil {
 		e.feed = &feed{c: c}
+	}
+	if t.Waiting() == 0 {
+		e.feed.passAll(t)
+		return
 	}
 	e.feed.catchUp(t)
 	drop := &logv1.Drop{Incarnation: t.Incarnation, OnlyExpired: true}

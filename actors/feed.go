@@ -174,6 +174,18 @@ func (f *feed) publish() {
 	f.passed = 0
 }
 
+// passAll goes past every record so far, when it is known that none is wanted.
+func (f *feed) passAll(t *state.Topic) {
+	if f.layout != t.Layout || f.sealedTo != t.Mutable.FirstSlot {
+		f.followRegistry(t)
+	}
+	f.rest()
+	for _, item := range f.cursors {
+		item.Value.next = record.End
+	}
+	f.seen = t.NextSlot()
+}
+
 // rest gives back the feed's memory. It goes on from where it stands in each immutable bucket.
 func (f *feed) rest() {
 	for _, item := range f.cursors {
