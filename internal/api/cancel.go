@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"slices"
 
 	"github.com/morrow/morrow/internal/backlog"
 	"github.com/morrow/morrow/internal/metrics"
@@ -71,11 +70,7 @@ func (s *Service) Reschedule(ctx context.Context, req *morrowv1.RescheduleReques
 	}
 	result, err := c.proposeFound(&logv1.Command{Op: &logv1.Command_Reschedule{Reschedule: op}}, req.RequestId, search,
 		func(found backlog.Matches) {
-			_ = c.view(func(_ *state.State, t *state.Topic) error {
-				found.Records = slices.DeleteFunc(found.Records, func(r record.Record) bool { return !t.IsWaiting(r.Slot) })
-				return nil
-			})
-			op.Lookup, op.Records = found.Lookup, record.AppendAll(nil, found.Records)
+			op.Lookup, op.Records = found.Lookup, c.copyLastWaiting(found.Lookup)
 		})
 	if err != nil {
 		return nil, err
@@ -89,6 +84,24 @@ func (s *Service) Reschedule(ctx context.Context, req *morrowv1.RescheduleReques
 		outcome = morrowv1.RescheduleOutcome_RESCHEDULE_OUTCOME_ALREADY_DELIVERED
 	}
 	return &morrowv1.RescheduleResponse{Id: state.IDOf(standing.Id).String(), DeliverAt: timestamp(standing.Due), Outcome: outcome}, nil
+}
+
+// copyLastWaiting returns nothing if the copy cannot be read. The command is then stale, and the next lookup says why.
+func (c call) copyLastWaiting(lookup *logv1.Lookup) []byte {
+	var last record.Position
+	_ = c.view(func(_ *state.State, t *state.Topic) error {
+		for _, found := range lookup.Found {
+			if found.Slot > last.Slot && t.IsWaiting(found.Slot) {
+				last = record.Position{Due: found.Due, Slot: found.Slot}
+			}
+		}
+		return nil
+	})
+	if last.Slot == 0 {
+		return nil
+	}
+	copies, _ := c.reader.Fetch(c.ctx, c.topic, lookup.Incarnation, []record.Position{last}, 1)
+	return record.AppendAll(nil, copies)
 }
 
 // proposeFound proposes a command once complete has given it a search's matches.
@@ -130,7 +143,7 @@ func searchForMany(ids, keys []string) (search backlog.Search, err error) {
 }
 
 func searchForOne(id, key string) (backlog.Search, error) {
-	search := backlog.Search{Copy: true}
+	search := backlog.Search{ReadByID: true}
 	if err := exactlyOne("id", "key", id != "", key != ""); err != nil {
 		return search, err
 	}

@@ -42,8 +42,8 @@ func (g *gates) leave(topic string) {
 	}
 }
 
-// untilFresh runs whatever may add records to the topic or depends on a lookup,
-// again for as long as it is stale. A lookup goes stale when another write seals a
+// untilFresh runs a Schedule, or one command that depends on a lookup, again
+// for as long as it is stale. A lookup goes stale when another write seals a
 // bucket, so with tiny buckets it needs the topic to itself to get through.
 func (c call) untilFresh(attempt func() error) error {
 	g := c.gates.enter(c.topic)

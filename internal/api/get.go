@@ -32,10 +32,11 @@ func (s *Service) Get(ctx context.Context, req *morrowv1.GetRequest) (*morrowv1.
 			return err
 		}
 		return c.view(func(_ *state.State, t *state.Topic) error {
-			if t.Incarnation != found.Lookup.Incarnation || t.Mutable.FirstSlot != found.Lookup.MutableSlot {
+			if t.Incarnation != found.Lookup.Incarnation || t.Mutable.FirstSlot != found.Lookup.MutableSlot ||
+				slices.ContainsFunc(found.Last, func(r record.Record) bool { return !t.Holds(r.Slot) }) {
 				return state.ErrStale
 			}
-			response = describeMessage(t, lastScheduled(t, search, found.Records), s.config.Now().UnixMilli())
+			response = describeMessage(t, lastScheduled(t, search, found.Last), s.config.Now().UnixMilli())
 			return nil
 		})
 	})
@@ -50,8 +51,7 @@ func (s *Service) Get(ctx context.Context, req *morrowv1.GetRequest) (*morrowv1.
 }
 
 // lastScheduled returns the records of one message, given those that the ledgers have.
-func lastScheduled(t *state.Topic, search backlog.Search, sealed []record.Record) []record.Record {
-	held := slices.DeleteFunc(sealed, func(r record.Record) bool { return !t.Holds(r.Slot) })
+func lastScheduled(t *state.Topic, search backlog.Search, held []record.Record) []record.Record {
 	if len(search.IDs) > 0 {
 		held = t.Mutable.WithID(held, search.IDs[0])
 	} else {

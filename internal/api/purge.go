@@ -5,6 +5,7 @@ import (
 
 	"github.com/morrow/morrow/internal/backlog"
 	"github.com/morrow/morrow/internal/record"
+	"github.com/morrow/morrow/internal/refusal"
 	"github.com/morrow/morrow/internal/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -25,6 +26,9 @@ func (s *Service) PurgeTopic(ctx context.Context, req *morrowv1.PurgeTopicReques
 		return nil, err
 	}
 	dropped, err := c.purgeBefore(before)
+	if dropped > 0 {
+		err = refusal.Midway(err)
+	}
 	return &morrowv1.PurgeTopicResponse{Messages: dropped}, err
 }
 

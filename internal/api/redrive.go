@@ -3,8 +3,8 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
-	"slices"
 
 	"github.com/morrow/morrow/internal/auth"
 	"github.com/morrow/morrow/internal/backlog"
@@ -44,10 +44,14 @@ func (s *Service) Redrive(ctx context.Context, req *morrowv1.RedriveRequest) (*m
 	if r.request, err = request(req.RequestId, &morrowv1.RedriveRequest{Subscription: name, Ids: req.Ids, Max: req.Max}); err != nil {
 		return nil, err
 	}
-	if err := c.untilFresh(r.run); err != nil {
-		return nil, err
+	// It may take long, and so stays out of the topic's gate, where others would queue behind it.
+	for err = r.run(); errors.Is(err, state.ErrStale); {
+		err = r.run()
 	}
-	return &morrowv1.RedriveResponse{Messages: r.moved}, nil
+	if r.moved > 0 {
+		err = refusal.Midway(err)
+	}
+	return &morrowv1.RedriveResponse{Messages: r.moved}, err
 }
 
 func (r *redrive) run() error {
@@ -71,11 +75,15 @@ func (r *redrive) run() error {
 	}
 
 	copies := int64(0)
-	for letter, err := range r.letters(op.DeadLetterTopic) {
+	for letter, err := range r.letters(op) {
 		if isMissing(err) {
 			break
 		} else if err != nil {
 			return err
+		}
+		content := letter.Body.Unpack()
+		if _, ours := state.DiedIn(&content, r.topic, r.subscription); !ours {
+			continue
 		}
 		op.Records = letter.Append(op.Records)
 		if copies++; len(op.Records) >= backlog.CommandBytes || r.moved+copies == r.most {
@@ -90,28 +98,12 @@ func (r *redrive) run() error {
 	return err
 }
 
-// letters yields the subscription's waiting dead letters, oldest first.
-func (r *redrive) letters(grave string) iter.Seq2[record.Record, error] {
-	slices.SortFunc(r.ids, record.ID.Compare)
-	return func(yield func(record.Record, error) bool) {
-		left := len(slices.Compact(slices.Clone(r.ids)))
-		for letter, err := range r.reader.Scan(r.ctx, backlog.Set{Topic: grave, OnlyWaiting: true}, record.Position{}, record.End.Due) {
-			if err != nil {
-				yield(letter, err)
-				return
-			}
-			if _, named := slices.BinarySearchFunc(r.ids, letter.ID, record.ID.Compare); len(r.ids) > 0 && !named {
-				continue
-			}
-			content := letter.Body.Unpack()
-			if _, ours := state.DiedIn(&content, r.topic, r.subscription); ours && !yield(letter, nil) {
-				return
-			}
-			if left--; left == 0 {
-				return
-			}
-		}
+// letters yields the dead-letter topic's waiting messages, or those that the call names, oldest first.
+func (r *redrive) letters(op *logv1.Redrive) iter.Seq2[record.Record, error] {
+	if len(r.ids) > 0 {
+		return r.reader.WithIDs(r.ctx, op.DeadLetterTopic, r.ids)
 	}
+	return r.reader.Scan(r.ctx, backlog.Set{Topic: op.DeadLetterTopic, OnlyWaiting: true}, record.Position{}, record.End.Due)
 }
 
 // flush counts over the whole call. Under a request id the log does that, so that a repeat can go on.

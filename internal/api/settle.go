@@ -106,10 +106,7 @@ func (s *Service) Nack(ctx context.Context, req *morrowv1.NackRequest) (*morrowv
 		result, err = c.moveLeases(&logv1.Command{Op: &logv1.Command_Release{Release: &logv1.Release{Deliveries: c.deliveries()}}})
 	} else {
 		failure.Topic, failure.Subscription, failure.Receipts = c.topic, c.incarnation, c.receipts
-		err = c.untilFresh(func() (err error) {
-			result.Lost, result.Removed, err = s.reader.Nack(ctx, c.term, failure)
-			return err
-		})
+		result.Lost, result.Removed, err = s.reader.Nack(ctx, c.term, failure)
 		s.config.Metrics.Count(c.topic, metrics.DeadLettered, result.Removed)
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/morrow/morrow/internal/record"
+	"github.com/morrow/morrow/internal/refusal"
 	"github.com/morrow/morrow/internal/settings"
 	"github.com/morrow/morrow/internal/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -107,7 +108,7 @@ func (r *Reader) Nack(ctx context.Context, term *raftstore.Term, f Failure) (los
 		return lost, 0, term.Barrier(ctx) // a deposed leader must not call receipts lost
 	}
 
-	for len(at) > 0 {
+	for begun := false; len(at) > 0; begun = true {
 		const mostPerFetch = 2048
 		copies, err := r.Fetch(ctx, f.Topic, incarnation, at[:min(len(at), mostPerFetch)], CommandBytes)
 		if err != nil {
@@ -118,6 +119,9 @@ func (r *Reader) Nack(ctx context.Context, term *raftstore.Term, f Failure) (los
 			Deliveries: state.PackReceipts(f.Subscription, open[:n]), Records: record.AppendAll(nil, copies),
 			Delay: f.Delay, DeadLetter: f.DeadLetter, Reason: f.Reason, OnlyExhausted: f.OnlyExhausted, Create: settings.DefaultTopic(),
 		}}})
+		if begun {
+			err = refusal.Midway(err)
+		}
 		if err != nil {
 			return nil, dead, err
 		}

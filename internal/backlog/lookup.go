@@ -3,6 +3,7 @@ package backlog
 import (
 	"bytes"
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/morrow/morrow/internal/record"
@@ -17,14 +18,16 @@ type Search struct {
 	IDs   []record.ID
 	// KeysMeanWaiting passes over records that have a key but have gone out.
 	KeysMeanWaiting bool
-	// Copy keeps the records that are found.
-	Copy bool
+	// ReadByID reads the records that are found by id too.
+	ReadByID bool
 }
 
 // Matches is what a search found.
 type Matches struct {
-	Lookup  *logv1.Lookup // for a command
-	Records []record.Record
+	Lookup *logv1.Lookup // for a command
+	// Last is the records of the message that was scheduled last, among those that had to be read:
+	// all that were found by key, and those found by id if the search asks.
+	Last []record.Record
 }
 
 // hit is an entry of a ledger's table. By key it may be another key with the same hash.
@@ -47,8 +50,10 @@ func (r *Reader) Find(ctx context.Context, q Search) (Matches, error) {
 	err := r.view(q.Topic, func(t *state.Topic) {
 		topic = t
 		found.Lookup.Incarnation, found.Lookup.MutableSlot = t.Incarnation, t.Mutable.FirstSlot
+		seen := map[record.ID]bool{}
 		for i, id := range q.IDs {
-			if !t.Settings.CallerIds || t.HoldsID(id) {
+			if (!t.Settings.CallerIds || t.HoldsID(id)) && !seen[id] {
+				seen[id] = true
 				ids, idItems = append(ids, id), append(idItems, i)
 			}
 		}
@@ -78,9 +83,11 @@ func (r *Reader) Find(ctx context.Context, q Search) (Matches, error) {
 
 func probe(ctx context.Context, buckets pins, keys [][]byte, ids []record.ID, idItems []int) (hits []hit, err error) {
 	hashes, keyItems := make([]uint64, 0, len(keys)), make([]int, 0, len(keys))
+	first := make(map[uint64]int, len(keys)) // a repeated key would multiply its hits
 	for i, key := range keys {
-		if len(key) > 0 {
-			hashes, keyItems = append(hashes, record.HashKey(key)), append(keyItems, i)
+		hash := record.HashKey(key)
+		if j, seen := first[hash]; len(key) > 0 && (!seen || !bytes.Equal(key, keys[j])) {
+			first[hash], hashes, keyItems = i, append(hashes, hash), append(keyItems, i)
 		}
 	}
 	for n := range buckets {
@@ -101,7 +108,7 @@ func probe(ctx context.Context, buckets pins, keys [][]byte, ids []record.ID, id
 func (m *Matches) confirm(ctx context.Context, q Search, hits []hit) (err error) {
 	for _, h := range hits {
 		r := record.Record{Position: h.at}
-		if h.byID && !q.Copy {
+		if h.byID && !q.ReadByID {
 			r.ID = q.IDs[h.item]
 		} else if r, err = h.bucket.get(ctx, h.at); err != nil {
 			return err
@@ -112,9 +119,58 @@ func (m *Matches) confirm(ctx context.Context, q Search, hits []hit) (err error)
 		found := state.FoundAt(h.item, &r)
 		found.ById = h.byID
 		m.Lookup.Found = append(m.Lookup.Found, found)
-		if q.Copy {
-			m.Records = append(m.Records, detached(r))
+		switch {
+		case r.Body == nil:
+		case len(m.Last) > 0 && m.Last[0].ID == r.ID:
+			m.Last = append(m.Last, r)
+		case len(m.Last) == 0 || m.Last[0].Origin < r.Origin:
+			m.Last = append(m.Last[:0], r)
 		}
 	}
 	return nil
+}
+
+// WithIDs yields the held records that have one of the ids, in the order
+// of delivery. One that has gone meanwhile has no body.
+func (r *Reader) WithIDs(ctx context.Context, topic string, ids []record.ID) iter.Seq2[record.Record, error] {
+	return func(yield func(record.Record, error) bool) {
+		incarnation, at, err := r.locate(ctx, topic, ids)
+		for len(at) > 0 && err == nil {
+			var records []record.Record
+			records, err = r.Fetch(ctx, topic, incarnation, at, CommandBytes)
+			for _, each := range records {
+				if !yield(each, nil) {
+					return
+				}
+			}
+			at = at[len(records):]
+		}
+		if err != nil {
+			yield(record.Record{}, err)
+		}
+	}
+}
+
+// locate looks in the mutable bucket first, so that a seal in between hides nothing.
+func (r *Reader) locate(ctx context.Context, topic string, ids []record.ID) (incarnation uint64, at []record.Position, err error) {
+	err = r.view(topic, func(t *state.Topic) {
+		incarnation = t.Incarnation
+		for _, id := range ids {
+			for _, each := range t.Mutable.WithID(nil, id) {
+				at = append(at, each.Position)
+			}
+		}
+	})
+	if err != nil {
+		return 0, nil, err
+	}
+	sealed, err := r.Find(ctx, Search{Topic: topic, IDs: ids})
+	if err != nil || sealed.Lookup.Incarnation != incarnation {
+		return 0, nil, err
+	}
+	for _, found := range sealed.Lookup.Found {
+		at = append(at, record.Position{Due: found.Due, Slot: found.Slot})
+	}
+	slices.SortFunc(at, record.Position.Compare)
+	return incarnation, slices.Compact(at), nil
 }

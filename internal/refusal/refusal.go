@@ -39,6 +39,15 @@ func Reason(err error) morrowv1.Reason {
 	return morrowv1.Reason_REASON_UNSPECIFIED
 }
 
+// Midway is for the error of a call that has already changed something. Some
+// reasons promise that nothing changed, and would have the call run again as new.
+func Midway(err error) error {
+	if r := Reason(err); r == morrowv1.Reason_REASON_NO_LEADER || r == morrowv1.Reason_REASON_OVERLOADED {
+		return New(morrowv1.Reason_REASON_LEADERSHIP_LOST, "", "the call was cut short after part of it took effect; repeat it")
+	}
+	return err
+}
+
 // Quote makes a caller's text safe to repeat in a message: short, and with no
 // control characters.
 func Quote(s string) string {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/morrow/morrow/internal/auth"
+	"github.com/morrow/morrow/internal/refusal"
 	"github.com/morrow/morrow/internal/server/codec"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -64,24 +65,10 @@ func (c *call) conclude(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		return interruption(ctx)
-	case !c.reply.begun && isNoLeader(err):
+	case !c.reply.begun && refusal.Reason(err) == morrowv1.Reason_REASON_NO_LEADER:
 		c.reply.muted = true
 	}
 	return err
-}
-
-func isNoLeader(err error) bool {
-	refused, ok := errors.AsType[*connect.Error](err)
-	if !ok || refused.Code() != connect.CodeUnavailable {
-		return false
-	}
-	for _, detail := range refused.Details() {
-		value, _ := detail.Value()
-		if r, ok := value.(*morrowv1.Refusal); ok {
-			return r.GetReason() == morrowv1.Reason_REASON_NO_LEADER
-		}
-	}
-	return false
 }
 
 // interceptor stands before every handler.

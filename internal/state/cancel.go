@@ -9,16 +9,16 @@ import (
 )
 
 func (s *State) cancel(t *Topic, c *logv1.Cancel) (*logv1.Answer, error) {
-	find := newFinder(t, c.Lookup)
+	find := newFinder(t, c.Lookup, func(item int) string { return c.Keys[item] })
 	if len(c.Ids) > 0 && find.missesIDs || len(c.Keys) > 0 && find.missesKeys {
 		return nil, ErrStale
 	}
 	answer := &logv1.Answer{}
-	for i, id := range c.Ids {
-		answer.Met = append(answer.Met, s.cancelRecords(t, find.withID(i, IDOf(id))))
+	for _, id := range c.Ids {
+		answer.Met = append(answer.Met, s.cancelRecords(t, find.withID(IDOf(id))))
 	}
-	for i, key := range c.Keys {
-		answer.Met = append(answer.Met, s.cancelRecords(t, find.withKey(i, []byte(key))))
+	for _, key := range c.Keys {
+		answer.Met = append(answer.Met, s.cancelRecords(t, find.withKey([]byte(key))))
 	}
 	return answer, nil
 }
@@ -42,11 +42,11 @@ func (s *State) reschedule(t *Topic, c *logv1.Reschedule) (*logv1.Answer, error)
 		return nil, s.refuseDelay(t.Settings, "", c.WhenKind, due)
 	}
 	var held []record.Record
-	switch find := newFinder(t, c.Lookup); {
+	switch find := newFinder(t, c.Lookup, func(int) string { return c.Key }); {
 	case c.Id != nil && !find.missesIDs:
-		held = find.withID(0, IDOf(c.Id))
+		held = find.withID(IDOf(c.Id))
 	case c.Id == nil && !find.missesKeys:
-		held = find.withKey(0, []byte(c.Key))
+		held = find.withKey([]byte(c.Key))
 	default:
 		return nil, ErrStale
 	}
@@ -63,8 +63,10 @@ func (s *State) reschedule(t *Topic, c *logv1.Reschedule) (*logv1.Answer, error)
 	if r.Body == nil {
 		copies, err := record.DecodeAll(c.Records)
 		i := slices.IndexFunc(copies, func(copied record.Record) bool { return copied.Slot == r.Slot })
-		if err != nil || i < 0 {
+		if err != nil {
 			return nil, errMalformed
+		} else if i < 0 {
+			return nil, ErrStale // the one that was copied has gone, and left an older one with its key
 		}
 		r = copies[i]
 	}

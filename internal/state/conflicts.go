@@ -17,7 +17,7 @@ type conflicts struct {
 // planConflicts plays a batch through in order, and changes nothing.
 func planConflicts(t *Topic, c *logv1.Schedule, records []record.Record) (conflicts, error) {
 	plan := conflicts{duplicates: map[int]*record.Record{}, replaces: map[int][]*record.Record{}}
-	find := newFinder(t, c.Lookup)
+	find := newFinder(t, c.Lookup, func(item int) string { return string(records[item].Body.Key()) })
 	// The batch's own doings so far. A nil record is an id that a replacement has freed.
 	var keys map[string]*record.Record
 	ids := map[record.ID]*record.Record{}
@@ -27,7 +27,7 @@ func planConflicts(t *Topic, c *logv1.Schedule, records []record.Record) (confli
 		if t.Settings.CallerIds {
 			standing, known := ids[r.ID]
 			if !known && t.HoldsID(r.ID) {
-				held := find.withID(i, r.ID)
+				held := find.withID(r.ID)
 				if len(held) == 0 {
 					return conflicts{}, ErrStale
 				}
@@ -45,9 +45,9 @@ func planConflicts(t *Topic, c *logv1.Schedule, records []record.Record) (confli
 			if keys == nil {
 				keys = make(map[string]*record.Record, len(records)-i)
 			}
-			rivals := waitingWithKey(&find, keys, i, key)
+			rivals := waitingWithKey(&find, keys, key)
 			if len(rivals) > 0 && !c.Replace {
-				plan.duplicates[i] = rivals[len(rivals)-1]
+				plan.duplicates[i], keys[string(key)] = rivals[len(rivals)-1], rivals[len(rivals)-1]
 				continue
 			}
 			for _, old := range rivals {
@@ -66,12 +66,12 @@ func planConflicts(t *Topic, c *logv1.Schedule, records []record.Record) (confli
 }
 
 // waitingWithKey returns one record at most, except in a dead-letter topic.
-func waitingWithKey(find *finder, planned map[string]*record.Record, item int, key []byte) []*record.Record {
+func waitingWithKey(find *finder, planned map[string]*record.Record, key []byte) []*record.Record {
 	if r := planned[string(key)]; r != nil {
 		return []*record.Record{r}
 	}
 	var rivals []*record.Record
-	waiting := find.topic.onlyWaiting(find.withKey(item, key))
+	waiting := find.topic.onlyWaiting(find.withKey(key))
 	for i := range waiting {
 		rivals = append(rivals, &waiting[i])
 	}

@@ -23,27 +23,32 @@ func FoundAt(item int, r *record.Record) *logv1.Found {
 // mutable bucket. Records come by slot, and those from ledgers have no body.
 type finder struct {
 	topic  *Topic
-	sealed map[foundKey][]*logv1.Found
+	sealed map[name][]*logv1.Found
 	// Whether records, or records with keys, were sealed after the lookup began.
 	missesIDs, missesKeys bool
 }
 
-type foundKey struct {
-	item int
-	byID bool
+// name is a key or, if that is empty, an id.
+type name struct {
+	key string
+	id  record.ID
 }
 
-func newFinder(t *Topic, lookup *logv1.Lookup) finder {
+// newFinder is given the key of each of the command's items. A key that the command repeats need only have been looked up once.
+func newFinder(t *Topic, lookup *logv1.Lookup, keyOf func(item int) string) finder {
 	f := finder{topic: t}
 	searched := uint64(0)
 	if lookup != nil && lookup.Incarnation == t.Incarnation {
 		searched = lookup.MutableSlot
 		for _, found := range lookup.Found {
 			if f.sealed == nil {
-				f.sealed = map[foundKey][]*logv1.Found{}
+				f.sealed = map[name][]*logv1.Found{}
 			}
-			key := foundKey{int(found.Item), found.ById}
-			f.sealed[key] = append(f.sealed[key], found)
+			under := name{id: IDOf(found.Id)}
+			if !found.ById {
+				under = name{key: keyOf(int(found.Item))}
+			}
+			f.sealed[under] = append(f.sealed[under], found)
 		}
 	}
 	for _, b := range t.Buckets[t.bucketIndex(searched):] {
@@ -52,19 +57,21 @@ func newFinder(t *Topic, lookup *logv1.Lookup) finder {
 	return f
 }
 
-func (f *finder) withKey(item int, key []byte) []record.Record {
-	return f.complete(foundKey{item, false}, f.topic.Mutable.WithKey(nil, key))
+func (f *finder) withKey(key []byte) []record.Record {
+	return f.complete(name{key: string(key)}, f.topic.Mutable.WithKey(nil, key))
 }
 
-func (f *finder) withID(item int, id record.ID) []record.Record {
-	return f.complete(foundKey{item, true}, f.topic.Mutable.WithID(nil, id))
+func (f *finder) withID(id record.ID) []record.Record {
+	return f.complete(name{id: id}, f.topic.Mutable.WithID(nil, id))
 }
 
-func (f *finder) complete(key foundKey, held []record.Record) []record.Record {
-	for _, found := range f.sealed[key] {
-		if f.topic.Holds(found.Slot) {
+func (f *finder) complete(under name, held []record.Record) []record.Record {
+	if sealed := f.sealed[under]; len(sealed) > 0 {
+		sealed = slices.DeleteFunc(sealed, func(found *logv1.Found) bool { return !f.topic.Holds(found.Slot) })
+		for _, found := range sealed {
 			held = append(held, record.Record{Position: record.Position{Due: found.Due, Slot: found.Slot}, ID: IDOf(found.Id)})
 		}
+		f.sealed[under] = sealed
 	}
 	slices.SortFunc(held, func(a, b record.Record) int { return cmp.Compare(a.Slot, b.Slot) })
 	return slices.CompactFunc(held, func(a, b record.Record) bool { return a.Slot == b.Slot })

@@ -810,7 +810,7 @@ func (x *Lookup) GetFound() []*Found {
 
 type Found struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The index of the message, key or id that it matched.
+	// The index of the first message, key or id that it matched.
 	Item uint32 `protobuf:"varint,1,opt,name=item,proto3" json:"item,omitempty"`
 	Slot uint64 `protobuf:"varint,2,opt,name=slot,proto3" json:"slot,omitempty"`
 	Due  int64  `protobuf:"varint,3,opt,name=due,proto3" json:"due,omitempty"`
@@ -1466,7 +1466,7 @@ type Reschedule struct {
 	WhenKind WhenKind               `protobuf:"varint,3,opt,name=when_kind,json=whenKind,proto3,enum=morrow.log.v1.WhenKind" json:"when_kind,omitempty"`
 	When     int64                  `protobuf:"varint,4,opt,name=when,proto3" json:"when,omitempty"`
 	Lookup   *Lookup                `protobuf:"bytes,5,opt,name=lookup,proto3" json:"lookup,omitempty"`
-	// Copies of the waiting records that the lookup found, end to end.
+	// A copy of the last waiting record that the lookup found, if any.
 	Records       []byte `protobuf:"bytes,6,opt,name=records,proto3" json:"records,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
