@@ -138,6 +138,10 @@ func (f *Folder) create(node, cluster string, fill func(*Folder) error) (err err
 	if exists(f.LogPath()) || exists(f.SnapshotPath()) {
 		return fmt.Errorf("the data folder %s holds data but no %s: give an empty folder", f.path, identityFile)
 	}
+	// Bucket numbers start over in every cluster, so these would pass for the new node's own.
+	if ledgers, _ := os.ReadDir(f.LedgerPath()); len(ledgers) > 0 {
+		return fmt.Errorf("the data folder %s holds ledgers but no %s, as after a restore that was cut short: empty it and begin again", f.path, identityFile)
+	}
 	f.identity = Identity{Layout: Layout, Node: node, Disk: NewID(), Cluster: cluster}
 	if err := os.MkdirAll(f.LedgerPath(), 0o700); err != nil {
 		return err

@@ -66,3 +66,13 @@ func TestAFolderThatCouldNotBeFilledCanBeMadeAgain(t *testing.T) {
 	}
 	_ = f.Close()
 }
+
+func TestTheLedgersOfAnInterruptedRestoreAreNotAdopted(t *testing.T) {
+	path := t.TempDir()
+	ledgers := (&Folder{path: path}).LedgerPath()
+	if err := errors.Join(os.MkdirAll(ledgers, 0o700), os.WriteFile(filepath.Join(ledgers, "1.ledger"), nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	refused(t, "restore that was cut short")(Open(path, "a"))
+	refused(t, "restore that was cut short")(Create(path, "a", nil))
+}
