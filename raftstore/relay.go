@@ -75,8 +75,9 @@ func fitToLog(req *raft.AppendEntriesRequest, base raftlog.Base) {
 	switch {
 	case last < base.Index:
 		req.PrevLogEntry, req.PrevLogTerm, req.Entries, req.LeaderCommitIndex = 0, 0, nil, 0
-	case req.PrevLogEntry < base.Index:
-		covered := base.Index - req.PrevLogEntry
-		req.PrevLogEntry, req.PrevLogTerm, req.Entries = base.Index, req.Entries[covered-1].Term, req.Entries[covered:]
+	case req.PrevLogEntry <= base.Index:
+		// Nor is the snapshot's last entry checked: if a discarded tail ended just
+		// there, Raft still compares with that tail's term.
+		req.PrevLogEntry, req.PrevLogTerm, req.Entries = 0, 0, req.Entries[base.Index-req.PrevLogEntry:]
 	}
 }

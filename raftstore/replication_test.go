@@ -191,9 +191,10 @@ func TestRequestsAreFittedToATrimmedLog(t *testing.T) {
 		prev, entries, commit uint64
 		want                  [3]uint64
 	}{
-		{"after the snapshot", 10, 2, 11, [3]uint64{10, 2, 11}},
-		{"commit past the request", 10, 2, 20, [3]uint64{10, 2, 12}},
-		{"across the snapshot", 7, 5, 12, [3]uint64{10, 2, 12}},
+		{"after the snapshot", 11, 2, 12, [3]uint64{11, 2, 12}},
+		{"commit past the request", 11, 2, 20, [3]uint64{11, 2, 13}},
+		{"right at the snapshot", 10, 2, 11, [3]uint64{0, 2, 11}},
+		{"across the snapshot", 7, 5, 12, [3]uint64{0, 2, 12}},
 		{"within the snapshot", 3, 4, 12, [3]uint64{0, 0, 0}},
 	} {
 		req := &raft.AppendEntriesRequest{PrevLogEntry: test.prev, LeaderCommitIndex: test.commit, Entries: slices.Repeat([]*raft.Log{{Term: 2}}, int(test.entries))}
