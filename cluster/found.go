@@ -19,7 +19,7 @@ const pledgeTime = 5 * callPatience
 //
 // Of those that have found each other, the one with the lowest id founds the
 // cluster, with itself and the next lowest as voters. Nodes may see different
-// sets, so each voter first pledges itself to one founder.
+// sets, so every node that a founder has met, voter or not, first pledges itself to it.
 type founders struct {
 	mu      sync.Mutex
 	callers map[string]time.Time // by Raft address
@@ -105,7 +105,9 @@ func (c *Cluster) foundIfReady(around surroundings, elapsed time.Duration) (wait
 		return "another node is founding it", nil
 	}
 	began := time.Now()
-	for _, other := range others {
+	slices.SortFunc(around.met, func(a, b *peerv1.MeetResponse) int { return cmp.Compare(a.Id, b.Id) })
+	for _, met := range around.met {
+		other := nodeOf(met)
 		answers := c.meet([]peer.Node{{Address: other.Address}}, &peerv1.MeetRequest{Wish: peerv1.Wish_WISH_FOUND})
 		if len(answers) == 0 || answers[0].Verdict != peerv1.Verdict_VERDICT_GRANTED || !nodeOf(answers[0]).Is(other) || time.Since(began) > callPatience {
 			return fmt.Sprintf("node %q is not free to found it", other.ID), nil

@@ -5,12 +5,15 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
 
 	"github.com/morrow/morrow/internal/certs"
 	"github.com/morrow/morrow/internal/certs/certstest"
+	"github.com/morrow/morrow/internal/peer"
 	"github.com/morrow/morrow/raftstore"
 )
 
@@ -37,6 +40,16 @@ func TestMoreNodesThanExpectedFormOneCluster(t *testing.T) {
 		s.start(id, i+1, 3, 1, 2, 3, 4, 5)
 	}
 	s.settle("a", "b", "c", "d", "e")
+}
+
+func TestNoClusterIsFoundedWhileANodeThatWouldNotVoteIsPledgedToARival(t *testing.T) {
+	s := newSite(t)
+	s.start("z", 2, 0, 1).founders.pledge(peer.Node{ID: "rival"}, time.Now().Add(time.Hour))
+	a := s.start("a", 1, 1, 2)
+	eventually(t, "a to decide", func() bool { return a.clusterID() != "" || strings.Contains(a.logs.String(), "is not free") })
+	if a.clusterID() != "" {
+		t.Error("a founded a cluster beside its rival's")
+	}
 }
 
 func TestEachNodeInTurnLosesItsDiskAndComesBackWithTheSameFlags(t *testing.T) {
