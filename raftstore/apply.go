@@ -96,7 +96,9 @@ func (s *Store) applyFrame(f *frame, term uint64) ([]state.Result, state.Effects
 // Schedules instead, so that the commands that free space go on.
 func (s *Store) waitForRoom() {
 	<-s.started
+	defer s.stalled.Store(false)
 	for s.ledgers.Backlogged() && s.raft.State() != raft.Leader && s.ctx.Err() == nil {
+		s.stalled.Store(true)
 		ctx, cancel := context.WithTimeout(s.ctx, 50*time.Millisecond)
 		_ = s.ledgers.WaitForRoom(ctx) // the loop looks again
 		cancel()

@@ -1,8 +1,8 @@
 package raftstore
 
 import (
+	"context"
 	"errors"
-	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -11,6 +11,8 @@ import (
 
 // unappliedBytes bounds the committed entries that a follower queues for its state.
 const unappliedBytes = 32 << 20
+
+var errBusy = errors.New("the node is still busy with earlier entries")
 
 // Consumer gives Raft the calls that relay has passed, and the snapshots that have fully arrived.
 func (t *transport) Consumer() <-chan raft.RPC { return t.rpcs }
@@ -21,46 +23,46 @@ func (t *transport) relay() {
 	for {
 		select {
 		case rpc := <-t.NetworkTransport.Consumer():
-			switch req := rpc.Command.(type) {
-			case *raft.InstallSnapshotRequest:
-				rpc.Respond(nil, errors.New("snapshots come on a connection of their own"))
-			case *raft.AppendEntriesRequest:
-				fitToLog(req, s.log.Base())
-				if len(req.Entries) > 0 && s.isBehind() {
-					// It waits aside, so that the main loop stays free to vote.
-					s.workers.Go(func() { t.deliverLater(rpc) })
-				} else {
-					t.deliver(rpc)
+			// Each call waits aside, so that none holds up a vote. A connection carries one at a time.
+			s.workers.Go(func() {
+				if err := t.deliver(rpc); err != nil {
+					rpc.Respond(nil, err)
 				}
-			default:
-				t.deliver(rpc)
-			}
+			})
 		case <-s.ctx.Done():
 			return
 		}
 	}
 }
 
-func (t *transport) deliver(rpc raft.RPC) {
+// deliver gives up before the caller does, or its retries would pile up here.
+func (t *transport) deliver(rpc raft.RPC) error {
+	s := t.store
+	ctx, cancel := context.WithTimeout(s.ctx, s.patience()/2)
+	defer cancel()
+	switch req := rpc.Command.(type) {
+	case *raft.InstallSnapshotRequest:
+		return errors.New("snapshots come on a connection of their own")
+	case *raft.AppendEntriesRequest:
+		for len(req.Entries) > 0 && s.isBehind() {
+			if !sleep(ctx, backlogPause) {
+				return errBusy
+			}
+		}
+		fitToLog(req, s.log.Base())
+	}
 	select {
 	case t.rpcs <- rpc:
-	case <-t.store.ctx.Done():
+		return nil
+	case <-ctx.Done():
+		return errBusy
 	}
 }
 
-func (t *transport) deliverLater(rpc raft.RPC) {
-	s := t.store
-	for end := time.Now().Add(s.patience() / 2); s.isBehind(); {
-		if time.Now().After(end) || !sleep(s.ctx, backlogPause) {
-			rpc.Respond(&raft.AppendEntriesResponse{}, errors.New("the follower is still applying earlier entries"))
-			return
-		}
-	}
-	t.deliver(rpc)
-}
-
+// isBehind tells that more entries could block Raft's main loop, which queues
+// only 128 batches for the state, however small they are.
 func (s *Store) isBehind() bool {
-	return s.log.Bytes(s.Applied(), s.raft.CommitIndex()) > unappliedBytes
+	return s.stalled.Load() || s.log.Bytes(s.Applied(), s.raft.CommitIndex()) > unappliedBytes
 }
 
 // fitToLog mends two things that Raft gets wrong in a follower.

@@ -48,6 +48,7 @@ type Store struct {
 	state   *state.State
 	applied atomic.Uint64
 	broken  atomic.Bool // an entry or a snapshot could not be applied
+	stalled atomic.Bool // applying waits for backlogged ledgers
 
 	leadership leadership
 	clockCheck atomic.Pointer[func(time.Time) bool]

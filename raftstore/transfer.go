@@ -139,7 +139,7 @@ func (s *Store) install(leader Server, term uint64, file *snapshot.File) (bool, 
 		return term >= s.raft.CurrentTerm(), nil
 	}
 	answer := make(chan raft.RPCResponse, 1)
-	s.transport.deliver(raft.RPC{
+	rpc := raft.RPC{
 		Command: &raft.InstallSnapshotRequest{
 			RPCHeader:          raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(leader.raftID()), Addr: []byte(leader.raftAddress())},
 			SnapshotVersion:    raft.SnapshotVersionMax,
@@ -152,7 +152,11 @@ func (s *Store) install(leader Server, term uint64, file *snapshot.File) (bool, 
 		},
 		Reader:   file,
 		RespChan: answer,
-	})
+	}
+	select {
+	case s.transport.rpcs <- rpc:
+	case <-s.ctx.Done():
+	}
 	select {
 	case a := <-answer:
 		if a.Error != nil {

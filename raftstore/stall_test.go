@@ -1,0 +1,49 @@
+package raftstore
+
+import (
+	"errors"
+	"sync"
+	"testing"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/morrow/morrow/internal/ledgerstore"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+)
+
+// stalledGroup is led by a, and c's disk has stood still for more batches than Raft queues.
+func stalledGroup(t *testing.T) (g *group, resume func()) {
+	gate := make(chan struct{})
+	resume = sync.OnceFunc(func() { close(gate) })
+	g = newGroup(t, func(c *Config) {
+		if c.NodeID == "c" {
+			c.BacklogBytes = 1
+			c.LedgerStorage = func(s ledgerstore.Storage) ledgerstore.Storage { return gatedStorage{s, gate} }
+		}
+	}, "a", "b", "c")
+	t.Cleanup(resume)
+	g.makeLeader("a")
+	g.fill("one")
+	eventually(t, "c's backlog", g.stores["c"].ledgers.Backlogged)
+	for range 300 {
+		g.propose(&logv1.Command{})
+	}
+	return g, resume
+}
+
+func TestAFollowerWhoseDiskStandsStillGoesOnVoting(t *testing.T) {
+	t.Parallel()
+	g, resume := stalledGroup(t)
+	g.stop("a")
+	eventually(t, "b to win c's vote", func() bool { return g.stores["b"].raft.State() == raft.Leader })
+	resume()
+	g.converge("one")
+}
+
+func TestACallThatRaftDoesNotTakeIsAnsweredWithAnError(t *testing.T) {
+	t.Parallel()
+	deaf := &transport{store: newGroup(t, nil, "a").stores["a"], rpcs: make(chan raft.RPC)}
+	if err := deaf.deliver(raft.RPC{Command: &raft.RequestVoteRequest{}}); !errors.Is(err, errBusy) {
+		t.Errorf("got %v", err)
+	}
+}
