@@ -55,6 +55,9 @@ func TestABackupIsOnePointInTimeAndRestoresAsANewCluster(t *testing.T) {
 	must(t, s.Backup(t.Context(), hookedWriter{&stream, sync.OnceFunc(func() {
 		g.propose(purge())
 		must(t, s.takeSnapshot())
+		if bytes := s.reclaimable(); bytes > 0 {
+			t.Errorf("%d bytes that only the backup keeps call for snapshot after snapshot", bytes)
+		}
 	})}))
 	eventually(t, "the backup to let go of its ledgers", func() bool { return len(ledgerFiles(t, s)) == 0 })
 	g.stop("a")

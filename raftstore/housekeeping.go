@@ -56,7 +56,7 @@ func (s *Store) keepHouse(replayed uint64) {
 			p.idle = s.log.Bytes(quietFrom, applied) < quietBytes
 			quietFrom, quietSince = applied, time.Now()
 		}
-		p.logBytes, p.reclaimable = s.log.Bytes(latest.Index, applied), s.ledgers.Reclaimable()
+		p.logBytes, p.reclaimable = s.log.Bytes(latest.Index, applied), s.reclaimable()
 		p.lastBytes, p.since = latest.Size, time.Since(last)
 		if !p.callsForSnapshot(s.cfg.SnapshotBytes) && !s.snapshotDamaged.Swap(false) {
 			continue
@@ -71,6 +71,9 @@ func (s *Store) keepHouse(replayed uint64) {
 		}
 	}
 }
+
+// reclaimable leaves out what only a backup or a transfer keeps, which no snapshot would free.
+func (s *Store) reclaimable() int64 { return s.ledgers.Reclaimable(s.snapshots.Manifest()) }
 
 func (s *Store) takeSnapshot() error {
 	s.snapshotting.Lock()

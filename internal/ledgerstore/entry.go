@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/morrow/morrow/internal/ledger"
+	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 )
 
 // entry is all that the store knows of one bucket. It is in one of three states:
@@ -149,12 +150,12 @@ func (s *Store) Sweep() {
 	}
 }
 
-// Reclaimable is the bytes that only retained snapshots keep.
-func (s *Store) Reclaimable() (bytes int64) {
+// Reclaimable is the bytes of a manifest's files that only pins keep.
+func (s *Store) Reclaimable(m *ledgerv1.Manifest) (bytes int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, e := range s.entries {
-		if e.built && e.onlyPinned() {
+	for _, f := range m.GetFiles() {
+		if e := s.entries[f.GetBucket()]; e != nil && e.built && e.onlyPinned() {
 			bytes += e.size
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/morrow/morrow/internal/ledger"
 	"github.com/morrow/morrow/internal/ledgerstore"
 	"github.com/morrow/morrow/internal/ledgerstore/storagetest"
+	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 )
 
 func TestInputsStandInThroughAChainOfUnbuiltLedgers(t *testing.T) {
@@ -94,8 +95,8 @@ func TestADroppedFileStaysForAsLongAsItIsNeeded(t *testing.T) {
 				another.Release()
 				another.Release()
 				n.expectFiles(1)
-				if got := n.Reclaimable() > 0; got != (name == "pin" || name == "retained snapshot") {
-					t.Errorf("%d bytes are reclaimable", n.Reclaimable())
+				if got := n.Reclaimable(&ledgerv1.Manifest{Files: []*ledgerv1.File{{Bucket: 1}}}); (got > 0) != (name == "pin" || name == "retained snapshot") {
+					t.Errorf("%d bytes are reclaimable", got)
 				}
 				release()
 				n.expectFiles()

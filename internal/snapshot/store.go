@@ -97,6 +97,13 @@ func (s *Store) Latest() raft.SnapshotMeta {
 	return *s.meta
 }
 
+// Manifest lists the snapshot's ledgers. It is nil if there is none, and must not be changed.
+func (s *Store) Manifest() *ledgerv1.Manifest {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.manifest
+}
+
 // List implements raft.SnapshotStore.
 func (s *Store) List() ([]*raft.SnapshotMeta, error) {
 	if meta := s.Latest(); meta.Index > 0 {
