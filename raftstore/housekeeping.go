@@ -52,6 +52,7 @@ func (s *Store) keepHouse(replayed uint64) {
 			s.ledgers.Sweep()
 			swept = true
 		}
+		s.releaseOvertaken(applied)
 		if time.Since(quietSince) >= quietTime {
 			p.idle = s.log.Bytes(quietFrom, applied) < quietBytes
 			quietFrom, quietSince = applied, time.Now()

@@ -123,6 +123,17 @@ func TestALeaderThatFreezesDuringASnapshotBlocksNoElection(t *testing.T) {
 	g.converge("after")
 }
 
+func TestTheLedgersOfAFailedTransferGoOnceTheLogHasOvertakenIt(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, nil, "a")
+	s := g.stores["a"]
+	g.fill("one")
+	must(t, s.takeSnapshot())
+	s.keepArrived(&arrival{s.ledgers.Retain(s.snapshots.Manifest()), s.Applied() + 1})
+	g.propose(purge())
+	eventually(t, "the ledger to be deleted", func() bool { return len(ledgerFiles(t, s)) == 0 })
+}
+
 func TestADamagedLedgerIsFetchedFromAPeer(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, nil, "a", "b", "c")

@@ -57,7 +57,7 @@ type Store struct {
 
 	snapshotting    sync.Mutex // held to take a snapshot or to install one
 	receiving       sync.Mutex
-	arrived         atomic.Pointer[ledgerstore.Pin]
+	arrived         atomic.Pointer[arrival]
 	snapshotDamaged atomic.Bool
 	taken           atomic.Uint64
 	installed       atomic.Uint64

@@ -113,7 +113,7 @@ func (s *Store) takeSnapshotFrom(ctx context.Context, c *peer.Conn, offer *peerv
 		return false, nil
 	}
 	// Ledgers that arrive outlast a failed attempt, so that the next needs only the rest.
-	s.keepArrived(s.ledgers.Retain(&file.Manifest))
+	s.keepArrived(&arrival{s.ledgers.Retain(&file.Manifest), file.Header.Index})
 	servers := serversOf(raft.DecodeConfiguration(file.Header.Configuration))
 	for _, bucket := range s.ledgers.Missing(&file.Manifest) {
 		if err := s.fetchMissing(ctx, c.Peer, servers, bucket); err != nil {
@@ -124,9 +124,22 @@ func (s *Store) takeSnapshotFrom(ctx context.Context, c *peer.Conn, offer *peerv
 	return s.install(Server{Node: c.Peer}, offer.Term, file)
 }
 
-func (s *Store) keepArrived(pin *ledgerstore.Pin) {
-	if old := s.arrived.Swap(pin); old != nil {
-		old.Release()
+// arrival keeps the ledgers of the snapshot at index, until it is installed.
+type arrival struct {
+	pin   *ledgerstore.Pin
+	index uint64
+}
+
+func (s *Store) keepArrived(a *arrival) {
+	if old := s.arrived.Swap(a); old != nil {
+		old.pin.Release()
+	}
+}
+
+// releaseOvertaken lets go of a failed transfer's ledgers once the log has brought the node as far.
+func (s *Store) releaseOvertaken(applied uint64) {
+	if a := s.arrived.Load(); a != nil && applied >= a.index && s.arrived.CompareAndSwap(a, nil) {
+		a.pin.Release()
 	}
 }
 
