@@ -109,6 +109,7 @@ func (l *leader) handOverIfDue(ctx context.Context, nodes []node) {
 			fits = append(fits, func(n node) bool { return !n.report.Leaving })
 		}
 	}
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n node) bool { return !l.term.MayTransfer(n.Server) })
 	for _, fit := range fits {
 		if successor, ok := chooseSuccessor(nodes, l.card.Id, fit); ok && !now.Before(l.nextHandOver) {
 			l.log.Info("handing leadership over", "to", successor.ID)

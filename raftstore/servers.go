@@ -118,24 +118,6 @@ func (t *Term) RemoveServer(ctx context.Context, server Server) error {
 	return t.await(ctx, func() raft.Future { return t.store.raft.RemoveServer(server.raftID(), 0, t.store.cfg.ElectionTimeout) })
 }
 
-// Transfer hands leadership to a voter. Entries in flight end first and the
-// queue waits, so no caller is left with an unknown outcome.
-func (t *Term) Transfer(ctx context.Context, to Server) error {
-	return t.await(ctx, func() raft.Future {
-		if !t.reserve(maxFlights) {
-			return settled{raft.ErrNotLeader}
-		}
-		err := t.store.raft.LeadershipTransferToServer(to.raftID(), to.raftAddress()).Error()
-		if err == nil {
-			t.end()
-		}
-		for range maxFlights {
-			<-t.window
-		}
-		return settled{err}
-	})
-}
-
 type settled struct{ err error }
 
 func (s settled) Error() error { return s.err }

@@ -47,3 +47,18 @@ func TestACallThatRaftDoesNotTakeIsAnsweredWithAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTransfersToANodeWhoseReplicationHangsLeaveTheLeaderWorking(t *testing.T) {
+	t.Parallel()
+	g, resume := stalledGroup(t)
+	term, hung := g.makeLeader("a"), Server{Node: g.stores["c"].port.Self()}
+	for range 3 {
+		if term.Transfer(t.Context(), hung) == nil || term.MayTransfer(hung) {
+			t.Fatal("a node that lacks entries counts as a successor")
+		}
+	}
+	g.propose(&logv1.Command{})
+	resume()
+	eventually(t, "c to be worth another try", func() bool { return g.term().MayTransfer(hung) })
+	g.makeLeader("c")
+}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/morrow/morrow/internal/refusal"
 	"github.com/morrow/morrow/internal/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -24,10 +26,11 @@ type Term struct {
 
 	mu       sync.Mutex
 	watchers []func([]string)
+	failedAt map[raft.ServerID]uint64 // the last index when a Transfer to that node failed
 }
 
 func newTerm(s *Store, number uint64) *Term {
-	t := &Term{store: s, number: number, window: make(chan struct{}, maxFlights)}
+	t := &Term{store: s, number: number, window: make(chan struct{}, maxFlights), failedAt: map[raft.ServerID]uint64{}}
 	t.ctx, t.end = context.WithCancel(s.ctx)
 	t.queue.limit, t.queue.filled = s.cfg.QueueBytes, make(chan struct{}, 1)
 	return t

@@ -100,6 +100,14 @@ func (t *transport) note(id raft.ServerID, p progress) {
 	t.followers[id] = p
 }
 
+// hasConfirmed tells whether a follower has lately said that it holds that term's log up to index.
+func (t *transport) hasConfirmed(id raft.ServerID, term, index uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p := t.followers[id]
+	return p.term == term && p.index >= index
+}
+
 // needed returns the lowest index after which a live follower still needs the log.
 func (t *transport) needed() (index uint64, ok bool) {
 	t.mu.Lock()
