@@ -78,13 +78,14 @@ type Cluster struct {
 	stop    sync.Once
 	failed  chan error
 
-	clocks    clocks
-	founders  founders
-	strangers rate.Sometimes            // limits warnings of them
-	leader    atomic.Pointer[leader]    // the latest term that this node led
-	contact   atomic.Pointer[contact]   // the latest probe from a leader
-	disk      atomic.Pointer[diskSpace] // the latest reading
-	leaving   atomic.Bool
+	clocks       clocks
+	founders     founders
+	claimWarning sync.Once
+	strangers    rate.Sometimes            // limits warnings of them
+	leader       atomic.Pointer[leader]    // the latest term that this node led
+	contact      atomic.Pointer[contact]   // the latest probe from a leader
+	disk         atomic.Pointer[diskSpace] // the latest reading
+	leaving      atomic.Bool
 
 	mu      sync.Mutex
 	route   route
@@ -114,7 +115,10 @@ func start(cfg Config, openActors func(Config) (*actorPort, error)) (*Cluster, e
 		strangers: rate.Sometimes{Interval: 10 * time.Second},
 		failed:    make(chan error, 1), changed: make(chan struct{}),
 	}
-	var err error
+	err := c.checkClaim()
+	if err != nil {
+		return nil, err
+	}
 	if c.actors, err = openActors(cfg); err != nil {
 		return nil, err
 	}

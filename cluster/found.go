@@ -116,6 +116,11 @@ func (c *Cluster) foundIfReady(around surroundings, elapsed time.Duration) (wait
 	if c.clusterID() != "" {
 		return "", nil
 	}
+	if c.cfg.BootstrapExpect == 0 {
+		if err := c.store.Folder().SetTentative(true, ""); err != nil {
+			return "", err
+		}
+	}
 	if err := c.store.Found(others...); err != nil {
 		return "", err
 	}

@@ -82,6 +82,32 @@ func TestAFirstNodeWithNoFlagsGrowsAndFoundsNoSecondClusterAfterLosingItsDisk(t 
 	}
 }
 
+func TestASecondClusterFoundedByMistakeStopsUnlessItIsAskedFor(t *testing.T) {
+	s := newSite(t)
+	s.startThree()
+	cluster := s.settle("a", "b", "c")
+	s.wipe("a")
+	// Where the others cannot reach it, it founds a cluster.
+	a := s.start("a", 9, 0)
+	eventually(t, "a second cluster", a.Ready)
+	a.stop()
+	s.start("a", 1, 0).expectFailure(t, cluster, "--join")
+
+	store, err := raftstore.Open(raftstore.Config{DataDir: s.dir + "/a", Listen: "127.0.0.1:0", Dial: s.dial})
+	must(t, err)
+	_, err = start(Config{Store: store}, nil)
+	if store.Close(); err == nil || !strings.Contains(err.Error(), cluster) {
+		t.Errorf("a restart gave %v", err)
+	}
+
+	a = s.start("a", 1, 1)
+	a.expectLog(t, "another cluster counts its id")
+	a.stop()
+	a = s.start("a", 1, 0)
+	eventually(t, "the leader's claim", func() bool { return a.port.ClaimedBy() == cluster })
+	must(t, a.checkClaim())
+}
+
 func TestNodesComeBackOnOtherAddresses(t *testing.T) {
 	s := newSite(t)
 	s.startThree()

@@ -29,6 +29,11 @@ func (c *Cluster) seek() {
 		c.workers.Go(func() { c.warnOfStrangers(c.lookAround()) })
 	}
 	for wait := time.Duration(0); pause(c.ctx, wait, nil); wait = seekInterval {
+		if err := c.checkClaim(); err != nil {
+			c.fail(err)
+			return
+		}
+		c.warnOfClaim()
 		if c.remember(); c.isInTouch() {
 			began = time.Now()
 			continue

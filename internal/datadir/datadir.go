@@ -44,6 +44,10 @@ type Identity struct {
 	Cluster string `json:"cluster"`
 	// Admitted is set once the node has seen its own membership committed.
 	Admitted bool `json:"admitted"`
+	// Tentative marks a cluster that the node founded with no flag that asked for one, and that has had no other member.
+	Tentative bool `json:"tentative,omitempty"`
+	// ClaimedBy is another cluster whose leader counts this node's id among its members. Only a tentative one is claimed.
+	ClaimedBy string `json:"claimedBy,omitempty"`
 }
 
 // Folder is an open, locked data folder. It is safe for concurrent use.

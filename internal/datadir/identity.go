@@ -34,9 +34,14 @@ func (f *Folder) MarkAdmitted() error {
 	return f.change(func(id *Identity) { id.Admitted = true })
 }
 
+// SetTentative records whether the node's cluster is tentative, and who claims the node.
+func (f *Folder) SetTentative(tentative bool, claimedBy string) error {
+	return f.change(func(id *Identity) { id.Tentative, id.ClaimedBy = tentative, claimedBy })
+}
+
 // Secede gives the folder a new cluster of its own, which its former peers cannot enter.
 func (f *Folder) Secede() error {
-	return f.change(func(id *Identity) { id.Cluster, id.Admitted = NewID(), false })
+	return f.change(func(id *Identity) { *id = Identity{Layout: id.Layout, Node: id.Node, Disk: id.Disk, Cluster: NewID()} })
 }
 
 func (f *Folder) change(edit func(*Identity)) error {

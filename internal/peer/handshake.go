@@ -116,6 +116,9 @@ func (p *Port) admit(hello *peerv1.Hello) (func(*Conn), error) {
 	handler := p.handlers[hello.Purpose]
 	if hello.ToId == p.self.ID && hello.ToDisk != p.self.Disk && hello.ClusterId != "" {
 		p.claimant = hello.FromAddress
+		if hello.Purpose == peerv1.Purpose_PURPOSE_PROBE && names.Part(hello.ClusterId) == nil { // only leaders probe
+			p.claimedBy = hello.ClusterId
+		}
 	}
 	p.mu.Unlock()
 	switch {

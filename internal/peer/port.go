@@ -74,6 +74,7 @@ type Port struct {
 	conns      map[*Conn]struct{}
 	handshakes []*Conn // oldest first
 	claimant   string
+	claimedBy  string
 }
 
 // Listen opens the port. A purpose is refused until it has a handler.
@@ -127,6 +128,13 @@ func (p *Port) Claimant() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.claimant
+}
+
+// ClaimedBy is the cluster of a claimant that was a leader, and so had a majority behind it.
+func (p *Port) ClaimedBy() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.claimedBy
 }
 
 // Close ends every connection and waits for the handlers. It may be repeated.
