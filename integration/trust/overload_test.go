@@ -27,7 +27,9 @@ func request(ctx context.Context, n *testcluster.Node, method, path string, body
 		return 0, nil
 	}
 	r.Header.Set("Content-Type", "application/proto")
-	response, err := n.HTTP().Do(r)
+	// As curl does, it sends a large body only once the node has made room for it.
+	r.Header.Set("Expect", "100-continue")
+	response, err := (&http.Transport{ExpectContinueTimeout: testcluster.Patience, DisableKeepAlives: true}).RoundTrip(r)
 	if err != nil {
 		return 0, nil
 	}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/morrow/morrow/internal/testcluster"
 )
 
 type soakCommand struct {
@@ -37,6 +39,9 @@ func (c *soakCommand) Validate() error {
 func (c *soakCommand) Run(ctx context.Context, out io.Writer) error {
 	rounds, err := c.rounds()
 	if err != nil {
+		return err
+	}
+	if _, err := testcluster.Build(); err != nil {
 		return err
 	}
 	var (
