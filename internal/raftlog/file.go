@@ -15,7 +15,7 @@ import (
 const (
 	keysPerEntry = 8
 	spacers      = 4
-	spacerBytes  = 4 << 10 // smaller appends share a page anyway
+	spacerBytes  = 1 << 10 // smaller appends share a page anyway
 )
 
 // file is raft-boltdb, addressed by the indexes of entries.
