@@ -17,7 +17,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
@@ -54,10 +53,8 @@ type Client struct {
 	patience  time.Duration
 	log       *slog.Logger
 
-	open       context.Context
-	close      context.CancelFunc
-	mu         sync.Mutex // orders the start of background work before Close's wait
-	background sync.WaitGroup
+	open  context.Context
+	close context.CancelFunc
 }
 
 // New checks the config. It makes no connection, so it works while the cluster is down.
@@ -117,10 +114,7 @@ func (c *Client) Admin() morrowv1connect.AdminServiceClient { return c.admin }
 // Close ends open calls with [ErrClosed] and closes the connections. Close producers
 // and stop workers first. It can be repeated, and its error is always nil.
 func (c *Client) Close() error {
-	c.mu.Lock()
 	c.close()
-	c.mu.Unlock()
 	c.transport.close()
-	c.background.Wait()
 	return nil
 }

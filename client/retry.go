@@ -55,9 +55,7 @@ func (k *call) run(ctx context.Context, try func(context.Context) error) error {
 		a := &attempt{address: c.route.addresses[node]}
 		err := try(a.in(ctx))
 		if err == nil {
-			if c.route.succeeded() {
-				c.followLeader()
-			}
+			c.route.follow(a.leader)
 			return nil
 		}
 		failure := newError(err)

@@ -220,17 +220,18 @@ func TestABadConfigIsRefused(t *testing.T) {
 	}
 }
 
-func TestABusyClientMovesToTheLeader(t *testing.T) {
+func TestAClientMovesToTheLeader(t *testing.T) {
 	f := setUp(t)
 	leader := newProxy(t)
-	f.proxy.on("GetCluster", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-		cluster := &morrowv1.GetClusterResponse{Leader: "n2", Nodes: []*morrowv1.Node{{Id: "n2", Address: leader.address}}}
-		w.Header().Set("Content-Type", "application/proto")
-		_, _ = w.Write(must(cluster.MarshalVT()))
+	f.proxy.on("Poll", func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		w.Header().Set("Morrow-Leader", leader.address)
+		server.ServeHTTP(w, r)
 	})
 	c := connect(t, client.Config{Addresses: []string{f.proxy.address, leader.address}})
-	f.until("a call goes to the leader", func() bool {
+	for range 3 {
 		must(c.Poll(f.ctx, f.topic, nil))
-		return leader.count("Poll") > 0
-	})
+	}
+	if n := leader.count("Poll"); n != 2 {
+		t.Fatalf("%d of the later two calls went to the leader", n)
+	}
 }

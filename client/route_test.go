@@ -3,15 +3,13 @@ package client
 import (
 	"testing"
 	"time"
-
-	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 func TestTheRouteFollowsOnlyAListedLeaderThatAnswers(t *testing.T) {
 	r := route{addresses: []string{"a:1", "b:1", "c:1"}, silent: map[int]time.Time{}}
 	leads := func(address string, want int) {
 		t.Helper()
-		r.learn(&morrowv1.GetClusterResponse{Leader: "n", Nodes: []*morrowv1.Node{{Id: "m", Address: "b:1"}, {Id: "n", Address: address}}}, nil)
+		r.follow(address)
 		if r.pick() != want {
 			t.Fatalf("with %s leading, calls go to %s", address, r.addresses[r.pick()])
 		}

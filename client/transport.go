@@ -24,6 +24,7 @@ type attempt struct {
 	address   string
 	connected atomic.Bool // if not, the node cannot have seen the call
 	status    int         // of the HTTP response, or 0
+	leader    string      // if the node passed the call on
 }
 
 type attemptKey struct{}
@@ -73,7 +74,7 @@ func (t *transport) Do(request *http.Request) (*http.Response, error) {
 	}
 	response, err := t.http.RoundTrip(request)
 	if err == nil {
-		a.status = response.StatusCode
+		a.status, a.leader = response.StatusCode, response.Header.Get(leaderHeader)
 	}
 	return response, err
 }

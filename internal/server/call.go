@@ -17,6 +17,8 @@ const (
 	forwardedHeader = "Morrow-Forwarded"
 	// declinedHeader marks the answer of a node that did not execute a forwarded call.
 	declinedHeader = "Morrow-Declined"
+	// leaderHeader tells a caller where its call was passed on to, so that it can go there itself.
+	leaderHeader = "Morrow-Leader"
 
 	retryPause = 25 * time.Millisecond
 	// The node that forwarded a call does the waiting, except for a leader that is nearly ready.

@@ -37,6 +37,7 @@ func (s *Server) forward(callCtx context.Context, c *call, leader string, change
 		if response.Header.Get(declinedHeader) != "" {
 			return errDeclined
 		}
+		response.Header.Set(leaderHeader, leader)
 		err = c.relay(response)
 	}
 	switch {

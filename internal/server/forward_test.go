@@ -107,6 +107,19 @@ func TestALeaderThatHandsOverStillAnswersItsCalls(t *testing.T) {
 	}
 }
 
+func TestAFollowerNamesTheLeaderThatAnswered(t *testing.T) {
+	leader := startNode(t, fakeService{})
+	for asked, want := range map[*node]string{leader: "", startFollower(t, leader.self): leader.self} {
+		ctx, call := connect.NewClientContext(t.Context())
+		if err := asked.grpc(t).schedule(ctx, 1); err != nil {
+			t.Fatal(err)
+		}
+		if got := call.ResponseHeader().Get("Morrow-Leader"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestCancellationReachesTheLeader(t *testing.T) {
 	service, begun, ended := hangingPolls()
 	eachProtocol(t, startNode(t, service), func(t *testing.T, c client) {
