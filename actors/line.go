@@ -46,16 +46,21 @@ func (l *line) fill(v *view, sub *state.Subscription, p *poll, most int) supply 
 		return !leased && sub.IsOwed(slot)
 	}
 	room := sub.Room()
+	l.parking.review.resume()
 	for len(b.records) < most {
 		hasRoom := room > l.promised
 		if sub.KeyShared() {
-			l.reviewLanes(v, sub, most, !hasRoom || l.parking.full(sub))
+			l.reviewLanes(v, sub, most)
 		}
-		at, front := record.End, notDue
-		if hasRoom && !l.parking.full(sub) {
+		at, front, from := record.End, notDue, &l.open
+		if full := l.parking.full(sub); hasRoom && (!full || len(l.again.queue) > 0) {
 			at, front = l.feed.peek(t, v.now, unleased)
+			if full && front == ready && l.jams(sub, b, at) {
+				at, front = record.End, notDue
+			} else {
+				from = l.earliestAside()
+			}
 		}
-		from := l.earliestAside(hasRoom)
 		if from.queue.First().Less(at) {
 			if !l.keeps(v, sub, from, b) {
 				continue
@@ -84,8 +89,14 @@ func (l *line) fill(v *view, sub *state.Subscription, p *poll, most int) supply 
 	return ready
 }
 
-func (l *line) earliestAside(hasRoom bool) *aside {
-	if hasRoom && l.again.queue.First().Less(l.open.queue.First()) {
+// jams reports whether the feed's ready record stops the line, when there is no room to
+// park it. What was set aside must not pass it: an earlier message of its key may lie between.
+func (l *line) jams(sub *state.Subscription, b *batch, at record.Position) bool {
+	return at.Less(l.again.queue.First()) && l.parking.blocks(sub, b, at, l.feed.current.Body.Lane())
+}
+
+func (l *line) earliestAside() *aside {
+	if l.again.queue.First().Less(l.open.queue.First()) {
 		return &l.again
 	}
 	return &l.open

@@ -18,14 +18,7 @@ type parking struct {
 	slots map[uint64]bool   // those in the lanes' queues
 	busy  map[uint64]*batch // lanes that a batch has entered, which the state may not show yet
 
-	// A review is needed when any of these says so.
-	stale    bool
-	changes  uint64 // the subscription's LaneChanges at the last
-	reviewAt int64  // when the next blocking retry is due; 0 for never
-	stuck    bool   // whether the last took in every lane
-
-	reviewedAt int64
-
+	review  review
 	sweepAt time.Time
 }
 
@@ -74,15 +67,14 @@ func (k *parking) leave(b *batch) {
 		delete(k.busy, lane)
 		k.touch(lane)
 	}
-	// Its gate may have kept out a lane that has become free meanwhile.
-	k.stale = k.stale || len(b.records) > 0
 }
 
 // touch has a lane reviewed, after something happened that may have freed it.
 func (k *parking) touch(lane uint64) {
 	if p := k.lanes[lane]; p != nil {
-		p.called, k.stale = false, true
+		p.called = false
 	}
+	k.review.add(lane)
 }
 
 func (k *parking) park(sub *state.Subscription, at record.Position, lane uint64) {
@@ -95,73 +87,10 @@ func (k *parking) park(sub *state.Subscription, at record.Position, lane uint64)
 		k.lanes[lane] = p
 	}
 	p.called = false
-	if members := sub.Lane(lane); len(members) > 0 {
-		k.reviewBy(members[0].Due)
-	}
+	k.review.addLater(lane)
 	if !sub.InLane(at.Slot) && !k.slots[at.Slot] {
 		p.queue.Push(at, struct{}{})
 		k.slots[at.Slot] = true
-	}
-}
-
-func (k *parking) reviewBy(due int64) {
-	if due > k.reviewedAt && (k.reviewAt == 0 || due < k.reviewAt) {
-		k.reviewAt = due
-	}
-}
-
-// reviewLanes lets up to so many records of each free lane back into the line.
-// When the line is stuck, its feed cannot reach the retries that block lanes, and
-// so they are taken from the state.
-func (l *line) reviewLanes(v *view, sub *state.Subscription, most int, stuck bool) {
-	k := &l.parking
-	if k.full(sub) {
-		k.sweep(v, sub)
-	}
-	if k.stale || k.changes != sub.LaneChanges() || stuck && !k.stuck || k.reviewAt != 0 && k.reviewAt <= v.now {
-		k.stale, k.changes, k.stuck, k.reviewAt, k.reviewedAt = false, sub.LaneChanges(), stuck, 0, v.now
-		for lane, p := range k.lanes {
-			if !p.called && l.callMembers(v, sub, lane) {
-				l.callParked(lane, p, most)
-			}
-		}
-		if stuck {
-			for lane := range sub.Lanes {
-				l.callMembers(v, sub, lane)
-			}
-		}
-	}
-	if k.reviewAt != 0 {
-		v.wakeAt(k.reviewAt)
-	}
-}
-
-// callMembers reports whether a lane is free, and if so lets its open messages into the line.
-func (l *line) callMembers(v *view, sub *state.Subscription, lane uint64) bool {
-	if l.parking.busy[lane] != nil || sub.LaneHeld(lane, v.now) {
-		return false
-	}
-	for i, at := range sub.Lane(lane) {
-		if at.Due > v.now {
-			l.parking.reviewBy(at.Due)
-			return i > 0
-		}
-		if lease, ok := sub.Lease(at.Slot); ok && v.topic.IsLast(sub, lease) {
-			return false // it is about to be dead-lettered, which changes the lane
-		}
-		l.open.add(at, lane)
-	}
-	return true
-}
-
-func (l *line) callParked(lane uint64, p *parkedLane, most int) {
-	for range min(most, len(p.queue)) {
-		at := p.queue.Pop().At
-		l.again.add(at, lane)
-		delete(l.parking.slots, at.Slot)
-	}
-	if p.called = true; len(p.queue) == 0 {
-		delete(l.parking.lanes, lane)
 	}
 }
 

@@ -108,6 +108,9 @@ func (h *history) scheduleSome() {
 	var messages []*morrowv1.NewMessage
 	for i := range 1 + h.random.IntN(6) {
 		m := dueIn(fmt.Sprint("m", h.turn+i), time.Duration(h.random.IntN(2))*h.span())
+		if h.random.IntN(5) == 0 {
+			m = dueAt(m.Key, h.now().Add(-h.span()))
+		}
 		m.OrderingKey = []string{"", "a", "a", "b", "c", "d"}[h.random.IntN(6)]
 		if h.random.IntN(25) == 0 {
 			m.Payload = make([]byte, 300<<10)

@@ -16,7 +16,10 @@ const maxLaneRetries = 100_000
 type lanes struct {
 	members map[uint64][]record.Position
 	of      map[uint64]uint64 // by slot
-	changes uint64            // not replicated
+
+	// These are not replicated.
+	changes uint64
+	changed []uint64 // the lanes of the latest changes
 }
 
 // KeyShared reports whether ordering keys block.
@@ -39,8 +42,29 @@ func (sub *Subscription) Lanes(yield func(lane uint64) bool) {
 // InLane reports whether a record is an open message of some lane.
 func (sub *Subscription) InLane(slot uint64) bool { return sub.lanes.of[slot] != 0 }
 
+// LaneCount is the number of lanes that have an open message.
+func (sub *Subscription) LaneCount() int { return len(sub.lanes.members) }
+
 // LaneChanges grows whenever a lane may have become free.
 func (sub *Subscription) LaneChanges() uint64 { return sub.lanes.changes }
+
+// ChangedLanes returns the lanes that have changed since LaneChanges had a value,
+// valid until the next Apply. It reports false if that is too long ago.
+func (sub *Subscription) ChangedLanes(since uint64) ([]uint64, bool) {
+	changed, n := sub.lanes.changed, sub.lanes.changes-since
+	if n > uint64(len(changed)) {
+		return nil, false
+	}
+	return changed[len(changed)-int(n):], true
+}
+
+func (l *lanes) noteChange(lane uint64) {
+	const remembered = 10_000 // what one call can change
+	if len(l.changed) == 2*remembered {
+		l.changed = slices.Delete(l.changed, 0, remembered)
+	}
+	l.changes, l.changed = l.changes+1, append(l.changed, lane)
+}
 
 func (l *lanes) join(lane uint64, at record.Position) {
 	if lane == 0 || l.of[at.Slot] != 0 {
@@ -64,7 +88,7 @@ func (l *lanes) leave(slot uint64) {
 		return
 	}
 	delete(l.of, slot)
-	l.changes++
+	l.noteChange(lane)
 	switch members := l.members[lane]; {
 	case len(members) == 1:
 		delete(l.members, lane)
@@ -80,7 +104,7 @@ func (l *lanes) succeed(slot uint64, retry record.Position) {
 	if lane, i := l.find(slot); lane != 0 {
 		delete(l.of, slot)
 		l.of[retry.Slot], l.members[lane][i] = lane, retry
-		l.changes++
+		l.noteChange(lane)
 	}
 }
 
