@@ -53,8 +53,9 @@ linters:
     depguard:
       # Imports point downwards:
       #
-      #   internal/node > internal/{server,api,metrics} > actors > bucketactor, cluster >
-      #   raftstore > internal/{ledgerstore,state} > internal/ledger > internal/record > leaves
+      #   internal/node > internal/{server,api,metrics} > actors > internal/backlog >
+      #   bucketactor, cluster > raftstore > internal/{ledgerstore,state} > internal/ledger >
+      #   internal/record > leaves
       #
       # Each rule keeps one layer from all that lies below it. Tests may reach upwards
       # to set themselves up.
@@ -82,6 +83,13 @@ linters:
             - "!$test"
           deny:
             - {pkg: github.com/morrow/morrow/actors$, desc: imports point downwards}
+        below-backlog:
+          files:
+            - "**/{bucketactor,cluster,raftstore}/*.go"
+            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/morrow/morrow/internal/backlog$, desc: imports point downwards}
         below-hosts:
           files:
             - "**/raftstore/*.go"

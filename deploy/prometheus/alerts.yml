@@ -13,11 +13,11 @@ groups:
 
       # The leader reports on members and topics. Leaving out `instance` keeps an alert going through a change of leader.
       - alert: MorrowNodeDown
-        expr: min by (job, member) (morrow_member_healthy) == 0
+        expr: min by (job, node) (morrow_member_healthy) == 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Node {{ $labels.member }} does not answer the leader."
+          summary: "Node {{ $labels.node }} does not answer the leader."
           action: "Start it again. If it is gone for good, remove it and add another."
 
       # Dead letters are always past due, so the metric is 0 for a dead-letter topic with no subscription.
@@ -54,15 +54,15 @@ groups:
           action: "Repair needs another node with a good copy, so start any that is down. Check the disk. With no good copy, restore a backup."
 
       - alert: MorrowClockSkew
-        expr: max by (job, member) (abs(morrow_member_clock_offset_seconds)) > 1
+        expr: max by (job, node) (abs(morrow_member_clock_offset_seconds)) > 1
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "The clock of node {{ $labels.member }} is over a second from the leader's."
+          summary: "The clock of node {{ $labels.node }} is over a second from the leader's."
           action: "Mend time synchronization on it, or on the leader if all others are named. Due times follow the leader's clock."
 
       - alert: MorrowDiskLow
-        expr: morrow_disk_free_bytes < 0.1 * morrow_disk_size_bytes or morrow_disk_free_bytes < 2 ^ 30
+        expr: morrow_disk_free_bytes < 0.1 * morrow_disk_total_bytes or morrow_disk_free_bytes < 2 ^ 30
         for: 5m
         labels: {severity: warning}
         annotations:

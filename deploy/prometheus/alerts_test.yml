@@ -36,14 +36,14 @@ tests:
   - name: a node that stays down is reported, and one that restarts is not
     interval: 1m
     input_series:
-      - {series: 'morrow_member_healthy{job="m", instance="a", member="n2"}', values: '0x10'}
-      - {series: 'morrow_member_healthy{job="m", instance="a", member="n3"}', values: '1 1 1 1 0 0 1x4'}
+      - {series: 'morrow_member_healthy{job="m", instance="a", node="n2"}', values: '0x10'}
+      - {series: 'morrow_member_healthy{job="m", instance="a", node="n3"}', values: '1 1 1 1 0 0 1x4'}
     alert_rule_test:
       - {eval_time: 4m, alertname: MorrowNodeDown, exp_alerts: []}
       - eval_time: 5m
         alertname: MorrowNodeDown
         exp_alerts:
-          - exp_labels: {severity: warning, job: m, member: n2}
+          - exp_labels: {severity: warning, job: m, node: n2}
             exp_annotations:
               summary: "Node n2 does not answer the leader."
               action: "Start it again. If it is gone for good, remove it and add another."
@@ -117,14 +117,14 @@ tests:
   - name: a clock that is behind is reported
     interval: 1m
     input_series:
-      - {series: 'morrow_member_clock_offset_seconds{job="m", instance="a", member="n2"}', values: '-1.5x10'}
-      - {series: 'morrow_member_clock_offset_seconds{job="m", instance="a", member="n3"}', values: '0.2x10'}
+      - {series: 'morrow_member_clock_offset_seconds{job="m", instance="a", node="n2"}', values: '-1.5x10'}
+      - {series: 'morrow_member_clock_offset_seconds{job="m", instance="a", node="n3"}', values: '0.2x10'}
     alert_rule_test:
       - {eval_time: 4m, alertname: MorrowClockSkew, exp_alerts: []}
       - eval_time: 6m
         alertname: MorrowClockSkew
         exp_alerts:
-          - exp_labels: {severity: warning, job: m, member: n2}
+          - exp_labels: {severity: warning, job: m, node: n2}
             exp_annotations:
               summary: "The clock of node n2 is over a second from the leader's."
               action: "Mend time synchronization on it, or on the leader if all others are named. Due times follow the leader's clock."
@@ -133,11 +133,11 @@ tests:
     interval: 1m
     input_series:
       - {series: 'morrow_disk_free_bytes{job="m", instance="a"}', values: '5e10x10'}
-      - {series: 'morrow_disk_size_bytes{job="m", instance="a"}', values: '1e12x10'}
+      - {series: 'morrow_disk_total_bytes{job="m", instance="a"}', values: '1e12x10'}
       - {series: 'morrow_disk_free_bytes{job="m", instance="b"}', values: '9e8x10'}
-      - {series: 'morrow_disk_size_bytes{job="m", instance="b"}', values: '4e9x10'}
+      - {series: 'morrow_disk_total_bytes{job="m", instance="b"}', values: '4e9x10'}
       - {series: 'morrow_disk_free_bytes{job="m", instance="c"}', values: '2e11x10'}
-      - {series: 'morrow_disk_size_bytes{job="m", instance="c"}', values: '1e12x10'}
+      - {series: 'morrow_disk_total_bytes{job="m", instance="c"}', values: '1e12x10'}
     alert_rule_test:
       - {eval_time: 4m, alertname: MorrowDiskLow, exp_alerts: []}
       - eval_time: 6m
