@@ -20,9 +20,9 @@ func (*cancelCommand) Help() string {
 }
 
 func (c *cancelCommand) Run(s *session) error {
-	response, err := call(s, s.queue.Cancel, &morrowv1.CancelRequest{Topic: c.Topic, Keys: c.Key, Ids: c.ID, RequestId: c.RequestID})
+	response, err := call(s, s.queue.Cancel, &morrowv1.CancelRequest{Topic: c.Topic, Keys: c.Key, Ids: c.ID, RequestId: c.requestID()})
 	if err != nil {
-		return err
+		return c.withRequestID(err)
 	}
 	err = s.show(response, func(p page) {
 		for i, name := range slices.Concat(c.Key, c.ID) {

@@ -35,7 +35,7 @@ func (*clusterStatusCommand) Run(s *session) error {
 			} else if n.Voter {
 				role = "follower"
 			}
-			p.row(n.Id, n.Address, role, nodeState(n), n.Buckets, n.Lag, size(n.DiskFreeBytes), n.Version)
+			p.row(n.Id, n.Address, role, nodeState(n), number(n.Buckets), number(n.Lag), size(n.DiskFreeBytes), n.Version)
 		}
 	})
 }

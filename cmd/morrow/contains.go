@@ -23,7 +23,7 @@ func (c *containsCommand) Run(s *session) error {
 	return s.show(response, func(p page) {
 		p.row("FIRST", "LAST")
 		for _, entries := range response.Ranges {
-			p.row(entries.First, entries.Last)
+			p.row(number(entries.First), number(entries.Last))
 		}
 	})
 }

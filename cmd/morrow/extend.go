@@ -18,5 +18,5 @@ func (c *extendCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	return c.conclude(s, response, "Leased", " until "+cellText(response.LeaseExpiresAt))
+	return c.conclude(s, response, "Leased", " until "+timeText(response.LeaseExpiresAt))
 }

@@ -15,9 +15,9 @@ func writeFile(path string, write func(io.Writer) error) error {
 	if path == "-" {
 		return write(os.Stdout)
 	}
-	// A rename would put a plain file in the place of a pipe or a device.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return misuse("%s is not a plain file; name one, or give - for standard output", path)
+	// A rename would put a plain file in the place of a link, a pipe or a device.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return misuse("%s is a link, a folder or a device; name a plain file, or give - for standard output", path)
 	}
 	folder := filepath.Dir(path)
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder), renameio.WithPermissions(0o600))

@@ -44,10 +44,6 @@ type subscriptionFlag struct {
 	Subscription string `placeholder:"NAME" help:"The subscription (default: default)."`
 }
 
-type requestIDFlag struct {
-	RequestID string `name:"request-id" placeholder:"ID" help:"Makes it safe to run the same command again within ten minutes."`
-}
-
 // oneMessageFlags name a message.
 type oneMessageFlags struct {
 	Key string `short:"k" xor:"name" required:"" placeholder:"KEY" help:"The message's key."`

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/morrow/morrow/internal/terminal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -20,6 +21,9 @@ func (*getCommand) Help() string {
 }
 
 func (c *getCommand) Run(s *session) error {
+	if err := c.checkOutput(s); err != nil {
+		return err
+	}
 	response, err := call(s, s.queue.Get, &morrowv1.GetRequest{Topic: c.Topic, Key: c.Key, Id: c.ID})
 	if err != nil {
 		return err
@@ -29,13 +33,13 @@ func (c *getCommand) Run(s *session) error {
 	}
 	return s.show(response, func(p page) {
 		p.message(response.Message)
-		p.row("waiting", response.Waiting)
+		p.row("waiting", strconv.FormatBool(response.Waiting))
 		if len(response.Subscriptions) > 0 {
 			p.row()
 			p.row("SUBSCRIPTION", "STATE", "ATTEMPT", "DUE", "LEASE ENDS")
 		}
 		for _, sub := range response.Subscriptions {
-			p.row(sub.Name, word(sub.State, "MESSAGE_STATE_"), sub.Attempt, sub.DeliverAt, sub.LeaseExpiresAt)
+			p.row(sub.Name, word(sub.State, "MESSAGE_STATE_"), number(sub.Attempt), timeText(sub.DeliverAt), timeText(sub.LeaseExpiresAt))
 		}
 	})
 }
@@ -50,9 +54,9 @@ func (p page) message(m *morrowv1.Message) {
 	p.row("id", m.Id)
 	optional("key", m.Key)
 	optional("ordering key", m.OrderingKey)
-	p.row("due", m.DeliverAt)
+	p.row("due", timeText(m.DeliverAt))
 	if m.Receipt != "" {
-		p.row("attempt", m.Attempt)
+		p.row("attempt", number(m.Attempt))
 		p.row("receipt", m.Receipt)
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {
@@ -62,7 +66,15 @@ func (p page) message(m *morrowv1.Message) {
 }
 
 type rawFlag struct {
-	Raw bool `xor:"output" help:"Print only the payload: byte for byte, except to a terminal."`
+	Raw bool `help:"Print only the payload: byte for byte, except to a terminal."`
+}
+
+// checkOutput stands in for kong's xor, which does not reach from a command to a global flag.
+func (f rawFlag) checkOutput(s *session) error {
+	if f.Raw && s.json {
+		return misuse("--json and --raw can't be used together")
+	}
+	return nil
 }
 
 func showRaw(payload []byte, end string) error {

@@ -22,13 +22,13 @@ import (
 
 type importCommand struct {
 	topicArg
-	File               string `arg:"" help:"The file, or - for standard input."`
-	DryRun             bool   `help:"Check the file and show what it holds, and schedule nothing."`
-	Replace            bool   `help:"Replace messages that wait under the rows' keys, in place of keeping them."`
-	AllowDuplicateKeys bool   `help:"Accept rows that share a key. The first stands, or with --replace the last."`
-	NoQuotaCheck       bool   `help:"Start even if the rows would not all fit as new messages."`
-	Encoding           string `placeholder:"NAME" help:"That of a file with no byte-order mark, such as windows-1252 (default: utf-8)."`
-	DelayUnit          string `group:"Times" enum:",ms,s,m,h,d" default:"" placeholder:"ms|s|m|h|d" help:"The unit of a delay that is a bare number."`
+	File               string             `arg:"" help:"The file, or - for standard input."`
+	DryRun             bool               `help:"Check the file and show what it holds, and schedule nothing."`
+	Replace            bool               `help:"Replace messages that wait under the rows' keys, in place of keeping them."`
+	AllowDuplicateKeys bool               `help:"Accept rows that share a key. The first stands, or with --replace the last."`
+	NoQuotaCheck       bool               `help:"Start even if the rows would not all fit as new messages."`
+	Encoding           timerfile.Encoding `placeholder:"NAME" help:"That of a file with no byte-order mark, such as windows-1252 (default: utf-8)."`
+	DelayUnit          string             `group:"Times" enum:",ms,s,m,h,d" default:"" placeholder:"ms|s|m|h|d" help:"The unit of a delay that is a bare number."`
 	timeFlags
 
 	KeyColumn         string `group:"Columns" placeholder:"NAME" help:"The column to take for key. In each of these flags, - means none."`
@@ -88,7 +88,7 @@ func (c *importCommand) Run(s *session) error {
 // prepare learns the topic's limits, so that a file can be checked against them.
 func (c *importCommand) prepare(s *session) (job *importer.Import, err error) {
 	job = &importer.Import{
-		Queue: s.queue, Timeout: s.timeout, Source: c.File, StateDir: c.StateDir, Now: time.Now,
+		Queue: s.queue, Admin: s.admin, Timeout: s.timeout, Source: c.File, StateDir: c.StateDir, Now: time.Now,
 		Replace: c.Replace, Again: c.Again, InDoubt: c.InDoubt, NoQuotaCheck: c.NoQuotaCheck,
 	}
 	if job.Topic, err = names.Topic(c.Topic); err != nil {
@@ -163,13 +163,13 @@ func (c *importCommand) summarize(s *session, file *importer.Checked, result imp
 		Duplicates      int64     `json:"duplicates"`
 	}{c.DryRun, file.Rows, file.Due, file.First, file.Last, result.Earlier, result.Scheduled, result.Replaced, result.Duplicates}
 	return s.report(summary, func(p page) {
-		if p.row("rows", file.Rows); file.Rows > 0 {
+		if p.row("rows", number(file.Rows)); file.Rows > 0 {
 			p.row("first due", human.Time(file.First))
 			p.row("last due", human.Time(file.Last))
-			p.row("already due", file.Due)
+			p.row("already due", number(file.Due))
 		}
 		if file.Empty > 0 {
-			p.row("with no payload", file.Empty)
+			p.row("with no payload", number(file.Empty))
 		}
 		if result.Earlier > 0 {
 			p.row("imported earlier", fmt.Sprintf("%d (--again schedules them once more)", result.Earlier))
@@ -178,8 +178,8 @@ func (c *importCommand) summarize(s *session, file *importer.Checked, result imp
 			p.line("This was a dry run: nothing was scheduled.")
 			return
 		}
-		if p.row("scheduled", result.Scheduled); c.Replace {
-			p.row("replaced", result.Replaced)
+		if p.row("scheduled", number(result.Scheduled)); c.Replace {
+			p.row("replaced", number(result.Replaced))
 		}
 		if result.Duplicates > 0 {
 			p.row("duplicates", fmt.Sprintf("%d (a message with the same key or id stands)", result.Duplicates))

@@ -18,7 +18,7 @@ import (
 
 type commandLine struct {
 	connectionFlags
-	JSON    bool             `xor:"output" help:"Print JSON for programs: the API's response, on one line."`
+	JSON    bool             `help:"Print JSON for programs: the API's response, on one line."`
 	Version kong.VersionFlag `help:"Print the version."`
 
 	Schedule   scheduleCommand   `cmd:"" group:"Messages" help:"Schedule a message."`
@@ -65,6 +65,7 @@ func (c *commandLine) run(args []string) error {
 		kong.Description(description),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.WithHyphenPrefixedParameters(true),
+		kong.PostBuild(checkValues),
 		kong.Vars{"version": "morrow " + version.String()},
 	)
 	kongcompletion.Register(parser)

@@ -3,11 +3,16 @@ package main
 import (
 	"errors"
 	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -37,7 +42,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "capture": capture, "unescape": unescape, "deaf": deaf,
+			"exits": exits, "capture": capture, "unescape": unescape, "deaf": deaf, "flaky": flaky,
 		},
 	})
 }
@@ -57,9 +62,9 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// capture VARIABLE PATTERN keeps the pattern's group from the last output.
+// capture VARIABLE PATTERN keeps the pattern's group from the last output, or else from the last error output.
 func capture(ts *testscript.TestScript, _ bool, args []string) {
-	match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout") + ts.ReadFile("stderr"))
 	if match == nil {
 		ts.Fatalf("no match for %s", args[1])
 	}
@@ -87,4 +92,29 @@ func deaf(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	}()
 	ts.Setenv(args[0], listener.Addr().String())
+}
+
+// flaky VARIABLE STEP... names an address in front of the node. Each call takes a step: down,
+// pass, or lose for one whose answer is lost. Calls after the last are refused as unauthenticated.
+func flaky(ts *testscript.TestScript, _ bool, args []string) {
+	node := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: ts.Getenv("MORROW_SERVER")})
+	var calls atomic.Int64
+	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch step := int(calls.Add(1)); {
+		case step >= len(args):
+			w.WriteHeader(http.StatusUnauthorized)
+		case args[step] == "pass":
+			node.ServeHTTP(w, r)
+		case args[step] == "lose":
+			node.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		default:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	front.Config.Protocols = new(http.Protocols)
+	front.Config.Protocols.SetUnencryptedHTTP2(true)
+	front.Start()
+	ts.Defer(front.Close)
+	ts.Setenv(args[0], front.Listener.Addr().String())
 }

@@ -3,15 +3,16 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/morrow/morrow/internal/human"
@@ -22,44 +23,38 @@ import (
 // page is output for people. Whatever is put on it is made safe for a terminal.
 type page struct{ table *tabwriter.Writer }
 
+// none stands in a cell that has no value.
+const none = "-"
+
 // row's cells line up with those of the rows next to it.
-func (p page) row(cells ...any) {
+func (p page) row(cells ...string) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = terminal.Line(cellText(cell))
+		texts[i] = terminal.Line(cmp.Or(cell, none))
 	}
 	fmt.Fprintln(p.table, strings.Join(texts, "\t"))
 }
 
 func (p page) line(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
 
-func cellText(cell any) string {
-	const none = "-"
-	switch v := cell.(type) {
-	case *timestamppb.Timestamp:
-		if v != nil {
-			return human.Time(v.AsTime())
-		}
-	case *durationpb.Duration:
-		if v != nil {
-			return human.Span(v.AsDuration())
-		}
-	case []byte:
-		return cellText(string(v))
-	default:
-		if text := fmt.Sprint(v); text != "" {
-			return text
-		}
+func number[N int32 | uint32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+
+func timeText(t *timestamppb.Timestamp) string {
+	if t == nil {
+		return none
 	}
-	return none
+	return human.Time(t.AsTime())
 }
+
+// apiJSON spells a message as the JSON API does.
+var apiJSON = protojson.MarshalOptions{EmitDefaultValues: true}
 
 // show prints a response, either as JSON or as forPeople lays it out.
 func (s *session) show(response proto.Message, forPeople func(page)) error {
 	if !s.json {
 		return showPage(forPeople)
 	}
-	document, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(response)
+	document, err := apiJSON.Marshal(response)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func (f *rangeFlags) request(pageSize int32) (*morrowv1.PeekRequest, error) {
 
 type peekCommand struct {
 	rangeFlags
-	Max       int32  `short:"n" default:"20" placeholder:"N" help:"List at most this many (default: ${default})."`
+	Max       int32  `short:"n" positive:"" default:"20" placeholder:"N" help:"List at most this many (default: ${default})."`
 	PageToken string `placeholder:"TOKEN" help:"Go on where an earlier list ended."`
 }
 
@@ -45,7 +45,7 @@ func (c *peekCommand) Run(s *session) error {
 	err = s.show(response, func(p page) {
 		p.row("ID", "DUE", "KEY", "PAYLOAD")
 		for _, m := range response.Messages {
-			p.row(m.Id, m.DeliverAt, cut(m.Key), cut(string(m.Payload)))
+			p.row(m.Id, timeText(m.DeliverAt), cut(m.Key), cut(string(m.Payload)))
 		}
 	})
 	if !s.json && response.NextPageToken != "" {

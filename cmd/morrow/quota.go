@@ -12,7 +12,7 @@ type quotaCommands struct {
 func (p page) quotas(all ...*morrowv1.Quota) {
 	p.row("SCOPE", "HELD", "MAX PENDING")
 	for _, quota := range all {
-		p.row(quota.Scope, quota.Held, quota.MaxPending)
+		p.row(quota.Scope, number(quota.Held), number(quota.MaxPending))
 	}
 }
 

@@ -8,7 +8,7 @@ type redriveCommand struct {
 	topicArg
 	subscriptionFlag
 	ID  []string `placeholder:"ID" help:"Only this one, by its id in the dead-letter topic. Can be repeated."`
-	Max int32    `short:"n" placeholder:"N" help:"At most this many, the oldest first."`
+	Max int32    `short:"n" positive:"" placeholder:"N" help:"At most this many, the oldest first."`
 	requestIDFlag
 }
 
@@ -17,9 +17,9 @@ func (*redriveCommand) Help() string {
 }
 
 func (c *redriveCommand) Run(s *session) error {
-	response, err := call(s, s.admin.Redrive, &morrowv1.RedriveRequest{Topic: c.Topic, Subscription: c.Subscription, Ids: c.ID, Max: c.Max, RequestId: c.RequestID})
+	response, err := call(s, s.admin.Redrive, &morrowv1.RedriveRequest{Topic: c.Topic, Subscription: c.Subscription, Ids: c.ID, Max: c.Max, RequestId: c.requestID()})
 	if err != nil {
-		return err
+		return c.withRequestID(err)
 	}
 	return s.show(response, func(p page) { p.line("Moved %s back.", count(response.Messages, "dead letter")) })
 }

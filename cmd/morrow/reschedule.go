@@ -19,13 +19,13 @@ func (c *rescheduleCommand) Run(s *session) (err error) {
 	if c.In == nil && c.At == nil && c.Level == nil {
 		return misuse("give the new time with --in, --at or --level; --in 0 means now")
 	}
-	request := &morrowv1.RescheduleRequest{Topic: c.Topic, Key: c.Key, Id: c.ID, Delay: c.In.proto(), DelayLevel: c.Level, RequestId: c.RequestID}
+	request := &morrowv1.RescheduleRequest{Topic: c.Topic, Key: c.Key, Id: c.ID, Delay: c.In.proto(), DelayLevel: c.Level, RequestId: c.requestID()}
 	if request.DeliverAt, err = c.instant("--at", c.At); err != nil {
 		return err
 	}
 	response, err := call(s, s.queue.Reschedule, request)
 	if err != nil {
-		return err
+		return c.withRequestID(err)
 	}
 	var refused error
 	switch response.Outcome {
@@ -36,7 +36,7 @@ func (c *rescheduleCommand) Run(s *session) (err error) {
 	}
 	err = s.show(response, func(p page) {
 		if refused == nil {
-			p.line("Rescheduled %s, due at %s.", response.Id, cellText(response.DeliverAt))
+			p.line("Rescheduled %s, due at %s.", response.Id, timeText(response.DeliverAt))
 		}
 	})
 	if err != nil {

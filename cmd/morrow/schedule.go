@@ -11,7 +11,7 @@ import (
 
 type scheduleCommand struct {
 	topicArg
-	Payload *string `arg:"" optional:"" help:"The payload. Without it, or with -, standard input is read."`
+	Payload *string `arg:"" optional:"" mayBeEmpty:"" help:"The payload. Without it, or with -, standard input is read."`
 	File    string  `short:"f" placeholder:"FILE" help:"Read the payload from this file."`
 	whenFlags
 	Key         string            `short:"k" placeholder:"KEY" help:"Your own name for the message. Only one can wait under a key."`
@@ -38,22 +38,22 @@ func (c *scheduleCommand) Run(s *session) (err error) {
 	if message.Payload, err = c.payload(s); err != nil {
 		return err
 	}
-	request := &morrowv1.ScheduleRequest{Topic: c.Topic, Messages: []*morrowv1.NewMessage{message}, RequestId: c.RequestID}
+	request := &morrowv1.ScheduleRequest{Topic: c.Topic, Messages: []*morrowv1.NewMessage{message}, RequestId: c.requestID()}
 	if c.Replace {
 		request.OnConflict = morrowv1.OnConflict_ON_CONFLICT_REPLACE
 	}
 	response, err := call(s, s.queue.Schedule, request)
 	if err != nil {
-		return err
+		return c.withRequestID(err)
 	}
 	return s.show(response, func(p page) {
 		switch r := response.Results[0]; r.Outcome {
 		case morrowv1.ScheduleOutcome_SCHEDULE_OUTCOME_DUPLICATE:
-			p.line("Duplicate: %s has that key or id, and stays due at %s. --replace replaces a key's message.", r.Id, cellText(r.DeliverAt))
+			p.line("Duplicate: %s has that key or id, and stays due at %s. --replace replaces a key's message.", r.Id, timeText(r.DeliverAt))
 		case morrowv1.ScheduleOutcome_SCHEDULE_OUTCOME_REPLACED:
-			p.line("Replaced the key's message with %s, due at %s.", r.Id, cellText(r.DeliverAt))
+			p.line("Replaced the key's message with %s, due at %s.", r.Id, timeText(r.DeliverAt))
 		default:
-			p.line("Scheduled %s, due at %s.", r.Id, cellText(r.DeliverAt))
+			p.line("Scheduled %s, due at %s.", r.Id, timeText(r.DeliverAt))
 		}
 	})
 }

@@ -18,7 +18,7 @@ type connectionFlags struct {
 	Token    string   `group:"Connection" env:"MORROW_TOKEN" placeholder:"TOKEN" help:"The bearer token. Other users can see a flag, but not the variable."`
 	TLS      bool     `group:"Connection" name:"tls" env:"MORROW_TLS" help:"Use TLS, and trust the system's authorities."`
 	TLSCA    string   `group:"Connection" name:"tls-ca" env:"MORROW_TLS_CA" placeholder:"FILE" help:"Use TLS, and trust the authorities in this file."`
-	Timeout  span     `group:"Connection" env:"MORROW_TIMEOUT" default:"1m" placeholder:"SPAN" help:"The longest that one call may take (default: ${default})."`
+	Timeout  span     `group:"Connection" env:"MORROW_TIMEOUT" default:"1m" positive:"" placeholder:"SPAN" help:"The longest that one call may take (default: ${default})."`
 	Patience span     `group:"Connection" env:"MORROW_PATIENCE" default:"5s" placeholder:"SPAN" help:"How long a call is repeated while no node can take it (default: ${default})."`
 }
 
@@ -69,6 +69,10 @@ func (s *session) open(path string) (io.ReadCloser, error) {
 		if file, err = os.Open(path); err != nil {
 			return nil, misuse("%w", err)
 		}
+	}
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		_ = file.Close() // it was only read
+		return nil, misuse("%s is a folder; name a file", file.Name())
 	}
 	reader, writer := io.Pipe()
 	context.AfterFunc(s.ctx, func() { writer.CloseWithError(s.ctx.Err()) })

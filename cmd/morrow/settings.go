@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/morrow/morrow/internal/human"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -45,7 +46,7 @@ func (p page) settings(config proto.Message) {
 func settingText(field protoreflect.FieldDescriptor, value protoreflect.Value) string {
 	switch field.Kind() {
 	case protoreflect.MessageKind:
-		return cellText(value.Message().Interface().(*durationpb.Duration))
+		return human.Span(value.Message().Interface().(*durationpb.Duration).AsDuration())
 	case protoreflect.EnumKind:
 		return typeName(morrowv1.SubscriptionType(value.Enum()))
 	default:

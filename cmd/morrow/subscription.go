@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/json"
+	"strconv"
 	"strings"
 
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -40,7 +42,7 @@ func typeName(t morrowv1.SubscriptionType) string {
 func (p page) subscriptions(all []*morrowv1.Subscription) {
 	p.row("SUBSCRIPTION", "TYPE", "PAUSED", "BACKLOG", "LEASED", "DEAD LETTERS", "OLDEST DUE")
 	for _, sub := range all {
-		p.row(sub.Name, typeName(sub.Config.GetType()), sub.Config.GetPaused(), sub.Backlog, sub.Leased, sub.DeadLetters, sub.OldestDueAt)
+		p.row(sub.Name, typeName(sub.Config.GetType()), strconv.FormatBool(sub.Config.GetPaused()), number(sub.Backlog), number(sub.Leased), number(sub.DeadLetters), timeText(sub.OldestDueAt))
 	}
 }
 
@@ -59,7 +61,15 @@ func (c *subscriptionListCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	return s.show(topic, func(p page) { p.subscriptions(topic.Subscriptions) })
+	list := struct {
+		Subscriptions []json.RawMessage `json:"subscriptions"`
+	}{make([]json.RawMessage, len(topic.Subscriptions))}
+	for i, sub := range topic.Subscriptions {
+		if list.Subscriptions[i], err = apiJSON.Marshal(sub); err != nil {
+			return err
+		}
+	}
+	return s.report(list, func(p page) { p.subscriptions(topic.Subscriptions) })
 }
 
 type subscriptionGetCommand struct{ subscriptionArgs }

@@ -36,7 +36,7 @@ func (c *topicListCommand) Run(s *session) error {
 	return s.show(all, func(p page) {
 		p.row("TOPIC", "HELD", "WAITING", "OVERDUE", "LEASED", "DEAD LETTERS", "SUBSCRIPTIONS", "OLDEST DUE")
 		for _, t := range all.Topics {
-			p.row(shortName(t.Topic), t.Held, t.Waiting, t.Overdue, t.Leased, t.DeadLetters, t.Subscriptions, t.OldestDueAt)
+			p.row(shortName(t.Topic), number(t.Held), number(t.Waiting), number(t.Overdue), number(t.Leased), number(t.DeadLetters), number(t.Subscriptions), timeText(t.OldestDueAt))
 		}
 	})
 }
@@ -57,10 +57,10 @@ func (c *topicGetCommand) Run(s *session) error {
 
 func (p page) topic(t *morrowv1.GetTopicResponse) {
 	p.row("topic", t.Topic)
-	p.row("held", t.Held)
-	p.row("waiting", t.Waiting)
-	p.row("expired", t.Expired)
-	p.row("in memory", t.LoadedMessages)
+	p.row("held", number(t.Held))
+	p.row("waiting", number(t.Waiting))
+	p.row("expired", number(t.Expired))
+	p.row("in memory", number(t.LoadedMessages))
 	p.row()
 	p.settings(t.Config)
 	if len(t.Subscriptions) > 0 {
@@ -72,7 +72,7 @@ func (p page) topic(t *morrowv1.GetTopicResponse) {
 		p.row("BUCKET", "LEDGERS", "MESSAGES", "SEGMENTS", "SIZE", "NODE", "FIRST DUE", "LAST DUE")
 	}
 	for _, b := range t.Buckets {
-		p.row(b.Id, fmt.Sprintf("%d-%d", b.StartLedger, b.EndLedger), b.Messages, b.Segments, size(b.SizeBytes), b.Node, b.FirstDueAt, b.LastDueAt)
+		p.row(b.Id, fmt.Sprintf("%d-%d", b.StartLedger, b.EndLedger), number(b.Messages), number(b.Segments), size(b.SizeBytes), b.Node, timeText(b.FirstDueAt), timeText(b.LastDueAt))
 	}
 }
 

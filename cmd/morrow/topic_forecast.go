@@ -9,7 +9,7 @@ type topicForecastCommand struct {
 	topicArg
 	From  *string `placeholder:"TIME" help:"The start of the first step (default: now)."`
 	Step  span    `default:"1h" placeholder:"SPAN" help:"The length of a step (default: ${default})."`
-	Steps int32   `default:"24" placeholder:"N" help:"How many steps (default: ${default})."`
+	Steps int32   `default:"24" positive:"" placeholder:"N" help:"How many steps (default: ${default})."`
 	timeFlags
 }
 
@@ -28,12 +28,12 @@ func (c *topicForecastCommand) Run(s *session) error {
 	}
 	return s.show(response, func(p page) {
 		p.row("FROM", "MESSAGES")
-		p.row("earlier", response.Earlier)
+		p.row("earlier", number(response.Earlier))
 		start := response.From.AsTime()
 		for _, messages := range response.Messages {
-			p.row(human.Time(start), messages)
+			p.row(human.Time(start), number(messages))
 			start = start.Add(c.Step.length())
 		}
-		p.row("later", response.Later)
+		p.row("later", number(response.Later))
 	})
 }

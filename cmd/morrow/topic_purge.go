@@ -26,7 +26,7 @@ func (c *topicPurgeCommand) Run(s *session) error {
 	}
 	which := "all"
 	if before != nil {
-		which = "what is due before " + cellText(before) + ","
+		which = "what is due before " + timeText(before) + ","
 	}
 	if err := c.confirm(s, "drop %s of the %s in %s", which, count(topic.Held, "message"), topic.Topic); err != nil {
 		return err

@@ -33,13 +33,15 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 	}
 
 	response, size := &morrowv1.ListTopicsResponse{}, 0
-	for _, name := range s.topicNames(auth.FromContext(ctx), req.Prefix, string(after)) {
+	found, graves := s.topicNames(auth.FromContext(ctx), req.Prefix, string(after))
+	for _, name := range found {
 		if size += len(name) + messageFrame; len(response.Topics) == pageSize || size > maxResponseBytes {
 			response.NextPageToken = string(appendToken(nil, listTokenKind, []byte(c.topic)))
 			break
 		}
 		c.topic = name
 		if summary, err := c.summarize(); err == nil {
+			summary.IsDeadLetterTopic = graves[name]
 			response.Topics = append(response.Topics, summary)
 		} else if !isMissing(err) {
 			return nil, err
@@ -48,7 +50,9 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 	return response, nil
 }
 
-func (s *Service) topicNames(grant auth.Grant, prefix, after string) (found []string) {
+// topicNames also returns the names of all dead-letter topics, which it learns in the same pass.
+func (s *Service) topicNames(grant auth.Grant, prefix, after string) (found []string, graves map[string]bool) {
+	graves = map[string]bool{}
 	prefix = strings.TrimPrefix(prefix, names.Scheme)
 	short := names.DefaultNamespace + "/" + prefix
 	s.config.Store.View(func(st *state.State) {
@@ -56,11 +60,14 @@ func (s *Service) topicNames(grant auth.Grant, prefix, after string) (found []st
 			if t.Name > after && (strings.HasPrefix(t.Name, prefix) || strings.HasPrefix(t.Name, short)) {
 				found = append(found, t.Name)
 			}
+			for _, sub := range t.Subscriptions {
+				graves[sub.Settings.DeadLetterTopic] = true
+			}
 		}
 	})
 	found = slices.DeleteFunc(found, func(name string) bool { return !grant.Sees(name) })
 	slices.Sort(found)
-	return found
+	return found, graves
 }
 
 func (c call) summarize() (summary *morrowv1.TopicSummary, err error) {

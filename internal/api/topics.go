@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -68,10 +70,12 @@ func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
 	var response *morrowv1.GetTopicResponse
 	var ledgers []*ledgerstore.Handle
 	var incarnations []uint64
+	cluster := c.clusterID()
 	err := c.view(func(s *state.State, t *state.Topic) error {
 		response = &morrowv1.GetTopicResponse{
 			Topic: t.Name, Config: settings.TopicConfig(t.Settings),
 			Waiting: t.Waiting(), Held: t.Held, Expired: t.Expired, MutableMessages: t.Mutable.Held,
+			Incarnation: topicIncarnation(cluster, t), IsDeadLetterTopic: isDeadLetterTopic(s, t.Name),
 		}
 		for _, b := range t.Buckets {
 			response.Buckets = append(response.Buckets, &morrowv1.Bucket{
@@ -109,6 +113,22 @@ func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
 		}
 	}
 	return response, nil
+}
+
+// topicIncarnation is a hash, since not every token that sees a topic may read the cluster's id.
+func topicIncarnation(cluster string, t *state.Topic) string {
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%s/%d", cluster, t.Incarnation)))
+}
+
+func isDeadLetterTopic(s *state.State, name string) bool {
+	for t := range s.Topics() {
+		for _, sub := range t.Subscriptions {
+			if sub.Settings.DeadLetterTopic == name {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // oldestDue is nil for an empty set. It is nil too while a damaged ledger hides

@@ -5,8 +5,6 @@ package importer
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -52,8 +50,7 @@ func (c *Checked) Close() error { return c.spool.file.Close() }
 
 // Check reads a file to its end, or to its first fault.
 func Check(ctx context.Context, rows *timerfile.Reader, rules Rules) (*Checked, error) {
-	digest := sha256.New()
-	spool, err := newSpool(digest)
+	spool, err := newSpool()
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +58,6 @@ func Check(ctx context.Context, rows *timerfile.Reader, rules Rules) (*Checked, 
 	if err := c.fill(ctx, rows, rules); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	c.digest = hex.EncodeToString(digest.Sum(nil)[:16])
 	return c, nil
 }
 
@@ -71,9 +67,11 @@ func (c *Checked) fill(ctx context.Context, rows *timerfile.Reader, rules Rules)
 	}
 	var seen repeats
 	defer seen.close()
+	digest := newDigest()
 	for ctx.Err() == nil {
 		row, err := rows.Read()
 		if errors.Is(err, io.EOF) {
+			c.digest = digest.String()
 			return cmp.Or(seen.first(), c.spool.flush())
 		} else if err != nil {
 			return err
@@ -88,6 +86,7 @@ func (c *Checked) fill(ctx context.Context, rows *timerfile.Reader, rules Rules)
 		if err := cmp.Or(err, seen.add(idName, row.Message.Id, row.Line), c.spool.add(row)); err != nil {
 			return err
 		}
+		digest.add(row.Message)
 		if c.Rows++; c.Rows == 1 || due.Before(c.First) {
 			c.First = due
 		}

@@ -21,9 +21,15 @@ type Queue interface {
 	Peek(context.Context, *morrowv1.PeekRequest) (*morrowv1.PeekResponse, error)
 }
 
+// Admin tells an import which topic its first batch has created.
+type Admin interface {
+	GetTopic(context.Context, *morrowv1.GetTopicRequest) (*morrowv1.GetTopicResponse, error)
+}
+
 // Import says where a file's rows go.
 type Import struct {
 	Queue Queue
+	Admin Admin
 	// Timeout bounds each call.
 	Timeout time.Duration
 	// Cluster is its id, if that is known.
@@ -145,6 +151,14 @@ func (i *Import) deliver(ctx context.Context, j *journal, batch []timerfile.Row,
 			_ = j.save() // failing that, the next run settles the doubt
 		}
 		return fmt.Errorf("%s: %w", lineRange(batch), err)
+	}
+	// No row counts as done until the journal can say in which topic.
+	if j.Incarnation == "" {
+		topic, err := within(context.WithoutCancel(ctx), i.Timeout, i.Admin.GetTopic, &morrowv1.GetTopicRequest{Topic: i.Topic})
+		if err != nil {
+			return fmt.Errorf("%s: %w", lineRange(batch), err)
+		}
+		j.Incarnation = topic.Incarnation
 	}
 	j.Done, j.SentAt = j.Done+int64(len(batch)), time.Time{}
 	for _, r := range response.Results {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -50,7 +52,7 @@ type site struct {
 func newSite(t *testing.T, server *morrowtest.Server) *site {
 	s := &site{T: t, server: server, now: time.Now()}
 	s.Import = Import{
-		Timeout: time.Minute, Cluster: "one", Topic: "public/default/" + strings.ReplaceAll(t.Name(), "/", "."), Source: "timers.csv",
+		Admin: server.Client.Admin(), Timeout: time.Minute, Cluster: "one", Topic: "public/default/" + strings.ReplaceAll(t.Name(), "/", "."), Source: "timers.csv",
 		StateDir: t.TempDir(), Now: func() time.Time { return s.now }, Progress: func(int64) {},
 	}
 	_, err := server.Client.Admin().PutTopic(t.Context(), &morrowv1.PutTopicRequest{Topic: s.Topic})
@@ -182,5 +184,43 @@ func TestAnInterruptionLeavesNoDoubtAndAChangedFileIsRefused(t *testing.T) {
 	s.Cluster = "another"
 	if result, err := s.run(t.Context(), content, &line{}); err != nil || result.Scheduled != testRows {
 		t.Fatalf("another cluster gets %+v, %v", result, err)
+	}
+}
+
+func TestOneFolderServesClustersThatATokenCannotName(t *testing.T) {
+	first, second := newSite(t, morrowtest.New(t)), newSite(t, morrowtest.New(t))
+	first.Cluster, second.Cluster, second.StateDir = "", "", first.StateDir
+	for round, want := range []int64{testRows, 0} {
+		for _, s := range []*site{first, second} {
+			if result, err := s.run(t.Context(), table(false, future), &line{}); err != nil || result.Scheduled != want {
+				t.Fatalf("round %d: %+v, %v", round, result, err)
+			}
+		}
+	}
+}
+
+func TestANewerJournalIsRefused(t *testing.T) {
+	s := newSite(t, morrowtest.New(t))
+	s.must(os.MkdirAll(s.folder(), 0o700))
+	s.must(os.WriteFile(filepath.Join(s.folder(), "run.json"), []byte(`{"done":[],"version":2}`), 0o600))
+	if _, err := s.run(t.Context(), table(false, future), &line{}); err == nil || !strings.Contains(err.Error(), "newer morrow") || s.topic().Held != 0 {
+		t.Fatal(err)
+	}
+}
+
+// With another digest, an import that an earlier release began would double its rows.
+func TestTheDigestStaysTheSame(t *testing.T) {
+	rows, err := timerfile.NewReader(strings.NewReader(`{"key":"k","ordering_key":"o","delay":"1.5s","payload":"x","properties":{"b":"2","a":"1"}}
+{"deliver_at":"2020-01-01T00:00:00.25Z"}`), timerfile.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := Check(t.Context(), rows, Rules{Now: time.Now()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if file.digest != "f3b069dd90ba889c329da13f94d5e9e4" {
+		t.Error(file.digest)
 	}
 }

@@ -15,9 +15,15 @@ import (
 	"github.com/google/renameio/v2"
 )
 
+// journalVersion goes up when an older program would misread a journal, or its digest.
+const journalVersion = 1
+
 // journal is how far an import has got. A cluster forgets a message once it is
 // acked, and a request id after ten minutes, so this is kept on the caller's disk.
 type journal struct {
+	Version int `json:"version"`
+	// Incarnation is the topic's. It is empty until there is a topic.
+	Incarnation string `json:"incarnation"`
 	// Cluster is empty if the token may not read the cluster's id.
 	Cluster string `json:"cluster"`
 	Source  string `json:"source"`
@@ -58,6 +64,21 @@ func (j *journal) save() error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
+func readJournal(path string) (*journal, error) {
+	j := &journal{folder: filepath.Dir(path)}
+	content, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(content, j) // it fills in the version even if another field has changed its type
+	}
+	if j.Version > journalVersion {
+		return nil, &Conflict{fmt.Sprintf("%s was written by a newer morrow (version %d of the format, and this one reads %d): use that one", path, j.Version, journalVersion)}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the progress of an earlier import from %s: %w", path, err)
+	}
+	return j, nil
+}
+
 func stateError(err error) error {
 	return fmt.Errorf("cannot keep the import's progress (--state-dir names another folder): %w", err)
 }
@@ -91,13 +112,9 @@ func (i *Import) findJournal(file *Checked) (found *journal, obsolete []*journal
 		if !strings.HasSuffix(entry.Name(), ".json") {
 			continue
 		}
-		j, path := &journal{folder: i.folder()}, filepath.Join(i.folder(), entry.Name())
-		content, err := os.ReadFile(path)
-		if err == nil {
-			err = json.Unmarshal(content, j)
-		}
+		j, err := readJournal(filepath.Join(i.folder(), entry.Name()))
 		if err != nil {
-			return nil, nil, fmt.Errorf("cannot read the progress of an earlier import from %s: %w", path, err)
+			return nil, nil, err
 		}
 		same := j.Digest == file.digest && j.Replace == i.Replace
 		switch {
@@ -105,11 +122,13 @@ func (i *Import) findJournal(file *Checked) (found *journal, obsolete []*journal
 		case same && j.Done == 0 && j.SentAt.IsZero():
 			obsolete = append(obsolete, j) // it stored nothing, so delays need not count from its start
 		case !same && (j.Source != i.Source && j.Digest != file.digest || !j.unfinished()):
-		case i.Existing == nil && (j.Done > 0 || !same), i.Again:
-			// With the topic, all that was imported is gone; unless it is on a cluster that cannot be told from this one.
-			if i.Again || j.Cluster != "" && j.Cluster == i.Cluster {
+		case j.Incarnation != "" && j.Incarnation != i.Existing.GetIncarnation(), i.Existing == nil && !same:
+			// With the topic, all that was imported is gone; unless it is on another cluster.
+			if j.Cluster != "" && j.Cluster == i.Cluster {
 				obsolete = append(obsolete, j)
 			}
+		case i.Again:
+			obsolete = append(obsolete, j)
 		case !same:
 			changed = j
 		case found == nil || j.Start.After(found.Start):
@@ -122,9 +141,10 @@ func (i *Import) findJournal(file *Checked) (found *journal, obsolete []*journal
 	}
 	if found == nil {
 		found = &journal{
-			Cluster: i.Cluster, Source: i.Source, Digest: file.digest, Replace: i.Replace, Run: rand.Text(),
+			Version: journalVersion, Cluster: i.Cluster, Source: i.Source, Digest: file.digest, Replace: i.Replace, Run: rand.Text(),
 			Start: i.Now(), Rows: file.Rows, WasEmpty: i.Existing.GetHeld() == 0, folder: i.folder(),
 		}
 	}
+	found.Incarnation = i.Existing.GetIncarnation()
 	return found, obsolete, nil
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 
 	"google.golang.org/protobuf/encoding/protodelim"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/morrow/morrow/internal/timerfile"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -37,22 +36,18 @@ func (s scratch) reader() *bufio.Reader {
 }
 
 // spool holds rows, each as its line number and its message.
-type spool struct {
-	scratch
-	messages io.Writer
-}
+type spool struct{ scratch }
 
-// newSpool also writes the messages to digest.
-func newSpool(digest io.Writer) (*spool, error) {
+func newSpool() (*spool, error) {
 	s, err := newScratch()
-	return &spool{s, io.MultiWriter(s.writer, digest)}, err
+	return &spool{s}, err
 }
 
 func (s *spool) add(row timerfile.Row) error {
 	if _, err := s.writer.Write(binary.AppendUvarint(nil, uint64(row.Line))); err != nil {
 		return err
 	}
-	_, err := protodelim.MarshalOptions{MarshalOptions: proto.MarshalOptions{Deterministic: true}}.MarshalTo(s.messages, row.Message)
+	_, err := protodelim.MarshalTo(s.writer, row.Message)
 	return err
 }
 

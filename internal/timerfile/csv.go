@@ -1,6 +1,7 @@
 package timerfile
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -16,6 +17,8 @@ type table struct {
 	lines  *lines
 	csv    *csv.Reader
 	header []string
+	// width counts the empty cells at the end of the header too.
+	width  int
 	layout layout
 	// above is how many lines the CSV reader has not seen.
 	above int
@@ -42,9 +45,6 @@ func openTable(lines *lines, columns *columnSet) (*table, error) {
 			}
 		}
 	}
-	if strings.HasPrefix(strings.TrimSpace(first), "[") {
-		return nil, Refuse(firstNumber, "starts a JSON array; `jq -c '.[]'` makes JSON Lines of it")
-	}
 	return nil, Refuse(firstNumber, "neither %.80q nor a line below it is a header with deliver_at or delay and another column: name the column with %s or %s",
 		first, deliverAt.flag(), delay.flag())
 }
@@ -56,9 +56,13 @@ func headed(lines *lines, columns *columnSet, line string, separator rune) *tabl
 		r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
 		// A space may open a payload, unless the header shows that it is padding.
 		r.TrimLeadingSpace = separator != '\t' && strings.Contains(line, string(separator)+" ")
+		// Databases write {"order":17} between tabs with no quotes around it. Between
+		// commas, a bare quote is the only sign that a payload has been cut at one.
+		r.LazyQuotes = separator == '\t'
 		return r
 	}
 	names, err := newReader(strings.NewReader(line)).Read()
+	width := len(names)
 	names = withoutEmptyEnd(names)
 	timed := slices.ContainsFunc(names, func(name string) bool {
 		f, known := columns.fields[fold(name)]
@@ -67,7 +71,7 @@ func headed(lines *lines, columns *columnSet, line string, separator rune) *tabl
 	if err != nil || !timed || len(names) < 2 {
 		return nil
 	}
-	return &table{lines: lines, csv: newReader(lines), header: names, above: lines.number}
+	return &table{lines: lines, csv: newReader(lines), header: names, width: width, above: lines.number}
 }
 
 func withoutEmptyEnd(values []string) []string {
@@ -87,10 +91,12 @@ func (t *table) next() (int, cells, error) {
 		if len(filled) == 0 || slices.Equal(filled, t.header) {
 			continue
 		}
-		if len(filled) > len(t.header) {
-			return 0, cells{}, Refuse(line, "has %d cells, and the header %d: a cell with %q in it needs quotes around it", len(filled), len(t.header), t.csv.Comma)
+		// An extra cell, even an empty one, may come of a separator in the payload. So may
+		// the last cell of any row, if rows could leave cells out.
+		if len(values) > t.width || len(filled) > len(t.header) {
+			return 0, cells{}, Refuse(line, "has %d cells, and the header %d: a cell with %q in it needs quotes around it", len(values), len(t.header), t.csv.Comma)
 		}
-		if len(values) < slices.Max(t.layout[:]) {
+		if len(values) < len(t.header) {
 			return 0, cells{}, Refuse(line, "has only %d of the header's %d cells, and starts with %.40q", len(values), len(t.header), values[0])
 		}
 		c := t.layout.pick(values)
@@ -107,28 +113,36 @@ func (t *table) next() (int, cells, error) {
 }
 
 func (t *table) record() (line int, values []string, err error) {
-	t.lines.rowBytes = 0
+	t.lines.row = t.lines.row[:0]
 	values, err = t.csv.Read()
-	if err == nil {
-		line, _ = t.csv.FieldPos(0)
-		return t.above + line, values, nil
-	}
-	bad, ok := errors.AsType[*csv.ParseError](err)
-	if !ok {
+	if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+		return 0, nil, badQuote(t.above + bad.StartLine)
+	} else if err != nil {
 		return 0, nil, err
 	}
-	// People and databases write {"order":17} with no quotes around it. LazyQuotes would
-	// take that too, but would also let one open quote swallow the rows below.
-	if line = t.above + bad.StartLine; errors.Is(err, csv.ErrBareQuote) && bad.Line == bad.StartLine {
-		values = strings.Split(t.lines.current, string(t.csv.Comma))
-		for i := range values {
-			if t.csv.TrimLeadingSpace {
-				values[i] = strings.TrimLeft(values[i], " ")
-			}
-		}
-		if !slices.ContainsFunc(values, func(v string) bool { return strings.HasPrefix(v, `"`) }) {
-			return line, values, nil
-		}
+	line, _ = t.csv.FieldPos(0)
+	if t.csv.LazyQuotes && !quotesClose(t.lines.row, values) {
+		return 0, nil, badQuote(t.above + line)
 	}
-	return 0, nil, Refuse(line, `has a stray or unclosed quote: put quotes around the cell and double those in it, as in "{""a"":1,""b"":2}"`)
+	return t.above + line, values, nil
+}
+
+// quotesClose reports whether each cell of a tab-separated row that opens with a quote is
+// quoted properly. LazyQuotes alone lets such a cell swallow the rows below.
+func quotesClose(row []byte, values []string) bool {
+	row = bytes.TrimLeft(row, "\n")
+	for _, written := range values {
+		if bytes.HasPrefix(row, []byte(`"`)) {
+			written = `"` + strings.ReplaceAll(written, `"`, `""`) + `"`
+		}
+		if len(row) <= len(written) || string(row[:len(written)]) != written {
+			return false
+		}
+		row = row[len(written)+1:]
+	}
+	return true
+}
+
+func badQuote(line int) error {
+	return Refuse(line, `has a stray or unclosed quote: put quotes around the cell and double those in it, as in "{""a"":1,""b"":2}"`)
 }

@@ -1,13 +1,28 @@
 package timerfile
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
+
+// arrayStart does not match a title such as [March].
+var arrayStart = regexp.MustCompile(`^(\s*)\[\s*[{\[\]]`)
+
+// refuseArray looks only at the start, since an array is often one line of any length.
+func refuseArray(text *bufio.Reader) error {
+	start, _ := text.Peek(512) // the decoder repeats its error to the next read
+	if match := arrayStart.FindSubmatch(start); match != nil {
+		return Refuse(1+bytes.Count(match[1], []byte("\n")), "starts a JSON array; `jq -c '.[]'` makes JSON Lines of it")
+	}
+	return nil
+}
 
 func (r *Reader) nextObject() (int, cells, error) {
 	line, err := r.lines.nextFilled()

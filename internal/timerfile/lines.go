@@ -5,15 +5,9 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // maxRowBytes has room for the largest payload with every byte escaped.
@@ -24,49 +18,58 @@ type lines struct {
 	scanner *bufio.Scanner
 	// lineEnd is the byte that ended the first line.
 	lineEnd byte
+	// searched is how much of an unfinished line is known to hold no end, so that it is read once.
+	searched int
 
 	number  int
 	current string
 	again   bool
 
-	// For Read: what is left of the current line, and how much the current row has taken.
-	rest     string
-	rowBytes int
+	// For Read: what is left of the current line, and the text of the current row.
+	rest string
+	row  []byte
 }
 
-func newLines(from io.Reader, name string) (*lines, error) {
-	named, err := htmlindex.Get(cmp.Or(name, "utf-8"))
-	if err != nil {
-		return nil, fmt.Errorf("--encoding %q is not known; try windows-1252, utf-16le or shift_jis", name)
-	}
-	if named == unicode.UTF8 {
-		named = encoding.Nop // its decoder would replace bad bytes in silence
-	}
-	l := &lines{scanner: bufio.NewScanner(transform.NewReader(from, unicode.BOMOverride(named.NewDecoder())))}
+func newLines(text io.Reader) *lines {
+	l := &lines{scanner: bufio.NewScanner(text)}
 	l.scanner.Buffer(make([]byte, 64<<10), maxRowBytes)
 	l.scanner.Split(l.split)
-	return l, nil
+	return l
 }
 
 // split takes a lone CR for a line's end only in a file whose first line ends so.
 func (l *lines) split(data []byte, atEOF bool) (int, []byte, error) {
 	if l.lineEnd == 0 {
-		i := bytes.IndexAny(data, "\r\n")
-		after := bytes.TrimLeft(data[max(i, 0):], "\r")
-		if !atEOF && (i < 0 || len(after) == 0) {
-			return 0, nil, nil
-		}
-		if l.lineEnd = '\n'; i >= 0 && !bytes.HasPrefix(after, []byte("\n")) {
-			l.lineEnd = '\r'
+		if i := bytes.IndexAny(data[l.searched:], "\r\n"); i >= 0 {
+			l.searched += i
+			if l.lineEnd = lineEndAt(data[l.searched:], atEOF); l.lineEnd == 0 {
+				return 0, nil, nil
+			}
 		}
 	}
-	if i := bytes.IndexByte(data, l.lineEnd); i >= 0 {
-		return i + 1, data[:i], nil
+	if i := bytes.IndexByte(data[l.searched:], l.lineEnd); l.lineEnd != 0 && i >= 0 {
+		end := l.searched + i
+		l.searched = 0
+		return end + 1, data[:end], nil
 	}
 	if atEOF && len(data) > 0 {
+		l.searched = 0
 		return len(data), data, nil
 	}
+	l.searched = len(data)
 	return 0, nil, nil
+}
+
+// lineEndAt is 0 if more must be read. A file that was converted twice has several CRs before each LF.
+func lineEndAt(data []byte, atEOF bool) byte {
+	const mostCRs = 16
+	switch after := bytes.TrimLeft(data[:min(len(data), mostCRs)], "\r"); {
+	case bytes.HasPrefix(after, []byte("\n")):
+		return '\n'
+	case len(after) > 0, len(data) >= mostCRs, atEOF:
+		return '\r'
+	}
+	return 0
 }
 
 func (l *lines) next() (string, error) {
@@ -81,8 +84,7 @@ func (l *lines) next() (string, error) {
 		return "", cmp.Or(l.scanner.Err(), io.EOF)
 	}
 	l.number++
-	// Files that were joined have a byte-order mark in the middle.
-	l.current = strings.TrimPrefix(strings.TrimRight(l.scanner.Text(), "\r"), "\ufeff")
+	l.current = strings.TrimRight(l.scanner.Text(), "\r")
 	if !utf8.ValidString(l.current) || strings.ContainsRune(l.current, 0) {
 		return "", Refuse(l.number, "has a NUL or other bytes that are not UTF-8 text: name the file's encoding, such as --encoding windows-1252 "+
 			"or --encoding utf-16le; save a workbook as CSV; put binary payloads in a payload_base64 column")
@@ -108,10 +110,11 @@ func (l *lines) Read(p []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if l.rowBytes += len(line) + 1; l.rowBytes > maxRowBytes {
+		if len(l.row)+len(line) >= maxRowBytes {
 			return 0, Refuse(l.number, "is in a row of over %d MiB: a quote above it may be left open", maxRowBytes>>20)
 		}
 		l.rest = line + "\n"
+		l.row = append(l.row, l.rest...)
 	}
 	n := copy(p, l.rest)
 	l.rest = l.rest[n:]

@@ -2,6 +2,7 @@
 package timerfile
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -18,8 +19,7 @@ type Options struct {
 	Times   human.Times
 	// DelayUnit is the unit of a delay that is a bare number, such as "s".
 	DelayUnit string
-	// Encoding names that of a file with no byte-order mark. The default is UTF-8.
-	Encoding string
+	Encoding  Encoding
 }
 
 // Row is a message and the line on which it starts. It has either DeliverAt or Delay.
@@ -61,10 +61,11 @@ type Reader struct {
 
 // NewReader reads as far as the header. A file whose first character is `{` is JSON Lines, and any other CSV.
 func NewReader(from io.Reader, options Options) (*Reader, error) {
-	lines, err := newLines(from, options.Encoding)
-	if err != nil {
+	text := bufio.NewReader(options.Encoding.decode(from))
+	if err := refuseArray(text); err != nil {
 		return nil, err
 	}
+	lines := newLines(text)
 	r := &Reader{options: options, lines: lines, columns: newColumnSet(options.Columns)}
 	first, err := lines.nextFilled()
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -53,11 +55,11 @@ func TestEverySpellingOfAFileGivesTheSameMessages(t *testing.T) {
 		"BOM and CRLF":   {content: "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")},
 		"CR":             {content: strings.ReplaceAll(clean, "\n", "\r")},
 		"UTF-16":         {content: wide},
-		"windows-1252":   {strings.ReplaceAll(clean, "é", "\xe9"), Options{Encoding: "windows-1252"}},
+		"windows-1252":   {strings.ReplaceAll(clean, "é", "\xe9"), Options{Encoding: Encoding{charmap.Windows1252}}},
 		"title and gaps": {content: "Timers, \"March\n\n,,\n" + clean + ",,\n \n" + header},
-		"semicolons":     {content: "sep=;\nKey;Deliver At;PAYLOAD;\norder-17 ;2031-03-04 10:30:00+01;{\"order\":17};\n;1930383000;\"café,\nau lait\";"},
+		"semicolons":     {content: "sep=;\nKey;Deliver At;PAYLOAD;\norder-17 ;2031-03-04 10:30:00+01;\"{\"\"order\"\":17}\";\n;1930383000;\"café,\nau lait\";"},
 		"tabs":           {content: "key\tdeliverAt\tpayload\norder-17\t1930383000000\t{\"order\":17}\n\t1930383000\t\"café,\nau lait\"\n"},
-		"padded":         {content: "key, deliver_at, payload\norder-17, 1930383000, {\"order\":17}\n, 1930383000, \"café,\nau lait\"\n"},
+		"padded":         {content: "key, deliver_at, payload\norder-17, 1930383000, \"{\"\"order\"\":17}\"\n, 1930383000, \"café,\nau lait\"\n"},
 		"other names":    {strings.Replace(clean, header, "ref,Run At,body\n", 1), Options{Columns: Columns{Key: "ref", DeliverAt: "run_at", Payload: "body"}}},
 		"JSON Lines":     {content: "\n" + `{"key":"order-17","deliver_at":1930383000,"payload":{"order":17}}` + "\r\n\n" + `{"key":null,"deliverAt":"2031-03-04T09:30:00Z","payload":"café,\nau lait"}`},
 	} {
@@ -129,4 +131,55 @@ func TestAnExportReadsBackAndHoldsNoFormulaOrControlCode(t *testing.T) {
 			t.Fatalf("the cells are %q, %v", rows, err)
 		}
 	})
+}
+
+func TestNoPayloadIsCutOrJoinedInSilence(t *testing.T) {
+	const commas, tabs = "key,delay,payload,note\n", "key\tdelay\tpayload\n"
+	for content, want := range map[string]string{
+		commas + "a,1h,hello, world,":                  "has 5 cells",
+		commas + `a,1h,{"a":1, "b":2},`:                "put quotes around",
+		commas + `a,1h,{"a":1, "b":2}`:                 "put quotes around",
+		"key,delay,payload\na,1h,hello,":               "has 4 cells",
+		"key,delay,payload,\na,1h,hello, world":        "has 4 cells",
+		"key,delay,payload,note,by\na,1h,hello, world": "has only 4",
+		tabs + "a\t1h\t\"open\nb\t1h\tx\n":             "unclosed quote",
+		tabs + "a\t1h\t\"Hi\" you\nb\t1h\t\"x\"\n":     "unclosed quote",
+	} {
+		if got, err := readAll(content, Options{}); err == nil || !regexp.MustCompile("^line 2: .*"+want).MatchString(err.Error()) {
+			t.Errorf("%q gives %v, %v, want %s", content, got, err, want)
+		}
+	}
+}
+
+func TestAPayloadKeepsItsText(t *testing.T) {
+	for content, want := range map[string]string{
+		"delay\tpayload\tnote\n\n1h\t{\"a\": 1, \"b\": \"c\"}\t\n": `{"a": 1, "b": "c"}`,
+		"delay\tpayload\r\n1h\t\"{\"\"a\"\": 1}\"\r\n":             `{"a": 1}`,
+		"[March]\ndelay,payload\n1h,\"a\n\ufeffb\"\n":              "a\n\ufeffb",
+	} {
+		if got, err := readAll(content, Options{}); err != nil || len(got) != 1 || string(got[0].Payload) != want {
+			t.Errorf("%q gives %v, %v", content, got, err)
+		}
+	}
+}
+
+func TestALongLineIsSearchedOnce(t *testing.T) {
+	// Searching the whole line again after each byte would outlast the test's timeout.
+	long := strings.Repeat("x", 4<<20)
+	l := newLines(iotest.OneByteReader(strings.NewReader(long + "\r\n" + long)))
+	for range 2 {
+		if line, err := l.next(); err != nil || line != long {
+			t.Fatalf("%d bytes, %v", len(line), err)
+		}
+	}
+	if _, err := readAll(strings.Repeat("x", maxRowBytes+1), Options{}); err == nil || !strings.Contains(err.Error(), "longer than 32 MiB") {
+		t.Error(err)
+	}
+}
+
+func TestAnArrayIsRefusedAtItsStart(t *testing.T) {
+	array := strings.NewReader("[" + strings.Repeat(`{"delay":"1h"},`, 100_000))
+	if _, err := NewReader(array, Options{}); err == nil || !strings.Contains(err.Error(), "jq") || array.Len() == 0 {
+		t.Errorf("%v, with %d bytes left", err, array.Len())
+	}
 }

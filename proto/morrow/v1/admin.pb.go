@@ -668,9 +668,14 @@ type GetTopicResponse struct {
 	// Messages that are waiting or owed. Each pending retry counts as one.
 	Held int64 `protobuf:"varint,8,opt,name=held,proto3" json:"held,omitempty"`
 	// Messages that the ttl has dropped.
-	Expired       int64 `protobuf:"varint,9,opt,name=expired,proto3" json:"expired,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Expired int64 `protobuf:"varint,9,opt,name=expired,proto3" json:"expired,omitempty"`
+	// Opaque. It lasts as long as the topic, and differs from that of a topic of
+	// this name that was deleted, or is in another or a restored cluster.
+	Incarnation string `protobuf:"bytes,10,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	// Whether some subscription has this topic as its dead_letter_topic.
+	IsDeadLetterTopic bool `protobuf:"varint,11,opt,name=is_dead_letter_topic,json=isDeadLetterTopic,proto3" json:"is_dead_letter_topic,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *GetTopicResponse) Reset() {
@@ -766,6 +771,20 @@ func (x *GetTopicResponse) GetExpired() int64 {
 	return 0
 }
 
+func (x *GetTopicResponse) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *GetTopicResponse) GetIsDeadLetterTopic() bool {
+	if x != nil {
+		return x.IsDeadLetterTopic
+	}
+	return false
+}
+
 type ListTopicsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Matches the start of the full name, and of the short name of a topic in
@@ -844,9 +863,11 @@ type TopicSummary struct {
 	Subscriptions int32                  `protobuf:"varint,7,opt,name=subscriptions,proto3" json:"subscriptions,omitempty"`
 	Buckets       int32                  `protobuf:"varint,8,opt,name=buckets,proto3" json:"buckets,omitempty"`
 	// Held messages that are past due, leased ones too. An estimate, as in GetForecast.
-	Overdue       int64 `protobuf:"varint,9,opt,name=overdue,proto3" json:"overdue,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Overdue int64 `protobuf:"varint,9,opt,name=overdue,proto3" json:"overdue,omitempty"`
+	// Whether some subscription has this topic as its dead_letter_topic.
+	IsDeadLetterTopic bool `protobuf:"varint,10,opt,name=is_dead_letter_topic,json=isDeadLetterTopic,proto3" json:"is_dead_letter_topic,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *TopicSummary) Reset() {
@@ -940,6 +961,13 @@ func (x *TopicSummary) GetOverdue() int64 {
 		return x.Overdue
 	}
 	return 0
+}
+
+func (x *TopicSummary) GetIsDeadLetterTopic() bool {
+	if x != nil {
+		return x.IsDeadLetterTopic
+	}
+	return false
 }
 
 type ListTopicsResponse struct {
@@ -2463,7 +2491,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\abacklog\x18\x03 \x01(\x03R\abacklog\x12\x16\n" +
 	"\x06leased\x18\x04 \x01(\x03R\x06leased\x12>\n" +
 	"\roldest_due_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\voldestDueAt\x12!\n" +
-	"\fdead_letters\x18\x06 \x01(\x03R\vdeadLetters\"\xe0\x02\n" +
+	"\fdead_letters\x18\x06 \x01(\x03R\vdeadLetters\"\xb3\x03\n" +
 	"\x10GetTopicResponse\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12.\n" +
 	"\x06config\x18\x02 \x01(\v2\x16.morrow.v1.TopicConfigR\x06config\x12\x18\n" +
@@ -2473,12 +2501,15 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\abuckets\x18\x06 \x03(\v2\x11.morrow.v1.BucketR\abuckets\x12=\n" +
 	"\rsubscriptions\x18\a \x03(\v2\x17.morrow.v1.SubscriptionR\rsubscriptions\x12\x12\n" +
 	"\x04held\x18\b \x01(\x03R\x04held\x12\x18\n" +
-	"\aexpired\x18\t \x01(\x03R\aexpired\"g\n" +
+	"\aexpired\x18\t \x01(\x03R\aexpired\x12 \n" +
+	"\vincarnation\x18\n" +
+	" \x01(\tR\vincarnation\x12/\n" +
+	"\x14is_dead_letter_topic\x18\v \x01(\bR\x11isDeadLetterTopic\"g\n" +
 	"\x11ListTopicsRequest\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"\xa7\x02\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"\xd8\x02\n" +
 	"\fTopicSummary\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x18\n" +
 	"\awaiting\x18\x02 \x01(\x03R\awaiting\x12\x12\n" +
@@ -2488,7 +2519,9 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\roldest_due_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\voldestDueAt\x12$\n" +
 	"\rsubscriptions\x18\a \x01(\x05R\rsubscriptions\x12\x18\n" +
 	"\abuckets\x18\b \x01(\x05R\abuckets\x12\x18\n" +
-	"\aoverdue\x18\t \x01(\x03R\aoverdue\"m\n" +
+	"\aoverdue\x18\t \x01(\x03R\aoverdue\x12/\n" +
+	"\x14is_dead_letter_topic\x18\n" +
+	" \x01(\bR\x11isDeadLetterTopic\"m\n" +
 	"\x12ListTopicsResponse\x12/\n" +
 	"\x06topics\x18\x01 \x03(\v2\x17.morrow.v1.TopicSummaryR\x06topics\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"*\n" +
