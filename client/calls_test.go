@@ -20,10 +20,10 @@ func TestAMessageComesBackAsItWasGiven(t *testing.T) {
 	}
 	must(f.c.Extend(f.ctx, 2*time.Hour, m))
 	got := must(f.c.Get(f.ctx, f.topic, client.ByID(m.ID)))
-	if time.Until(got.LeaseExpiresAt) < time.Hour {
-		t.Error(got.LeaseExpiresAt)
+	if time.Until(got.LeaseExpiresAt) < time.Hour || got.Waiting {
+		t.Errorf("%+v", got)
 	}
-	if _, err := f.c.Ack(f.ctx, got); !errors.Is(err, client.ErrInvalidArgument) {
+	if _, err := f.c.Ack(f.ctx, &got.Message); !errors.Is(err, client.ErrInvalidArgument) {
 		t.Errorf("acking what Get returned: %v", err)
 	}
 }
@@ -35,14 +35,14 @@ func TestEveryOutcomeHasItsName(t *testing.T) {
 		f.schedule(later)[0].Outcome,
 		f.schedule(later)[0].Outcome,
 		must(f.c.Schedule(f.ctx, f.topic, later, &client.ScheduleOptions{Replace: true})).Outcome,
-		must(f.c.Reschedule(f.ctx, f.topic, key, time.Now())).Outcome,
+		must(f.c.Reschedule(f.ctx, f.topic, key, time.Now(), nil)).Outcome,
 	}
 	f.poll(f.topic)
 	got = append(got,
-		must(f.c.RescheduleIn(f.ctx, f.topic, key, time.Hour)).Outcome,
-		must(f.c.Cancel(f.ctx, f.topic, key)),
-		must(f.c.Cancel(f.ctx, f.topic, key)),
-		must(f.c.RescheduleIn(f.ctx, f.topic, key, time.Hour)).Outcome,
+		must(f.c.RescheduleIn(f.ctx, f.topic, key, time.Hour, nil)).Outcome,
+		must(f.c.Cancel(f.ctx, f.topic, key, nil)).Outcome,
+		must(f.c.Cancel(f.ctx, f.topic, key, nil)).Outcome,
+		must(f.c.RescheduleIn(f.ctx, f.topic, key, time.Hour, nil)).Outcome,
 	)
 	want := []client.Outcome{
 		client.Scheduled, client.Duplicate, client.Replaced, client.Rescheduled,
@@ -53,5 +53,20 @@ func TestEveryOutcomeHasItsName(t *testing.T) {
 	}
 	if _, err := f.c.Get(f.ctx, f.topic, key); !errors.Is(err, client.ErrMessageNotFound) || errors.Is(err, client.ErrTopicNotFound) {
 		t.Error(err)
+	}
+}
+
+func TestARepeatUnderARequestIDGetsTheFirstAnswer(t *testing.T) {
+	f := setUp(t)
+	ref := client.ByID(f.schedule(client.NewMessage{Delay: time.Hour})[0].ID)
+	if held := must(f.c.Get(f.ctx, f.topic, ref)); !held.Waiting {
+		t.Errorf("%+v", held)
+	}
+	for range 2 {
+		moved := must(f.c.RescheduleIn(f.ctx, f.topic, ref, time.Minute, &client.RescheduleOptions{RequestID: "move"}))
+		cancelled := must(f.c.Cancel(f.ctx, f.topic, ref, &client.CancelOptions{RequestID: "cancel"}))
+		if moved.Outcome != client.Rescheduled || cancelled.Outcome != client.Cancelled {
+			t.Error(moved, cancelled)
+		}
 	}
 }

@@ -25,11 +25,11 @@ func Example() {
 			panic(err)
 		}
 	}
-	outcome, err := c.Cancel(ctx, "unpaid", client.ByKey("order-17"))
+	result, err := c.Cancel(ctx, "unpaid", client.ByKey("order-17"), nil)
 	if err != nil {
 		panic(err)
 	}
-	fmt.Println("order-17 is paid, and its timeout", outcome)
+	fmt.Println("order-17 is paid, and its timeout", result.Outcome)
 
 	err = c.Work(ctx, "unpaid", func(_ context.Context, m *client.Message) error {
 		fmt.Println(m.Key, "is closed")

@@ -8,13 +8,21 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
+// HeldMessage is a message and where it stands.
+type HeldMessage struct {
+	Message
+	// Waiting means that it has yet to go out, and so can be rescheduled.
+	Waiting bool
+}
+
 // Get returns a held message, or [ErrMessageNotFound]. By key it is the one scheduled last.
-func (c *Client) Get(ctx context.Context, topic string, ref Ref) (*Message, error) {
+func (c *Client) Get(ctx context.Context, topic string, ref Ref) (*HeldMessage, error) {
 	response, err := c.queue.Get(ctx, &morrowv1.GetRequest{Topic: topic, Id: ref.id, Key: ref.key})
 	if err != nil {
 		return nil, err
 	}
-	return messagesOf([]*morrowv1.Message{response.Message}, source{})[0], nil
+	message := messagesOf([]*morrowv1.Message{response.Message}, source{})[0]
+	return &HeldMessage{Message: *message, Waiting: response.Waiting}, nil
 }
 
 // PeekOptions may be nil.

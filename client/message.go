@@ -122,10 +122,10 @@ const (
 	NotFound Outcome = "not found"
 )
 
-// Result is the answer to scheduling or rescheduling a message.
+// Result is the answer to scheduling, rescheduling or cancelling a message.
 type Result struct {
 	Outcome Outcome
-	// ID and DeliverAt are those of the message that now stands.
+	// ID and DeliverAt are those of the message that now stands, and zero after a Cancel.
 	ID        string
 	DeliverAt time.Time
 }

@@ -60,7 +60,7 @@ func TestARepeatedCancelGetsTheFirstAnswer(t *testing.T) {
 	f := setUp(t)
 	id := f.schedule(client.NewMessage{})[0].ID
 	f.proxy.on("Cancel", loseReply)
-	if outcome := must(f.c.Cancel(f.ctx, f.topic, client.ByID(id))); outcome != client.Cancelled {
+	if outcome := must(f.c.Cancel(f.ctx, f.topic, client.ByID(id), nil)).Outcome; outcome != client.Cancelled {
 		t.Fatal(outcome)
 	}
 }

@@ -71,10 +71,16 @@ func miscounted(results, messages int) error {
 	return fmt.Errorf("%w: the server gave %d results for %d messages", ErrOutcomeUnknown, results, messages)
 }
 
+// CancelOptions may be nil.
+type CancelOptions struct {
+	// RequestID is as in ScheduleOptions: a repeat gets the first outcome.
+	RequestID string
+}
+
 // Cancel removes a message from every subscription; by key, all that are held under it.
 // The outcome says whether it was in time: Cancelled, CancelledAfterDelivery or NotFound.
-func (c *Client) Cancel(ctx context.Context, topic string, ref Ref) (Outcome, error) {
-	request := &morrowv1.CancelRequest{Topic: topic}
+func (c *Client) Cancel(ctx context.Context, topic string, ref Ref, options *CancelOptions) (Result, error) {
+	request := &morrowv1.CancelRequest{Topic: topic, RequestId: orZero(options).RequestID}
 	if ref.id != "" {
 		request.Ids = []string{ref.id}
 	} else {
@@ -82,26 +88,33 @@ func (c *Client) Cancel(ctx context.Context, topic string, ref Ref) (Outcome, er
 	}
 	response, err := c.queue.Cancel(ctx, request)
 	if err != nil {
-		return "", err
+		return Result{}, err
 	}
 	if len(response.Outcomes) != 1 {
-		return "", miscounted(len(response.Outcomes), 1)
+		return Result{}, miscounted(len(response.Outcomes), 1)
 	}
-	return outcomeOf(response.Outcomes[0], Cancelled, CancelledAfterDelivery, NotFound), nil
+	return Result{Outcome: outcomeOf(response.Outcomes[0], Cancelled, CancelledAfterDelivery, NotFound)}, nil
+}
+
+// RescheduleOptions may be nil.
+type RescheduleOptions struct {
+	// RequestID is as in ScheduleOptions: a repeat gets the first result.
+	RequestID string
 }
 
 // Reschedule gives a waiting message a new due time, and keeps its id. The outcome is
 // Rescheduled, AlreadyDelivered or NotFound.
-func (c *Client) Reschedule(ctx context.Context, topic string, ref Ref, deliverAt time.Time) (Result, error) {
-	return c.reschedule(ctx, &morrowv1.RescheduleRequest{Topic: topic, Id: ref.id, Key: ref.key, DeliverAt: timestamppb.New(deliverAt)})
+func (c *Client) Reschedule(ctx context.Context, topic string, ref Ref, deliverAt time.Time, options *RescheduleOptions) (Result, error) {
+	return c.reschedule(ctx, &morrowv1.RescheduleRequest{Topic: topic, Id: ref.id, Key: ref.key, DeliverAt: timestamppb.New(deliverAt)}, options)
 }
 
 // RescheduleIn is Reschedule to a delay from now, by the leader's clock.
-func (c *Client) RescheduleIn(ctx context.Context, topic string, ref Ref, delay time.Duration) (Result, error) {
-	return c.reschedule(ctx, &morrowv1.RescheduleRequest{Topic: topic, Id: ref.id, Key: ref.key, Delay: durationpb.New(delay)})
+func (c *Client) RescheduleIn(ctx context.Context, topic string, ref Ref, delay time.Duration, options *RescheduleOptions) (Result, error) {
+	return c.reschedule(ctx, &morrowv1.RescheduleRequest{Topic: topic, Id: ref.id, Key: ref.key, Delay: durationpb.New(delay)}, options)
 }
 
-func (c *Client) reschedule(ctx context.Context, request *morrowv1.RescheduleRequest) (Result, error) {
+func (c *Client) reschedule(ctx context.Context, request *morrowv1.RescheduleRequest, options *RescheduleOptions) (Result, error) {
+	request.RequestId = orZero(options).RequestID
 	response, err := c.queue.Reschedule(ctx, request)
 	if err != nil {
 		return Result{}, err

@@ -145,7 +145,7 @@ func TestTheSubscriptionsLeaseIsExtendedUntilItIsLost(t *testing.T) {
 	if left := time.Until(end()); left > lease {
 		t.Errorf("the lease has %v left", left)
 	}
-	must(f.c.Cancel(f.ctx, f.topic, ref))
+	must(f.c.Cancel(f.ctx, f.topic, ref, nil))
 	if cause := receive(f, reports); !errors.Is(cause, client.ErrLeaseLost) {
 		t.Error(cause)
 	}

@@ -3,7 +3,6 @@ package morrowactor
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -13,8 +12,12 @@ import (
 
 const defaultTimeout = time.Minute
 
-// Props describes the adapter. It does Schedule and Settle one at a time, in the order
-// of its mailbox. Stopping it stops its subscriptions as Client.Work does, and waits for them.
+// Props describes the adapter, which makes every call outside its mailbox. It does
+// Schedule and Settle one at a time, in the order in which they arrive.
+//
+// Stopping it ends its polls, and its subscriptions as Client.Work does, and waits for
+// nothing. Each request that it has received is still answered, so close the client only
+// after the last answer.
 func Props(c *client.Client) *actor.Props {
 	return actor.PropsFromProducer(func() actor.Actor {
 		a := &adapter{client: c, subscribers: map[string]*subscriber{}}
@@ -27,7 +30,7 @@ type adapter struct {
 	client      *client.Client
 	alive       context.Context
 	stop        context.CancelFunc
-	background  sync.WaitGroup
+	lastWrite   chan struct{}          // closed once the latest Schedule or Settle is answered
 	subscribers map[string]*subscriber // by the id of the PID
 }
 
@@ -42,27 +45,26 @@ func (a *adapter) Receive(ctx actor.Context) {
 	root, sender := ctx.ActorSystem().Root, ctx.Sender()
 	switch request := ctx.Message().(type) {
 	case *Schedule:
-		results, err := a.client.ScheduleMany(a.alive, request.Topic, request.Messages, &request.Options)
-		answer(ctx, &Scheduled{request, results, err}, err)
+		a.inTurn(func(call context.Context) {
+			results, err := a.client.ScheduleMany(call, request.Topic, request.Messages, &request.Options)
+			answer(root, sender, &Scheduled{request, results, err}, err)
+		})
 	case *Settle:
-		settled := &Settled{Request: request}
-		if request.Cause == nil {
-			settled.Lost, settled.Err = a.client.Ack(a.alive, request.Messages...)
-		} else {
-			settled.Lost, settled.Err = a.client.Nack(a.alive, request.Cause, request.Messages...)
-		}
-		answer(ctx, settled, settled.Err)
+		a.inTurn(func(call context.Context) {
+			lost, err := a.settle(call, request)
+			answer(root, sender, &Settled{request, lost, err}, err)
+		})
 	case *Poll:
 		if hasSender(ctx) {
-			a.background.Go(func() {
+			go func() {
 				messages, err := a.client.Poll(a.alive, request.Topic, &request.Options)
 				root.Send(sender, &Polled{request, messages, err})
-			})
+			}()
 		}
 	case *Subscribe:
 		if hasSender(ctx) {
 			s := a.watch(ctx, sender)
-			a.background.Go(func() { root.Send(sender, &Unsubscribed{request, a.work(root, sender, s, request)}) })
+			go func() { root.Send(sender, &Unsubscribed{request, a.work(root, sender, s, request)}) }()
 		}
 	case *actor.Terminated:
 		if s := a.subscribers[request.Who.Id]; s != nil {
@@ -72,16 +74,36 @@ func (a *adapter) Receive(ctx actor.Context) {
 		}
 	case *actor.Stopping, *actor.Restarting:
 		a.stop()
-		a.background.Wait()
 	}
 }
 
+// inTurn runs a write after those before it. It outlasts the adapter, or a Poison would
+// drop the writes that were ahead of it in the mailbox.
+func (a *adapter) inTurn(write func(context.Context)) {
+	previous, done := a.lastWrite, make(chan struct{})
+	a.lastWrite = done
+	go func() {
+		defer close(done)
+		if previous != nil {
+			<-previous
+		}
+		write(context.WithoutCancel(a.alive))
+	}()
+}
+
+func (a *adapter) settle(ctx context.Context, request *Settle) (lost []*client.Message, err error) {
+	if request.Cause == nil {
+		return a.client.Ack(ctx, request.Messages...)
+	}
+	return a.client.Nack(ctx, request.Cause, request.Messages...)
+}
+
 // answer logs an error that has no one to go to. A dead letter would log the payloads too.
-func answer[T Scheduled | Settled](ctx actor.Context, response *T, err error) {
-	if ctx.Sender() != nil {
-		ctx.Respond(response)
+func answer[T Scheduled | Settled](root *actor.RootContext, sender *actor.PID, response *T, err error) {
+	if sender != nil {
+		root.Send(sender, response)
 	} else if err != nil {
-		ctx.Logger().Error("a request to Morrow with no sender failed", "error", err)
+		root.Logger().Error("a request to Morrow with no sender failed", "error", err)
 	}
 }
 

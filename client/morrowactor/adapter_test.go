@@ -1,10 +1,12 @@
 package morrowactor_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
 	"log/slog"
+	"net"
 	"testing"
 	"time"
 
@@ -66,9 +68,11 @@ type service struct {
 	mailbox      chan any
 }
 
-func newService(t *testing.T) *service {
+func newService(t *testing.T) *service { return serviceOf(t, morrowtest.New(t).Client) }
+
+func serviceOf(t *testing.T, c *client.Client) *service {
 	system := quietSystem()
-	s := &service{T: t, client: morrowtest.New(t).Client, root: system.Root, mailbox: make(chan any, 16)}
+	s := &service{T: t, client: c, root: system.Root, mailbox: make(chan any, 16)}
 	s.morrow = s.root.Spawn(morrowactor.Props(s.client))
 	s.self = s.root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
 		switch ctx.Message().(type) {
@@ -141,6 +145,52 @@ func TestASubscriberThatStopsUsesUpNoAttempt(t *testing.T) {
 	got, err := s.client.Poll(t.Context(), "orders", &client.PollOptions{Wait: time.Minute})
 	if err != nil || len(got) != 1 || got[0].Attempt != 1 {
 		t.Fatal(got, err)
+	}
+}
+
+func TestAStuckScheduleHoldsUpNeitherTheMailboxNorAStop(t *testing.T) {
+	t.Parallel()
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	c, err := client.New(client.Config{Addresses: []string{silent.Addr().String()}, Patience: -1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	s := serviceOf(t, c)
+	s.request(&morrowactor.Schedule{Topic: "orders", Messages: []client.NewMessage{{}}})
+	s.request(&morrowactor.Poll{Topic: "orders"})
+	if err := s.root.PoisonFuture(s.morrow).Wait(); err != nil {
+		t.Fatal(err)
+	}
+	if err := expect[morrowactor.Polled](s).Err; !errors.Is(err, context.Canceled) {
+		t.Error(err)
+	}
+	c.Close()
+	if err := expect[morrowactor.Scheduled](s).Err; !errors.Is(err, client.ErrClosed) {
+		t.Error(err)
+	}
+}
+
+func TestSchedulesAheadOfAPoisonAreStoredInOrder(t *testing.T) {
+	t.Parallel()
+	s := newService(t)
+	const count = 10
+	for i := range count {
+		message := client.NewMessage{Key: "order-17", Payload: []byte{byte(i)}}
+		s.request(&morrowactor.Schedule{Topic: "orders", Messages: []client.NewMessage{message}, Options: client.ScheduleOptions{Replace: true}})
+	}
+	s.root.Poison(s.morrow)
+	for i := range count {
+		if scheduled := expect[morrowactor.Scheduled](s); scheduled.Err != nil || scheduled.Request.Messages[0].Payload[0] != byte(i) {
+			t.Fatalf("answer %d is %+v", i, scheduled)
+		}
+	}
+	if held, err := s.client.Get(t.Context(), "orders", client.ByKey("order-17")); err != nil || held.Payload[0] != count-1 {
+		t.Fatal(held, err)
 	}
 }
 
