@@ -17,11 +17,14 @@ const (
 	messageOverhead  = 96
 	propertyOverhead = 16
 
+	// After so many refusals a part is halved, or a batch of bad messages would be sent once for each.
+	maxResends = 8
+
 	messagesField protowire.Number = 2 // of ScheduleRequest
 )
 
 // batch holds messages as they go on the wire. That copies them, which frees the
-// caller's buffers, and lets any run of them be sent with no further work.
+// caller's buffers, and lets any of them be sent with no further work.
 type batch struct {
 	wire   []byte
 	starts []int
@@ -58,45 +61,82 @@ func (b *batch) add(m *morrowv1.NewMessage, weight int64) (index int) {
 	return len(b.starts) - 1
 }
 
-func (b *batch) fail(from, to int, err error) {
+// fail takes the indexes of messages.
+func (b *batch) fail(err error, messages ...int) {
 	if b.errs == nil {
 		b.errs = make([]error, len(b.results))
 	}
-	for i := from; i < to; i++ {
+	for _, i := range messages {
 		b.errs[i] = err
 	}
 }
 
+// wireOf takes indexes in ascending order, and copies only if they have gaps.
+func (b *batch) wireOf(part []int) (wire []byte) {
+	if first, last := part[0], part[len(part)-1]; last-first+1 == len(part) {
+		return b.wire[b.starts[first]:b.starts[last+1]]
+	}
+	for _, i := range part {
+		wire = append(wire, b.wire[b.starts[i]:b.starts[i+1]]...)
+	}
+	return wire
+}
+
 func (p *Producer) send(ctx context.Context, b *batch) {
-	b.results, b.starts = make([]Result, len(b.starts)), append(b.starts, len(b.wire))
-	p.sendPart(ctx, b, 0, len(b.results))
+	all := make([]int, len(b.starts))
+	for i := range all {
+		all[i] = i
+	}
+	b.results, b.starts = make([]Result, len(all)), append(b.starts, len(b.wire))
+	_ = p.sendPart(ctx, b, all) // each message has its own error
 	b.wire, b.starts = nil, nil
 }
 
-// sendPart halves a refused run until the messages at fault stand alone. That is safe
-// because a refusal stores nothing. It reports false if the batch's later messages
-// have been failed too.
-func (p *Producer) sendPart(ctx context.Context, b *batch, from, to int) bool {
-	request := scheduleRequest(p.topic, p.replace)
-	request.ProtoReflect().SetUnknown(b.wire[b.starts[from]:b.starts[to]])
-	err := p.client.schedule(ctx, request, b.results[from:to])
-	switch {
-	case err == nil:
-		return true
-	case to-from > 1 && (blamesAMessage(err) || errors.Is(err, ErrQuotaExceeded)):
-		middle := (from + to) / 2
-		return p.sendPart(ctx, b, from, middle) && p.sendPart(ctx, b, middle, to)
-	case errors.Is(err, ErrQuotaExceeded): // not even one fits
-		b.fail(from, len(b.results), err)
-		return false
-	default:
-		b.fail(from, to, err)
-		return true
+// sendPart fails the message that a refusal names and sends the rest again, which is safe
+// because a refusal stores nothing. If none is named, it halves the part until those at fault
+// stand alone. It returns the refusal of a full quota, which later messages share.
+func (p *Producer) sendPart(ctx context.Context, b *batch, part []int) error {
+	for range maxResends {
+		err := p.sendOnce(ctx, b, part)
+		if err == nil {
+			return nil
+		}
+		if at, own := blamedMessage(err, len(part)); own != nil {
+			b.fail(own, part[at])
+			if part = slices.Delete(part, at, at+1); len(part) == 0 {
+				return nil
+			}
+			continue
+		}
+		full := errors.Is(err, ErrQuotaExceeded)
+		if len(part) > 1 && (full || mayBlameAMessage(err)) {
+			break
+		}
+		if b.fail(err, part...); full {
+			return err
+		}
+		return nil
 	}
+	middle := len(part) / 2
+	if middle > 0 {
+		if full := p.sendPart(ctx, b, part[:middle]); full != nil {
+			b.fail(full, part[middle:]...)
+			return full
+		}
+	}
+	return p.sendPart(ctx, b, part[middle:])
 }
 
-func blamesAMessage(err error) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && e.Field != "topic" &&
-		(e.Is(ErrInvalidArgument) || e.Is(ErrFailedPrecondition) || e.Reason == morrowv1.Reason_REASON_REQUEST_TOO_LARGE)
+func (p *Producer) sendOnce(ctx context.Context, b *batch, part []int) error {
+	request := scheduleRequest(p.topic, p.replace)
+	request.ProtoReflect().SetUnknown(b.wireOf(part))
+	if len(part) == len(b.results) {
+		return p.client.schedule(ctx, request, b.results)
+	}
+	results := make([]Result, len(part))
+	err := p.client.schedule(ctx, request, results)
+	for at, i := range part {
+		b.results[i] = results[at]
+	}
+	return err
 }

@@ -95,6 +95,36 @@ func TestBadMessagesFailAlone(t *testing.T) {
 	}
 }
 
+func TestEachMessageThatARefusalNamesCostsOneCall(t *testing.T) {
+	for _, bad := range [][]int{{700}, {0, 1, 999}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 600}} {
+		t.Run(fmt.Sprint(bad), func(t *testing.T) {
+			f := setUp(t)
+			messages, want := make([]client.NewMessage, 1000), []string{"first"}
+			for i := range messages {
+				if messages[i].Key = fmt.Sprint(i); slices.Contains(bad, i) {
+					messages[i].Delay = -1
+				} else {
+					want = append(want, messages[i].Key)
+				}
+			}
+			errs, _ := f.oneBatch(messages...)
+			_, alone := server.Client.Schedule(f.ctx, f.topic, messages[bad[0]], nil)
+			for i, err := range errs {
+				if (err != nil) != slices.Contains(bad, i) || err != nil && err.Error() != alone.Error() {
+					t.Errorf("message %d: %v", i, err)
+				}
+			}
+			if keys := f.heldKeys(); !slices.Equal(keys, want) {
+				t.Error(keys)
+			}
+			// One call is for the message before the batch. Many refusals halve the batch.
+			if calls := f.proxy.count("Schedule"); calls != 2+len(bad)+len(bad)/8 {
+				t.Error(calls, "calls")
+			}
+		})
+	}
+}
+
 func TestAQuotaLetsInWhatFitsAndFailsTheRestInFewCalls(t *testing.T) {
 	f := setUp(t)
 	must(f.c.Admin().PutTopic(f.ctx, &morrowv1.PutTopicRequest{Topic: f.topic, Config: &morrowv1.TopicConfig{MaxPending: new(int64(11))}}))
