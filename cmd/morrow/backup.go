@@ -15,7 +15,7 @@ import (
 )
 
 type backupCommand struct {
-	File string `arg:"" help:"The file to write, or - for standard output."`
+	File string `arg:"" help:"The file to write or overwrite, or - for standard output."`
 }
 
 func (*backupCommand) Help() string {

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -14,7 +15,7 @@ import (
 
 type exportCommand struct {
 	rangeFlags
-	File   string `arg:"" optional:"" default:"-" help:"The file to write (default: standard output)."`
+	File   string `arg:"" optional:"" default:"-" help:"The file to write or overwrite (default: standard output)."`
 	Format string `enum:",csv,jsonl" default:"" placeholder:"csv|jsonl" help:"The default is csv for a file named *.csv, and otherwise jsonl."`
 }
 
@@ -26,6 +27,10 @@ func (*exportCommand) Help() string {
 }
 
 func (c *exportCommand) Run(s *session) error {
+	extension := strings.ToLower(filepath.Ext(c.File))
+	if c.Format == "" && slices.Contains([]string{".tsv", ".tab", ".xls", ".xlsx", ".ods"}, extension) {
+		return misuse("export writes CSV or JSON Lines, not %s: name the file *.csv or *.jsonl, or give --format", extension)
+	}
 	request, err := c.request(2000)
 	if err != nil {
 		return err
@@ -35,7 +40,7 @@ func (c *exportCommand) Run(s *session) error {
 		return err
 	}
 	newWriter := timerfile.NewJSONWriter
-	if c.Format == "csv" || c.Format == "" && strings.EqualFold(filepath.Ext(c.File), ".csv") {
+	if c.Format == "csv" || c.Format == "" && extension == ".csv" {
 		newWriter = timerfile.NewCSVWriter
 	}
 	result := struct {

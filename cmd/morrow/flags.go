@@ -1,9 +1,12 @@
 package main
 
 import (
+	"fmt"
+	"math"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -34,6 +37,18 @@ func protoSpans(spans []span) (all []*durationpb.Duration) {
 		all = append(all, s.proto())
 	}
 	return all
+}
+
+// byteCount is a flag such as 65536 or 2MiB.
+type byteCount int32
+
+func (b *byteCount) UnmarshalText(text []byte) error {
+	bytes, err := humanize.ParseBytes(string(text))
+	if err != nil || bytes > math.MaxInt32 {
+		return fmt.Errorf("%.60q is not a size under 2GiB, such as 65536, 64KiB or 2MiB", text)
+	}
+	*b = byteCount(bytes)
+	return nil
 }
 
 type topicArg struct {
@@ -97,4 +112,12 @@ type whenFlags struct {
 	At    *string `xor:"when" placeholder:"TIME" help:"Due at this time, such as 2031-03-04T09:30:00Z."`
 	Level *int32  `xor:"when" placeholder:"N" help:"Due after the delay of this level of the topic."`
 	timeFlags
+}
+
+// noteIfLongPast points out an --at that probably has the wrong year or zone.
+func noteIfLongPast(at *timestamppb.Timestamp) {
+	const longPast = 10 * time.Minute
+	if ago := time.Since(at.AsTime()); at != nil && ago > longPast {
+		note("--at was %s ago, so the message is due at once.", human.Span(ago.Round(time.Minute)))
+	}
 }

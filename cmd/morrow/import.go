@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -133,7 +135,8 @@ func (c *importCommand) check(s *session, job *importer.Import) (*importer.Check
 		total = info.Size()
 	}
 	bar := progress("Checking", total, progressbar.OptionShowBytes(true))
-	rows, err := timerfile.NewReader(io.TeeReader(input, bar), timerfile.Options{
+	content := sha256.New()
+	rows, err := timerfile.NewReader(io.TeeReader(input, io.MultiWriter(bar, content)), timerfile.Options{
 		Times: times, DelayUnit: c.DelayUnit, Encoding: c.Encoding,
 		Columns: timerfile.Columns{
 			Key: c.KeyColumn, DeliverAt: c.DeliverAtColumn, Delay: c.DelayColumn, Payload: c.PayloadColumn,
@@ -147,6 +150,7 @@ func (c *importCommand) check(s *session, job *importer.Import) (*importer.Check
 	if _ = bar.Close(); err == nil && len(rows.Ignored()) > 0 {
 		note("These columns are ignored: %s.", strings.Join(rows.Ignored(), ", "))
 	}
+	job.Content = hex.EncodeToString(content.Sum(nil))
 	return file, err
 }
 

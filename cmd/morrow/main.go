@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"unicode/utf8"
 
@@ -59,6 +60,17 @@ func main() {
 	}
 }
 
+// wordsAsFlags reads `help topic put` as `topic put --help`, and `version` as `--version`.
+func wordsAsFlags(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help", args[0] == "version":
+		return slices.Concat(args[1:], []string{"--" + args[0]})
+	}
+	return args
+}
+
 func (c *commandLine) run(args []string) error {
 	parser := kong.Must(c,
 		kong.Name("morrow"),
@@ -75,10 +87,7 @@ func (c *commandLine) run(args []string) error {
 			return misuse("the argument %.40q is not UTF-8; give a binary payload with --file or on standard input", arg)
 		}
 	}
-	if len(args) == 0 {
-		args = []string{"--help"}
-	}
-	command, err := parser.Parse(args)
+	command, err := parser.Parse(wordsAsFlags(args))
 	if err != nil {
 		return misuse("%w (see --help)", err)
 	}

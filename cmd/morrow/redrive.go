@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+
+	"github.com/morrow/morrow/client"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -18,8 +21,18 @@ func (*redriveCommand) Help() string {
 
 func (c *redriveCommand) Run(s *session) error {
 	response, err := call(s, s.admin.Redrive, &morrowv1.RedriveRequest{Topic: c.Topic, Subscription: c.Subscription, Ids: c.ID, Max: c.Max, RequestId: c.requestID()})
+	if errors.Is(err, client.ErrSubscriptionNotFound) || err == nil && response.Messages == 0 {
+		c.noteIfDeadLetterTopic(s)
+	}
 	if err != nil {
 		return c.withRequestID(err)
 	}
 	return s.show(response, func(p page) { p.line("Moved %s back.", count(response.Messages, "dead letter")) })
+}
+
+func (c *redriveCommand) noteIfDeadLetterTopic(s *session) {
+	if topic, err := c.fetch(s); err == nil && topic.IsDeadLetterTopic {
+		note("%s is a dead-letter topic. Name the topic and --subscription that its messages came from: "+
+			"their properties morrow.origin.topic and morrow.origin.subscription say which.", c.Topic)
+	}
 }

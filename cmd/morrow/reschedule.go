@@ -29,6 +29,8 @@ func (c *rescheduleCommand) Run(s *session) (err error) {
 	}
 	var refused error
 	switch response.Outcome {
+	case morrowv1.RescheduleOutcome_RESCHEDULE_OUTCOME_RESCHEDULED:
+		noteIfLongPast(request.DeliverAt)
 	case morrowv1.RescheduleOutcome_RESCHEDULE_OUTCOME_NOT_FOUND:
 		refused = fail(exitNotFound, "no such message is held; it may have been acked or cancelled")
 	case morrowv1.RescheduleOutcome_RESCHEDULE_OUTCOME_ALREADY_DELIVERED:

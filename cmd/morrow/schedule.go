@@ -31,6 +31,9 @@ func (*scheduleCommand) Help() string {
 }
 
 func (c *scheduleCommand) Run(s *session) (err error) {
+	if c.Replace && c.Key == "" {
+		return misuse("--replace needs --key, which names the message to replace")
+	}
 	message := &morrowv1.NewMessage{Key: c.Key, OrderingKey: c.OrderingKey, Properties: c.Property, Id: c.ID, Delay: c.In.proto(), DelayLevel: c.Level}
 	if message.DeliverAt, err = c.instant("--at", c.At); err != nil {
 		return err
@@ -45,6 +48,9 @@ func (c *scheduleCommand) Run(s *session) (err error) {
 	response, err := call(s, s.queue.Schedule, request)
 	if err != nil {
 		return c.withRequestID(err)
+	}
+	if response.Results[0].Outcome != morrowv1.ScheduleOutcome_SCHEDULE_OUTCOME_DUPLICATE {
+		noteIfLongPast(message.DeliverAt)
 	}
 	return s.show(response, func(p page) {
 		switch r := response.Results[0]; r.Outcome {

@@ -39,6 +39,14 @@ func typeName(t morrowv1.SubscriptionType) string {
 	return strings.ReplaceAll(word(t, typePrefix), " ", "-")
 }
 
+// typeFlag also takes the API's spellings, KEY_SHARED and SUBSCRIPTION_TYPE_KEY_SHARED.
+type typeFlag string
+
+func (t *typeFlag) UnmarshalText(text []byte) error {
+	*t = typeFlag(strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(string(text), typePrefix), "_", "-")))
+	return nil
+}
+
 func (p page) subscriptions(all []*morrowv1.Subscription) {
 	p.row("SUBSCRIPTION", "TYPE", "PAUSED", "BACKLOG", "LEASED", "DEAD LETTERS", "OLDEST DUE")
 	for _, sub := range all {
@@ -84,14 +92,14 @@ func (c *subscriptionGetCommand) Run(s *session) error {
 
 type subscriptionPutCommand struct {
 	subscriptionArgs
-	Type            *string  `enum:"shared,exclusive,failover,key-shared" placeholder:"TYPE" help:"One of ${enum}."`
-	Lease           *span    `placeholder:"SPAN" help:"How long a consumer has a message."`
-	MaxAttempts     *int32   `placeholder:"N" help:"Dead-letter a message after this many; -1 to retry for ever."`
-	RetryDelays     []span   `placeholder:"SPAN" help:"The waits after each failed attempt. The last repeats."`
-	DeadLetterTopic *string  `placeholder:"TOPIC" help:"Where a message goes after its last attempt."`
-	MaxLeased       *int32   `placeholder:"N" help:"Deliveries that may be open at once."`
-	MaxRate         *float64 `placeholder:"N" help:"Messages a second."`
-	Paused          *bool    `negatable:"" help:"Hand out nothing."`
+	Type            *typeFlag `enum:"shared,exclusive,failover,key-shared" placeholder:"TYPE" help:"One of ${enum}."`
+	Lease           *span     `placeholder:"SPAN" help:"How long a consumer has a message."`
+	MaxAttempts     *int32    `placeholder:"N" help:"Dead-letter a message after this many; -1 to retry for ever."`
+	RetryDelays     []span    `placeholder:"SPAN" help:"The waits after each failed attempt. The last repeats."`
+	DeadLetterTopic *string   `placeholder:"TOPIC" help:"Where a message goes after its last attempt."`
+	MaxLeased       *int32    `placeholder:"N" help:"Deliveries that may be open at once."`
+	MaxRate         *float64  `placeholder:"N" help:"Messages a second."`
+	Paused          *bool     `negatable:"" help:"Hand out nothing."`
 	resetFlag
 }
 
@@ -108,7 +116,7 @@ func (c *subscriptionPutCommand) Run(s *session) error {
 		DeadLetterTopic: c.DeadLetterTopic, MaxLeased: c.MaxLeased, MaxRate: c.MaxRate, Paused: c.Paused,
 	}
 	if c.Type != nil {
-		name := typePrefix + strings.ToUpper(strings.ReplaceAll(*c.Type, "-", "_"))
+		name := typePrefix + strings.ToUpper(strings.ReplaceAll(string(*c.Type), "-", "_"))
 		config.Type = new(morrowv1.SubscriptionType(morrowv1.SubscriptionType_value[name]))
 	}
 	sub, err := call(s, s.admin.PutSubscription, &morrowv1.PutSubscriptionRequest{Topic: c.Topic, Subscription: c.Name, Config: config, Reset_: c.fields()})

@@ -6,12 +6,12 @@ import (
 
 type topicPutCommand struct {
 	topicArg
-	MaxDelay        *span  `placeholder:"SPAN" help:"Refuse a due time further ahead."`
-	TTL             *span  `name:"ttl" placeholder:"SPAN" help:"Drop a message that still waits this long after its due time."`
-	MaxPending      *int64 `placeholder:"N" help:"Refuse to hold more messages."`
-	MaxPayloadBytes *int32 `placeholder:"N" help:"Refuse a larger payload."`
-	DelayLevels     []span `placeholder:"SPAN" help:"The delays of levels 1 and up."`
-	CallerIDs       *bool  `name:"caller-ids" negatable:"" help:"Make it a tracker topic, whose ids the caller gives."`
+	MaxDelay        *span      `placeholder:"SPAN" help:"Refuse a due time further ahead."`
+	TTL             *span      `name:"ttl" placeholder:"SPAN" help:"Drop a message that still waits this long after its due time."`
+	MaxPending      *int64     `placeholder:"N" help:"Refuse to hold more messages."`
+	MaxPayloadBytes *byteCount `placeholder:"SIZE" help:"Refuse a larger payload: bytes, or a size such as 2MiB."`
+	DelayLevels     []span     `placeholder:"SPAN" help:"The delays of levels 1 and up."`
+	CallerIDs       *bool      `name:"caller-ids" negatable:"" help:"Make it a tracker topic, whose ids the caller gives."`
 	resetFlag
 
 	MinIndexCountPerBucket *int32 `group:"Buckets" placeholder:"N" help:"Seal the mutable bucket at this many messages."`
@@ -30,7 +30,7 @@ func (c *topicPutCommand) Run(s *session) error {
 		MaxDelay:               c.MaxDelay.proto(),
 		Ttl:                    c.TTL.proto(),
 		MaxPending:             c.MaxPending,
-		MaxPayloadBytes:        c.MaxPayloadBytes,
+		MaxPayloadBytes:        (*int32)(c.MaxPayloadBytes),
 		DelayLevels:            protoSpans(c.DelayLevels),
 		CallerIds:              c.CallerIDs,
 		MinIndexCountPerBucket: c.MinIndexCountPerBucket,

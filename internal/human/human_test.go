@@ -11,6 +11,7 @@ func TestSpansReadAsPeopleWriteThem(t *testing.T) {
 		"0": "0s", "90s": "1m30s", "2h30m": "2h30m0s", "7d": "168h0m0s", "2h 30m": "2h30m0s", "2H": "2h0m0s", "1.5 hours": "1h30m0s",
 		"30 Minutes": "30m0s", "1 day 02:30:00": "26h30m0s", "00:00:01.5": "1.5s", "PT30M": "30m0s", "P1DT1S": "24h0m1s",
 		"30": "no unit", "-5m": "negative", "1M": "not a span", "P1M": "not a span", "1 mon": "not a span", "02:30": "not a span",
+		"1y": "vary in length", "1mo": "vary in length", "2 Years 3 days": "vary in length", "1y6mo": "vary in length",
 		"1 5m": "not a span", "": "not a span", "999999d": "not a span",
 	} {
 		if span, err := ParseSpan(text); err == nil && span.String() != want || err != nil && !strings.Contains(err.Error(), want) {

@@ -19,6 +19,7 @@ var (
 	number    = regexp.MustCompile(`^\d+(\.\d+)?$`)
 	spanClock = regexp.MustCompile(`(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$`)
 	spanISO   = regexp.MustCompile(`^P(\d+[WD])?(?:T((?:[\d.]+[HMS])+))?$`)
+	calendar  = regexp.MustCompile(`(?i)\d\s*(y|yrs?|years?|mos?|mons?|months?)(\b|\d)`)
 	spanWord  = regexp.MustCompile(`(?i)\s*(?:(ms)|(w)eeks?|(d)ays?|(h)(?:ou)?rs?|(m)in(?:ute)?s?|(s)ec(?:ond)?s?|([wdhs])|(?-i:(m)))\b,?\s*`)
 )
 
@@ -33,6 +34,8 @@ func ParseSpan(given string) (time.Duration, error) {
 		span, err = str2duration.ParseDuration(shortUnits(text))
 	}
 	switch {
+	case err != nil && calendar.MatchString(text):
+		return 0, fmt.Errorf("%.60q is not a span, since months and years vary in length: use days, such as 365d, or a time, as with --at", given)
 	case err != nil:
 		return 0, fmt.Errorf("%.60q is not a span of time such as 90s, 2h30m or 7d", given)
 	case span < 0:

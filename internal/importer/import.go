@@ -39,7 +39,9 @@ type Import struct {
 	Existing *morrowv1.GetTopicResponse
 	Quotas   []*morrowv1.Quota
 	// Source names the file, the same in each run.
-	Source   string
+	Source string
+	// Content is a hash of the file's bytes, which tells the same file read with other flags from a new one.
+	Content  string
 	StateDir string
 	Replace  bool
 	// Again disregards earlier runs.

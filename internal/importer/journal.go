@@ -27,6 +27,7 @@ type journal struct {
 	// Cluster is empty if the token may not read the cluster's id.
 	Cluster string `json:"cluster"`
 	Source  string `json:"source"`
+	Content string `json:"content"`
 	Digest  string `json:"digest"`
 	Replace bool   `json:"replace"`
 	// Run opens the request ids, and names the journal's file.
@@ -117,11 +118,12 @@ func (i *Import) findJournal(file *Checked) (found *journal, obsolete []*journal
 			return nil, nil, err
 		}
 		same := j.Digest == file.digest && j.Replace == i.Replace
+		reread := j.Done > 0 && j.Content != "" && j.Content == i.Content && j.Digest != file.digest
 		switch {
 		case j.Cluster != i.Cluster && j.Cluster != "" && i.Cluster != "":
 		case same && j.Done == 0 && j.SentAt.IsZero():
 			obsolete = append(obsolete, j) // it stored nothing, so delays need not count from its start
-		case !same && (j.Source != i.Source && j.Digest != file.digest || !j.unfinished()):
+		case !same && !reread && (j.Source != i.Source && j.Digest != file.digest || !j.unfinished()):
 		case j.Incarnation != "" && j.Incarnation != i.Existing.GetIncarnation(), i.Existing == nil && !same:
 			// With the topic, all that was imported is gone; unless it is on another cluster.
 			if j.Cluster != "" && j.Cluster == i.Cluster {
@@ -136,13 +138,17 @@ func (i *Import) findJournal(file *Checked) (found *journal, obsolete []*journal
 		}
 	}
 	if found == nil && changed != nil {
+		if !changed.unfinished() {
+			return nil, nil, &Conflict{fmt.Sprintf("the %d rows of this file were imported into this topic already, with other flags for columns or times: "+
+				"give --again to schedule them once more, which may double messages", changed.Rows)}
+		}
 		return nil, nil, &Conflict{fmt.Sprintf("an import of %s into this topic stopped after %d of %d rows, and its rows or flags have changed since: "+
 			"finish it as it was, or give --again to start from the first row, which may double messages", changed.Source, changed.Done, changed.Rows)}
 	}
 	if found == nil {
 		found = &journal{
-			Version: journalVersion, Cluster: i.Cluster, Source: i.Source, Digest: file.digest, Replace: i.Replace, Run: rand.Text(),
-			Start: i.Now(), Rows: file.Rows, WasEmpty: i.Existing.GetHeld() == 0, folder: i.folder(),
+			Version: journalVersion, Cluster: i.Cluster, Source: i.Source, Content: i.Content, Digest: file.digest, Replace: i.Replace,
+			Run: rand.Text(), Start: i.Now(), Rows: file.Rows, WasEmpty: i.Existing.GetHeld() == 0, folder: i.folder(),
 		}
 	}
 	found.Incarnation = i.Existing.GetIncarnation()
