@@ -37,6 +37,8 @@ type cursor struct {
 	since    time.Time
 	askAt    time.Time
 	backoff  time.Duration
+	misses   int  // how often the open Read has gone unanswered
+	detoured bool // it last went to this node in place of the host
 }
 
 type piece struct {
@@ -101,17 +103,18 @@ func (cu *cursor) ask(v *view, until int64, maxBytes int) {
 		c.asked[cu.request] = cu
 		c.reign.loadedBytes.Add(int64(maxBytes))
 		cu.feed.asking++
-		cu.since = v.mono
+		cu.since, cu.misses = v.mono, 0
 	}
 	if cu.epoch != cu.bucket.Epoch || !v.mono.Before(cu.askAt) {
 		if waited := v.mono.Sub(cu.since); waited >= askAgainAfter {
 			c.reign.config.Observer.Loaded(c.topic, waited, false)
 			cu.since = v.mono
+			cu.missed(v)
 		}
 		cu.epoch, cu.askAt = cu.bucket.Epoch, v.mono.Add(mostBackoff)
 		transport := c.reign.config.Cluster
 		address, up := transport.System().Address(), true
-		if cu.bucket.Node != "" {
+		if cu.detoured = c.reign.detours.around(cu.bucket.Node, v.mono); cu.bucket.Node != "" && !cu.detoured {
 			address, up = transport.ActorAddress(cu.bucket.Node)
 		}
 		// The queue to a node that is down has no bound. Its buckets are about to move.
@@ -127,6 +130,18 @@ func (cu *cursor) ask(v *view, until int64, maxBytes int) {
 		}
 	}
 	v.wakeBy(cu.askAt)
+}
+
+// missed turns, every second time, from the host to this node's own copy or back.
+func (cu *cursor) missed(v *view) {
+	r, host := cu.feed.c.reign, cu.bucket.Node
+	switch cu.misses++; {
+	case cu.misses%2 != 0 || host == "" || host == r.config.Store.NodeID():
+	case cu.detoured:
+		r.detours.end(host)
+	case r.detours.begin(host, v.mono):
+		r.config.Logger.Warn("a node gives no pieces of its buckets, so the leader reads its own copies; can the two reach each other's actor ports?", "host", host)
+	}
 }
 
 // receivePiece takes the first good answer to an open Read, from whichever host: all copies are alike.

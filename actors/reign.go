@@ -35,6 +35,7 @@ type reign struct {
 
 	loadedBytes atomic.Int64 // pieces in memory or on their way, over all topics
 	grown       atomic.Bool  // entries were applied since memory was last checked
+	detours     detours
 
 	mu      sync.RWMutex // taken before the store's lock, never after
 	offices map[string]*office

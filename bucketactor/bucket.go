@@ -69,12 +69,12 @@ func reply(ctx actor.Context, to ask, piece *actorv1.Piece) {
 }
 
 func (b *bucketActor) readFirst(self *actor.PID) {
-	h, e := b.host, b.queue[0].envelope
-	go func() { h.system.Root.Send(self, answer{h.read(e)}) }()
+	h, first := b.host, b.queue[0]
+	go func() { h.system.Root.Send(self, answer{h.read(first.envelope, first.asker.Address == self.Address)}) }()
 }
 
-// read returns nil unless this node hosts the bucket at the asker's epoch.
-func (h *Host) read(e *actorv1.Envelope) *actorv1.Piece {
+// read returns nil unless this node hosts the bucket at the asker's epoch, or is the asker's own.
+func (h *Host) read(e *actorv1.Envelope, local bool) *actorv1.Piece {
 	if h.reads.Acquire(h.ctx, 1) != nil {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (h *Host) read(e *actorv1.Envelope) *actorv1.Piece {
 		if t == nil {
 			return
 		}
-		if b := t.Bucket(e.Bucket); b != nil && b.Epoch == e.Epoch && (b.Node == h.node || b.Node == "") {
+		if b := t.Bucket(e.Bucket); b != nil && b.Epoch == e.Epoch && (b.Node == h.node || local) {
 			handle, _ = h.store.Ledgers().Acquire(b.ID)
 			counts = countsFor(t, read.Subscription)
 		}

@@ -6,11 +6,13 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/remote"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -19,7 +21,11 @@ import (
 	actorv1 "github.com/morrow/morrow/proto/morrow/actor/v1"
 )
 
-const clusterHeader = "morrow-cluster"
+const (
+	clusterHeader = "morrow-cluster"
+	// protoactor queues without bound for a peer that it is connecting to, and drops the queue when that fails.
+	connectPatience = 5 * time.Second
+)
 
 // actorGuard stands between protoactor's remote and the network.
 type actorGuard struct {
@@ -33,10 +39,17 @@ func (g *actorGuard) credential() string {
 	return fmt.Sprintf("%s/%d", g.folder.Identity().Cluster, datadir.Group)
 }
 
-// openStream names the cluster, and ties the stream to the node's life.
+// openStream waits for the peer, names the cluster, and ties the stream to the node's life.
 func (g *actorGuard) openStream(_ context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string,
 	open grpc.Streamer, options ...grpc.CallOption,
 ) (grpc.ClientStream, error) {
+	ctx, cancel := context.WithTimeout(g.ctx, connectPatience)
+	defer cancel()
+	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
+		if conn.Connect(); !conn.WaitForStateChange(ctx, state) {
+			return nil, fmt.Errorf("cannot reach the actors' port at %s: %w", conn.Target(), ctx.Err())
+		}
+	}
 	return open(metadata.AppendToOutgoingContext(g.ctx, clusterHeader, g.credential()), desc, conn, method, options...)
 }
 

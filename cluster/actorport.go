@@ -59,9 +59,8 @@ func openActorPort(cfg Config) (p *actorPort, err error) {
 		// Each of these replaces earlier values, so each is given once.
 		remote.WithDialOptions(dialOptions(cfg, guard)...),
 		remote.WithServerOptions(serverOptions(cfg, guard)...),
-		// protoactor's own retries sleep two seconds and leak connections, so gRPC does the waiting.
-		remote.WithCallOptions(grpc.WaitForReady(true)),
 	)
+	// protoactor's own retries sleep two seconds and leak connections, so openStream does the waiting.
 	config.MaxRetryCount = 1
 	transport := remote.NewRemote(system, config)
 	defer func() {

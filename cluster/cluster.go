@@ -28,8 +28,8 @@ import (
 	"github.com/morrow/morrow/raftstore"
 )
 
-// DefaultMinFreeBytes is used when Config gives none.
-const DefaultMinFreeBytes = 512 << 20
+// defaultMinFreeBytes is used when Config gives none.
+const defaultMinFreeBytes = 512 << 20
 
 // Config sets up a Cluster. The node's id, its clock, its TLS, its dial function,
 // the Raft addresses and the election timeout are those of the Store.
@@ -106,7 +106,7 @@ func start(cfg Config, openActors func(Config) (*actorPort, error)) (*Cluster, e
 		}
 	}
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
-	cfg.MinFreeBytes = cmp.Or(cfg.MinFreeBytes, DefaultMinFreeBytes)
+	cfg.MinFreeBytes = cmp.Or(cfg.MinFreeBytes, defaultMinFreeBytes)
 	if cfg.DiskSpace == nil {
 		cfg.DiskSpace = DiskSpace
 	}

@@ -91,7 +91,7 @@ func TestTheLeaderKnowsOfAFollowersFullDisk(t *testing.T) {
 	for _, step := range []struct {
 		free int64
 		want string
-	}{{DefaultMinFreeBytes - 1, id}, {DefaultMinFreeBytes, ""}} {
+	}{{defaultMinFreeBytes - 1, id}, {defaultMinFreeBytes, ""}} {
 		s.nodes[id].free.Store(step.free)
 		eventually(t, "the full disk to be "+step.want, func() bool {
 			leader, _ := s.leader()

@@ -7,11 +7,12 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/morrow/morrow/internal/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 func TestEveryLedgerOfTheLeaderIsDamagedAndAllArrivesWholeAndInOrder(t *testing.T) {
-	c := newTrial(t, 3, "--scrub-rest=2s")
+	c := newTrial(t, 3, "--scrub-pause=2s")
 	stock, leader := c.stock(420), c.Leader()
 	damaged, err := leader.DamageLedgers()
 	if c.must(err); damaged != 20 {
@@ -67,4 +68,17 @@ func TestWithNoGoodCopyANodeSaysSoAndSkipsNothing(t *testing.T) {
 
 	c.must(os.WriteFile(path, sound, 0o600))
 	c.must(stock.Match(append(messages, c.take(stock.Topic, stock.Messages-len(messages))...)))
+}
+
+// The leader's probes still get their answers, so the followers keep their buckets.
+func TestHostsThatCannotReachTheLeadersActorsHoldUpNoDelivery(t *testing.T) {
+	c := newTrial(t, 3)
+	stock, leader := c.stock(420), c.Leader()
+	for _, n := range c.Nodes() {
+		if n != leader {
+			c.SetFaults(n, testcluster.Faults{Cut: []*testcluster.Node{leader}})
+		}
+	}
+	c.must(stock.Match(c.take(stock.Topic, stock.Messages)))
+	c.waitForLog(leader, "gives no pieces")
 }
