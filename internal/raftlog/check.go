@@ -61,6 +61,9 @@ func Check(path string, base Base, visit func(*raft.Log) error) error {
 func scan(path string, base Base, visit func(*raft.Log) error) (first uint64, totals []int64, err error) {
 	totals = []int64{0}
 	err = guard(func() error {
+		if err := checkPages(path); err != nil {
+			return err
+		}
 		bolt, err := openFile(path, true)
 		if err != nil {
 			return err

@@ -37,6 +37,22 @@ func openFile(path string, readOnly bool) (file, error) {
 	return file{store}, err
 }
 
+// checkPages fails, or panics in its caller's goroutine, on a damaged page. Opened for
+// writing, bbolt walks the same pages in a goroutine whose panic no one can catch.
+func checkPages(path string) error {
+	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(func(tx *bbolt.Tx) error {
+		return tx.ForEach(func(_ []byte, b *bbolt.Bucket) error {
+			b.Stats()
+			return b.ForEach(func(_, _ []byte) error { return nil })
+		})
+	})
+}
+
 func (f file) FirstIndex() (uint64, error) {
 	key, err := f.BoltStore.FirstIndex()
 	return key / keysPerEntry, err

@@ -48,7 +48,6 @@ func Open(path string, base Base) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the log %s: %w", path, err)
 	}
-	// Opened for writing, bbolt walks the file in a goroutine whose panic no one can catch.
 	if l.first, l.totals, err = scan(path, base, nil); err != nil {
 		return nil, err
 	}

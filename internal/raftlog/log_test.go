@@ -122,6 +122,27 @@ func TestDamageMattersOnlyAfterTheSnapshot(t *testing.T) {
 	expectBounds(t, l, 4, 5)
 }
 
+func TestNoZeroedPageMakesOpenPanic(t *testing.T) {
+	l := filled(t, 12, 2000)
+	must(t, l.Close())
+	sound, err := os.ReadFile(l.path)
+	must(t, err)
+	refused := 0
+	for at, page := 0, os.Getpagesize(); at < len(sound); at += page {
+		content := bytes.Clone(sound)
+		clear(content[at : at+page])
+		must(t, os.WriteFile(l.path, content, 0o600))
+		if opened, err := Open(l.path, Base{11, 1}); err != nil {
+			refused++
+		} else {
+			must(t, opened.Close())
+		}
+	}
+	if refused == 0 {
+		t.Error("no damage was noticed")
+	}
+}
+
 func TestAVoteThatCannotBeWrittenEndsItsCallerWithoutAPanic(t *testing.T) {
 	l := filled(t, 1, 300)
 	var failure error
