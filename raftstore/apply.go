@@ -79,7 +79,7 @@ func (s *Store) applyFrame(f *frame, term uint64) ([]state.Result, state.Effects
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f.kind == kindSecession {
-		s.state.ForgetMembers()
+		s.state.Secede(state.Instant(f.entry.UnixNanos))
 		return nil, state.Effects{}, nil
 	}
 	results, effects, err := s.state.Apply(&f.entry)

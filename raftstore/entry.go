@@ -19,7 +19,7 @@ const (
 	frameBytes = 18
 
 	kindCommands = 0
-	// kindSecession has no commands. With it a survivor leaves its lost cluster.
+	// kindSecession has a time and no commands. With it a survivor leaves its lost cluster.
 	kindSecession = 1
 
 	// commandsField is the number of Entry.commands.

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/morrow/morrow/internal/datadir"
 	"github.com/morrow/morrow/internal/raftlog"
 	"github.com/morrow/morrow/internal/snapshot"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
 // Recover makes a stopped node's folder that of a new one-node cluster, after a
@@ -44,6 +46,10 @@ func Recover(dataDir string) error {
 	}
 	term, _ := log.GetUint64(currentTermKey) // missing in a folder that was restored and never run
 	term = max(term, base.Term) + 1
+	secession, err := (&logv1.Entry{UnixNanos: time.Now().UnixNano()}).MarshalVT()
+	if err != nil {
+		return err
+	}
 
 	// The new id comes first: from here on, no node of the old cluster takes this log for its own.
 	if err := folder.Secede(); err != nil {
@@ -54,6 +60,6 @@ func Recover(dataDir string) error {
 	}
 	return log.StoreLogs([]*raft.Log{
 		{Index: last + 1, Term: term, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(alone(folder))},
-		{Index: last + 2, Term: term, Type: raft.LogCommand, Data: encodeFrame(kindSecession, term)},
+		{Index: last + 2, Term: term, Type: raft.LogCommand, Data: encodeFrame(kindSecession, term, secession)},
 	})
 }

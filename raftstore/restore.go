@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -46,7 +47,7 @@ func Restore(dataDir, nodeID string, from io.ReadSeeker) error {
 		if err := dir.Sync(); err != nil {
 			return err
 		}
-		restored.ForgetMembers()
+		restored.Secede(state.Instant(time.Now().UnixNano()))
 		return writeFirstSnapshot(folder, manifest, restored)
 	})
 	if err != nil {

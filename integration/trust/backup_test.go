@@ -60,11 +60,22 @@ func (c trial) describe(name string) *morrowv1.GetTopicResponse {
 	c.t.Helper()
 	topic, err := c.api().GetTopic(c.ctx(), &morrowv1.GetTopicRequest{Topic: name})
 	c.must(err)
-	topic.LoadedMessages = 0
+	topic.LoadedMessages, topic.Incarnation = 0, ""
 	for _, bucket := range topic.Buckets {
 		bucket.Node = ""
 	}
 	return topic
+}
+
+func (c trial) backup(from *testcluster.Node) (backup []byte) {
+	c.t.Helper()
+	stream, err := from.GRPC().Backup(c.ctx(), &morrowv1.BackupRequest{})
+	c.must(err)
+	for stream.Receive() {
+		backup = append(backup, stream.Msg().Chunk...)
+	}
+	c.must(stream.Err())
+	return backup
 }
 
 func TestABackupUnderLoadRestoresTheSameMessagesKeysSubscriptionsAndSettings(t *testing.T) {
@@ -83,14 +94,8 @@ func TestABackupUnderLoadRestoresTheSameMessagesKeysSubscriptionsAndSettings(t *
 
 	stored, stop := c.startCounting("count")
 	before := stored.Load()
-	stream, err := c.Follower().GRPC().Backup(c.ctx(), &morrowv1.BackupRequest{})
-	c.must(err)
-	var backup []byte
-	for stream.Receive() {
-		backup = append(backup, stream.Msg().Chunk...)
-	}
+	backup := c.backup(c.Follower())
 	stop()
-	c.must(stream.Err())
 
 	restored := trial{testcluster.NewStopped(t, testcluster.Options{}), t}
 	n, file := restored.Nodes()[0], filepath.Join(t.TempDir(), "backup")
@@ -114,7 +119,6 @@ func TestABackupUnderLoadRestoresTheSameMessagesKeysSubscriptionsAndSettings(t *
 	if c.must(err); again.Results[0].Outcome != morrowv1.ScheduleOutcome_SCHEDULE_OUTCOME_DUPLICATE {
 		t.Errorf("a key was forgotten: %v", again)
 	}
-	restored.ack(stock.Topic, taken[10:])
 	c.must(stock.Match(append(taken, restored.take(stock.Topic, 110)...)))
 
 	held := restored.describe("count").Held
@@ -125,6 +129,35 @@ func TestABackupUnderLoadRestoresTheSameMessagesKeysSubscriptionsAndSettings(t *
 		if m.Key != fmt.Sprint(i) {
 			t.Fatalf("message %d is %v", i, m)
 		}
+	}
+}
+
+func TestNoIDOrReceiptFromAfterABackupNamesAMessageOfARestoredCluster(t *testing.T) {
+	const topic = "orders"
+	c := newTrial(t, 1)
+	leaseNew := func(c trial) *morrowv1.Message {
+		_, err := c.api().Schedule(c.ctx(), &morrowv1.ScheduleRequest{Topic: topic, Messages: []*morrowv1.NewMessage{{}}})
+		c.must(err)
+		return c.take(topic, 1)[0]
+	}
+	c.ack(topic, []*morrowv1.Message{leaseNew(c)})
+	file := filepath.Join(t.TempDir(), "backup")
+	c.must(os.WriteFile(file, c.backup(c.Leader()), 0o600))
+
+	foreign := []*morrowv1.Message{leaseNew(c)}
+	for range 2 {
+		restored := trial{testcluster.NewStopped(t, testcluster.Options{}), t}
+		n := restored.Nodes()[0]
+		c.must(n.Offline(c.ctx(), "restore", file))
+		restored.Start(n)
+		own := leaseNew(restored)
+		for _, m := range foreign {
+			acked, err := restored.api().Ack(c.ctx(), &morrowv1.AckRequest{Topic: topic, Receipts: []string{m.Receipt}})
+			if c.must(err); len(acked.Lost) != 1 || m.Id == own.Id || restored.describe(topic).Held != 1 {
+				t.Fatalf("%v of another cluster stands for %v", m, own)
+			}
+		}
+		foreign = append(foreign, own)
 	}
 }
 
@@ -148,4 +181,11 @@ func TestASurvivorBecomesAWholeClusterAfterAMajorityIsLost(t *testing.T) {
 		t.Errorf("%d messages are held", held)
 	}
 	c.must(stock.Match(append(taken, c.take(stock.Topic, 100)...)))
+
+	fresh, err := c.api().Schedule(c.ctx(), &morrowv1.ScheduleRequest{Topic: stock.Topic, Messages: []*morrowv1.NewMessage{{}}})
+	c.must(err)
+	var ledger, entry int64
+	if _, err := fmt.Sscanf(fresh.Results[0].Id, "%d:%d", &ledger, &entry); err != nil || ledger < 1e12 || entry != 0 {
+		t.Errorf("the id %s may be one that the lost nodes gave out", fresh.Results[0].Id)
+	}
 }

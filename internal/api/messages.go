@@ -31,7 +31,7 @@ type texts struct {
 
 func newTexts(n int) *texts {
 	t := &texts{}
-	t.all.Grow(n * 14)
+	t.all.Grow(n * 18)
 	return t
 }
 
@@ -42,8 +42,8 @@ func (t *texts) add(text []byte) string {
 
 func (t *texts) id(id record.ID) string { return t.add(id.Append(t.scratch[:0])) }
 
-func (t *texts) receipt(subscription, slot uint64, number uint32) string {
-	return t.add(t.codec.append(t.scratch[:0], receiptKind, triple{subscription, slot, uint64(number)}))
+func (t *texts) receipt(issuer, slot uint64, number uint32) string {
+	return t.add(t.codec.append(t.scratch[:0], receiptKind, triple{issuer, slot, uint64(number)}))
 }
 
 func setContent(m *morrowv1.Message, body record.Body) {

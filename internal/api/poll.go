@@ -34,7 +34,7 @@ func (s *Service) Poll(ctx context.Context, req *morrowv1.PollRequest) (*morrowv
 		return nil, err
 	}
 	s.config.Metrics.Delivered(c.topic, leased, s.config.Now())
-	return &morrowv1.PollResponse{Messages: leasedMessages(leased)}, nil
+	return &morrowv1.PollResponse{Messages: leasedMessages(leased, s.issuer(leased.Subscription))}, nil
 }
 
 func checkPoll(req *morrowv1.PollRequest) (actors.Poll, error) {
@@ -73,7 +73,7 @@ func (c call) ensureSubscription(name string) error {
 	return err
 }
 
-func leasedMessages(leased actors.Leased) []*morrowv1.Message {
+func leasedMessages(leased actors.Leased, issuer uint64) []*morrowv1.Message {
 	n := len(leased.Grants)
 	messages, slab, times := make([]*morrowv1.Message, n), make([]morrowv1.Message, n), make([]timestamppb.Timestamp, n)
 	texts, end := newTexts(2*n), timestamp(leased.End)
@@ -81,7 +81,7 @@ func leasedMessages(leased actors.Leased) []*morrowv1.Message {
 		r, m := &leased.Records[g.Index], &slab[i]
 		setContent(m, r.Body)
 		setTime(&times[i], r.Due)
-		m.Id, m.Receipt = texts.id(r.ID), texts.receipt(leased.Subscription, r.Slot, g.Number)
+		m.Id, m.Receipt = texts.id(r.ID), texts.receipt(issuer, r.Slot, g.Number)
 		m.DeliverAt, m.Attempt, m.LeaseExpiresAt, messages[i] = &times[i], int32(g.Attempt), end, m
 	}
 	return messages

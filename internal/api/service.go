@@ -48,6 +48,9 @@ func New(config Config) *Service {
 	return &Service{config: config, reader: config.Actors.Reader()}
 }
 
+// clusterID is the folder's, since the state learns it only after the first election.
+func (s *Service) clusterID() string { return s.config.Store.Folder().Identity().Cluster }
+
 // call is one request, within one term of leadership.
 type call struct {
 	*Service

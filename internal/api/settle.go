@@ -25,7 +25,7 @@ func (s *Service) beginSettling(ctx context.Context, topic, subscription string,
 		return c, err
 	}
 	incarnation, missing := c.subscription(subscription)
-	if c.receipts, err = parseReceipts(given, incarnation); err != nil {
+	if c.receipts, err = parseReceipts(given, s.issuer(incarnation)); err != nil {
 		return c, err
 	}
 	c.incarnation, c.given = incarnation, given

@@ -16,7 +16,7 @@ import (
 // and version, then in URL-safe base64 its content and two bytes of that
 // content's hash. The hash catches mangling. It is no signature.
 const (
-	receiptKind   = 'r' // varints: subscription incarnation, slot, delivery number
+	receiptKind   = 'r' // varints: issuer, slot, delivery number
 	peekTokenKind = 'p' // varints: topic incarnation, due, slot
 	listTokenKind = 't' // the last topic's name
 
@@ -70,8 +70,15 @@ func badPageToken(token string) error {
 		"%s is not a nextPageToken of this listing", refusal.Quote(token))
 }
 
-// parseReceipts gives those of another subscription a slot that no record has, so that they are lost.
-func parseReceipts(given []string, subscription uint64) ([]state.Receipt, error) {
+// issuer stands for a subscription of this cluster. A cluster that was restored or recovered
+// gives the same slots to other messages, which an old receipt must not ack.
+func (s *Service) issuer(subscription uint64) uint64 {
+	const tagBits = 28 // four bytes as a varint
+	return subscription ^ xxh3.HashString(s.clusterID())>>(64-tagBits)
+}
+
+// parseReceipts gives those of another issuer a slot that no record has, so that they are lost.
+func parseReceipts(given []string, issuer uint64) ([]state.Receipt, error) {
 	if err := checkItems("receipts", len(given)); err != nil {
 		return nil, err
 	}
@@ -83,7 +90,7 @@ func parseReceipts(given []string, subscription uint64) ([]state.Receipt, error)
 			return nil, refusal.New(morrowv1.Reason_REASON_INVALID_RECEIPT, field{"receipts", i}.name(""),
 				"%s is not a receipt that Poll gave", refusal.Quote(text))
 		}
-		if t[0] == subscription {
+		if t[0] == issuer {
 			receipts[i] = state.Receipt{Slot: t[1], Number: uint32(t[2])}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/morrow/morrow/internal/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
@@ -21,9 +22,15 @@ func (s *State) Member(id string) *logv1.Member {
 	return nil
 }
 
-// ForgetMembers readies restored state for a new cluster.
-func (s *State) ForgetMembers() {
+// Secede readies restored or recovered state for a new cluster. The old cluster gave out ids
+// that this state never saw, and so may another that was restored from it earlier. New ids
+// leap past both, by a ledger for each millisecond since 1970.
+func (s *State) Secede(now Instant) {
 	s.clusterID, s.members, s.hosts = "", nil, nil
+	s.lastLedger += uint64(max(now.Floor(), 0))
+	for _, t := range s.topics {
+		t.nextID = record.ID{}
+	}
 }
 
 func (s *State) searchMember(id string) (int, bool) {

@@ -905,7 +905,7 @@ type AckResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The receipts that had no effect because their delivery is over (the message
 	// was nacked, cancelled or handed out again) or belongs to another
-	// subscription. Such a message may come again.
+	// subscription or cluster. Such a message may come again.
 	Lost          []string `protobuf:"bytes,1,rep,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
