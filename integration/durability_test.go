@@ -98,7 +98,7 @@ func TestKillingAllNodesLosesAndRepeatsNothing(t *testing.T) {
 
 func TestANodeThatMissedSealsAndATruncationCatchesUpAndLeads(t *testing.T) {
 	t.Parallel()
-	c := testcluster.New(t, testcluster.Options{Nodes: 3, Flags: []string{"--snapshot-size=64KiB", "--trail-size=1KiB"}})
+	c := testcluster.New(t, testcluster.Options{Nodes: 3, Flags: []string{"--snapshot-after=64KiB", "--log-keep=1KiB"}})
 	leader, away := c.Leader(), c.Follower()
 	q := newTopic(t, leader.GRPC()).configure(bucketsOf(50, 10) + `,"maxNumBuckets":8`)
 	away.Kill()

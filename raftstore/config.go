@@ -64,8 +64,8 @@ type Config struct {
 	CacheBytes int64
 	// BacklogBytes bounds the sealed buckets that are not yet on disk.
 	BacklogBytes int64
-	// ScrubRest is the pause before each pass of the scrub. It defaults to a minute.
-	ScrubRest time.Duration
+	// ScrubPause is the pause before each pass of the scrub. It defaults to a minute.
+	ScrubPause time.Duration
 	// ObserveLedger is told of each operation on a ledger.
 	ObserveLedger func(topic string, op ledgerstore.Op, took time.Duration, err error)
 	// LedgerStorage, if set, wraps the folder of ledgers, to inject faults.

@@ -58,7 +58,7 @@ func (s *Store) openLedgers() (err error) {
 		storage = s.cfg.LedgerStorage(storage)
 	}
 	s.ledgers, err = ledgerstore.Open(ledgerstore.Config{
-		Storage: storage, CacheBytes: s.cfg.CacheBytes, BacklogBytes: s.cfg.BacklogBytes, ScrubRest: s.cfg.ScrubRest,
+		Storage: storage, CacheBytes: s.cfg.CacheBytes, BacklogBytes: s.cfg.BacklogBytes, ScrubPause: s.cfg.ScrubPause,
 		Logger: s.logger, Observe: s.cfg.ObserveLedger, Fetch: s.fetch,
 		Describe: func(bucket uint64) (text string) {
 			s.View(func(st *state.State) { text = st.DescribeBucket(bucket) })

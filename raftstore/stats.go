@@ -7,17 +7,14 @@ type Stats struct {
 	Term    uint64
 	Leading bool
 
-	// FirstIndex and LastIndex bound the log that is kept.
-	FirstIndex  uint64
-	LastIndex   uint64
-	CommitIndex uint64
+	// FirstIndex is where the log that is kept begins.
+	FirstIndex uint64
 	// AppliedIndex is that of the last entry that the state reflects.
 	AppliedIndex uint64
 	LogBytes     int64
 	// QueuedBytes of commands wait for the log.
 	QueuedBytes int64
 
-	SnapshotIndex uint64
 	SnapshotBytes int64
 	// Snapshots that this process has taken, and has got from a leader.
 	SnapshotsTaken     uint64
@@ -31,11 +28,8 @@ func (s *Store) Stats() Stats {
 	stats := Stats{
 		Term:               s.raft.CurrentTerm(),
 		FirstIndex:         first,
-		LastIndex:          s.raft.LastIndex(),
-		CommitIndex:        s.raft.CommitIndex(),
 		AppliedIndex:       s.Applied(),
 		LogBytes:           s.log.Bytes(0, math.MaxUint64),
-		SnapshotIndex:      snapshot.Index,
 		SnapshotBytes:      snapshot.Size,
 		SnapshotsTaken:     s.taken.Load(),
 		SnapshotsInstalled: s.installed.Load(),

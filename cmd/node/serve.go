@@ -22,10 +22,10 @@ type serveCommand struct {
 	ActorListen    string `group:"Addresses" placeholder:"HOST:PORT" help:"Actor traffic (default: the second port after the API's)."`
 	ActorAdvertise string `group:"Addresses" placeholder:"HOST:PORT" help:"Where other nodes reach that port."`
 
-	Join            []string      `group:"Cluster" placeholder:"HOST:PORT" help:"API addresses of any members, this node's own allowed. Ignored once the node is a member."`
-	BootstrapExpect int           `group:"Cluster" placeholder:"N" help:"Form a new cluster when N empty nodes have found each other, and none knows an existing one."`
-	ElectionTimeout time.Duration `group:"Cluster" default:"500ms" placeholder:"SPAN" help:"How long a silent leader is borne (default: ${default}). Raise it on slow links or busy hosts."`
-	NoAutoCreate    bool          `group:"Cluster" help:"Schedule and Poll create no topic or subscription. Give it to every node."`
+	Join            []string `group:"Cluster" placeholder:"HOST:PORT" help:"API addresses of any members, this node's own allowed. Ignored once the node is a member."`
+	BootstrapExpect int      `group:"Cluster" placeholder:"N" help:"Form a new cluster when N empty nodes have found each other, and none knows an existing one."`
+	ElectionTimeout span     `group:"Cluster" default:"500ms" placeholder:"SPAN" help:"How long a silent leader is borne (default: ${default}). Raise it on slow links or busy hosts."`
+	NoAutoCreate    bool     `group:"Cluster" help:"Schedule and Poll create no topic or subscription. Give it to every node."`
 
 	TLSCert   string   `group:"Security" name:"tls-cert" placeholder:"FILE" help:"The node's certificate, for the API and between nodes. Reloaded on change, as are the next three."`
 	TLSKey    string   `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key."`
@@ -34,12 +34,12 @@ type serveCommand struct {
 	Insecure  bool     `group:"Security" help:"Listen beyond loopback even without TLS and tokens."`
 	AllowHost []string `group:"Security" placeholder:"NAME" help:"Further host names that a node without tokens answers to."`
 
-	Memory       size `group:"Resources" default:"256MiB" placeholder:"SIZE" help:"For the ledger cache, mutable buckets and loaded segments (default: ${default}). The process takes more than this."`
-	MinFreeDisk  size `group:"Resources" placeholder:"SIZE" help:"Schedule is refused while this node has less free disk (default: 512MiB)."`
-	SnapshotSize size `group:"Resources" placeholder:"SIZE" help:"Take a snapshot after this much log (default: 32MiB)."`
-	TrailSize    size `group:"Resources" placeholder:"SIZE" help:"Keep this much log behind the snapshot, for followers that were away (default: 16MiB)."`
+	Memory        size `group:"Resources" default:"256MiB" placeholder:"SIZE" help:"For the ledger cache, mutable buckets and loaded segments (default: ${default}). The process takes more than this."`
+	MinFreeDisk   size `group:"Resources" placeholder:"SIZE" help:"Schedule is refused while this node has less free disk (default: 512MiB)."`
+	SnapshotAfter size `group:"Resources" placeholder:"SIZE" help:"Take a snapshot after this much log (default: 32MiB)."`
+	LogKeep       size `group:"Resources" placeholder:"SIZE" help:"Keep this much log behind the snapshot, for followers that were away (default: 16MiB)."`
 
-	ScrubRest time.Duration `group:"Resources" placeholder:"SPAN" help:"The pause before each pass of the scrub, which verifies every ledger (default: 1m)."`
+	ScrubPause span `group:"Resources" placeholder:"SPAN" help:"The pause before each pass of the scrub, which verifies every ledger (default: 1m)."`
 
 	LogLevel  slog.Level `group:"Log" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default: ${default})."`
 	LogFormat string     `group:"Log" default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json (default: ${default})."`
@@ -83,7 +83,7 @@ func (c *serveCommand) config() node.Config {
 		ActorAdvertise:   c.ActorAdvertise,
 		Join:             c.Join,
 		BootstrapExpect:  c.BootstrapExpect,
-		ElectionTimeout:  c.ElectionTimeout,
+		ElectionTimeout:  time.Duration(c.ElectionTimeout),
 		NoAutoCreate:     c.NoAutoCreate,
 		TLSCert:          c.TLSCert,
 		TLSKey:           c.TLSKey,
@@ -93,9 +93,9 @@ func (c *serveCommand) config() node.Config {
 		AllowHosts:       c.AllowHost,
 		MemoryBytes:      int64(c.Memory),
 		MinFreeDiskBytes: int64(c.MinFreeDisk),
-		SnapshotBytes:    int64(c.SnapshotSize),
-		ScrubRest:        c.ScrubRest,
-		TrailBytes:       int64(c.TrailSize),
+		SnapshotBytes:    int64(c.SnapshotAfter),
+		ScrubPause:       time.Duration(c.ScrubPause),
+		TrailBytes:       int64(c.LogKeep),
 		Logger:           slog.New(handler),
 	}
 }

@@ -36,7 +36,7 @@ type trial struct {
 // newTrial runs the test in parallel. The nodes keep a short log, so one that was away needs a snapshot.
 func newTrial(t *testing.T, nodes int, flags ...string) trial {
 	t.Parallel()
-	flags = append([]string{"--snapshot-size=64KiB", "--trail-size=16KiB"}, flags...)
+	flags = append([]string{"--snapshot-after=64KiB", "--log-keep=16KiB"}, flags...)
 	return trial{testcluster.New(t, testcluster.Options{Nodes: nodes, Flags: flags}), t}
 }
 

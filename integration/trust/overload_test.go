@@ -89,7 +89,7 @@ func TestANearlyFullDiskRefusesSchedulesAndLetsTheRestFreeIt(t *testing.T) {
 func TestTenTimesTooMuchLoadIsRefusedAndCausesNoElection(t *testing.T) {
 	// A node lets in 48 MiB of large Schedules at once.
 	const size, offered = 1 << 20, 10 * 48
-	c := newTrial(t, 3, "--snapshot-size=32MiB", "--trail-size=16MiB", "--election-timeout=3s")
+	c := newTrial(t, 3, "--snapshot-after=32MiB", "--log-keep=16MiB", "--election-timeout=3s")
 	stock, leader, term := c.stock(70), c.Leader(), c.view().Term
 	body, err := proto.Marshal(&morrowv1.ScheduleRequest{Topic: "flood", Messages: []*morrowv1.NewMessage{{Payload: make([]byte, size)}}})
 	c.must(err)

@@ -22,8 +22,8 @@ type Config struct {
 	BacklogBytes int64
 	// OpenFiles bounds the files kept open for reading. The default is 2048.
 	OpenFiles int
-	// ScrubRest is the pause before each pass of the scrub. The default is a minute.
-	ScrubRest time.Duration
+	// ScrubPause is the pause before each pass of the scrub. The default is a minute.
+	ScrubPause time.Duration
 
 	// Observe is told of each operation.
 	Observe func(topic string, op Op, took time.Duration, err error)
@@ -38,7 +38,7 @@ func (c Config) withDefaults() Config {
 	c.CacheBytes = cmp.Or(c.CacheBytes, 32<<20)
 	c.BacklogBytes = cmp.Or(c.BacklogBytes, 64<<20)
 	c.OpenFiles = cmp.Or(c.OpenFiles, 2048)
-	c.ScrubRest = cmp.Or(c.ScrubRest, time.Minute)
+	c.ScrubPause = cmp.Or(c.ScrubPause, time.Minute)
 	if c.Observe == nil {
 		c.Observe = func(string, Op, time.Duration, error) {}
 	}

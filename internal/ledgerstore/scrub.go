@@ -26,7 +26,7 @@ func (see meter) Write(b []byte) (int, error) {
 // scrub verifies every file again and again, slowly, so that damage is found
 // while peers still have good copies and before its messages are due.
 func (s *Store) scrub(ctx context.Context) {
-	for sleep(ctx, s.config.ScrubRest) {
+	for sleep(ctx, s.config.ScrubPause) {
 		s.mu.Lock()
 		entries := slices.Collect(maps.Values(s.entries))
 		s.mu.Unlock()

@@ -24,7 +24,7 @@ func (s *Set) collectNode(out samples) {
 	out.gauge("morrow_ledger_cache_bytes", "Memory in the cache of ledger blocks.", float64(store.Ledgers().CachedBytes()))
 	free, total := s.sources.Cluster.Disk()
 	out.gauge("morrow_disk_free_bytes", "Free space on the data folder's disk.", float64(free))
-	out.gauge("morrow_disk_size_bytes", "The size of the data folder's disk.", float64(total))
+	out.gauge("morrow_disk_total_bytes", "The size of the data folder's disk.", float64(total))
 
 	term := store.Term()
 	if term == nil {
@@ -36,7 +36,7 @@ func (s *Set) collectNode(out samples) {
 	out.gauge("morrow_topics", "Topics that exist.", float64(topics))
 	out.gauge("morrow_request_id_window_seconds", "How long request ids are really remembered.", float64(window)/1000)
 	for _, n := range s.sources.Cluster.Describe(term).Nodes {
-		member := out.with("member", n.Id)
+		member := out.with("node", n.Id)
 		member.flag("morrow_member_healthy", "Whether the member answers the leader's probes.", n.Healthy)
 		member.gauge("morrow_member_lag_entries", "Log entries that the member has yet to apply.", float64(n.Lag))
 		member.gauge("morrow_member_clock_offset_seconds", "How far the member's clock is ahead of the leader's.", n.ClockOffset.AsDuration().Seconds())

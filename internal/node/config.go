@@ -53,7 +53,7 @@ type Config struct {
 	ElectionTimeout  time.Duration
 	SnapshotBytes    int64
 	TrailBytes       int64
-	ScrubRest        time.Duration
+	ScrubPause       time.Duration
 
 	// Logger defaults to none.
 	Logger *slog.Logger
@@ -77,8 +77,8 @@ func (c Config) complete() (Config, error) {
 		return c, errors.New("--data-dir must name a folder")
 	case c.MemoryBytes < minMemoryBytes:
 		return c, fmt.Errorf("--memory is %d bytes, under the least of %s", c.MemoryBytes, humanize.IBytes(minMemoryBytes))
-	case c.ScrubRest < 0:
-		return c, fmt.Errorf("--scrub-rest is %s, and cannot be negative", c.ScrubRest)
+	case c.ScrubPause < 0:
+		return c, fmt.Errorf("--scrub-pause is %s, and cannot be negative", c.ScrubPause)
 	case c.ElectionTimeout < minElectionTimeout:
 		return c, fmt.Errorf("--election-timeout is %s, under the least of %s", c.ElectionTimeout, minElectionTimeout)
 	}

@@ -85,7 +85,7 @@ func (n *Node) start(c Config) error {
 		Now:             c.Hooks.Now,
 		ElectionTimeout: c.ElectionTimeout,
 		SnapshotBytes:   c.SnapshotBytes,
-		ScrubRest:       c.ScrubRest,
+		ScrubPause:      c.ScrubPause,
 		TrailBytes:      c.TrailBytes,
 		CacheBytes:      cacheBytes,
 		ObserveLedger:   set.ObserveLedger,

@@ -45,7 +45,7 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 
 	// A short log makes nodes that were away catch up by snapshot, and a restless scrub finds damage within the run.
 	cluster, err := startCluster(ctx, testcluster.Options{
-		Nodes: r.nodes, Dir: dir, Flags: []string{"--snapshot-size=128KiB", "--trail-size=32KiB", "--scrub-rest=500ms"},
+		Nodes: r.nodes, Dir: dir, Flags: []string{"--snapshot-after=128KiB", "--log-keep=32KiB", "--scrub-pause=500ms"},
 	})
 	if err != nil {
 		return seen, err

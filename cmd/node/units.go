@@ -3,8 +3,12 @@ package main
 import (
 	"fmt"
 	"math"
+	"strconv"
+	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/morrow/morrow/internal/human"
 )
 
 // size is a flag in bytes.
@@ -15,6 +19,18 @@ func (s *size) UnmarshalText(text []byte) error {
 	if err != nil || bytes == 0 || bytes > math.MaxInt64>>8 {
 		return fmt.Errorf("%q is not a size above 0, such as 256MiB or 2GB", text)
 	}
+	if _, err := strconv.Atoi(string(text)); err == nil {
+		return fmt.Errorf("%q has no unit, such as MiB or GB", text)
+	}
 	*s = size(bytes)
 	return nil
+}
+
+// span is a flag that is a length of time.
+type span time.Duration
+
+func (s *span) UnmarshalText(text []byte) error {
+	length, err := human.ParseSpan(string(text))
+	*s = span(length)
+	return err
 }
