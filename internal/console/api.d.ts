@@ -29,6 +29,7 @@ declare namespace Morrow {
     subscriptions: number;
     buckets: number;
     overdue: string;
+    isDeadLetterTopic: boolean;
   }
   interface GetTopicResponse {
     topic: string;

@@ -15,6 +15,7 @@ import (
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	_ "github.com/morrow/morrow/internal/node" // so that a change to it voids cached results
 	"github.com/morrow/morrow/internal/testcluster"
@@ -35,6 +36,8 @@ func TestInChromium(t *testing.T) {
 	follower := c.Follower()
 	s := scene{startBrowser(t), c, follower.GRPC(), follower.ID, follower.URL()}
 	t.Run("a message is found by key, moved and cancelled", s.findMoveCancel)
+	t.Run("a time at a clock change is never guessed", s.clockChange)
+	t.Run("a page offers and does only what still applies", s.stalePage)
 	t.Run("a dead letter is read and redriven", s.redrive)
 	t.Run("markup shows as text", s.markup)
 	t.Run("a page of another origin changes nothing", s.foreignPage)
@@ -117,6 +120,44 @@ func (s scene) findMoveCancel(t *testing.T) {
 	if _, err := s.api.Get(t.Context(), get); connect.CodeOf(err) != connect.CodeNotFound {
 		t.Errorf("after the cancel, Get gave %v", err)
 	}
+}
+
+func (s scene) clockChange(t *testing.T) {
+	secondTime := time.Date(2060, 10, 31, 1, 30, 0, 0, time.UTC) // that Berlin's clocks show 02:30
+	s.schedule(t, "clocks", &morrowv1.NewMessage{Key: "k", DeliverAt: timestamppb.New(secondTime)})
+	b := openTab(t, s.browser)
+	b.open(s.url + "/#/message?topic=clocks&find=k")
+	b.press("Reschedule")
+	b.see("The clocks show that time twice")
+	b.press("Reschedule")
+	b.see("It is now due at 2060-10-31 02:30:00 GMT+1")
+
+	const heldBack = `() => !document.querySelector("dialog form").checkValidity()`
+	b.press("Reschedule")
+	b.set("dialog input", "2060-03-28T02:30")
+	b.see("A clock change skips that time")
+	b.until(heldBack)
+	b.set("dialog input", "2060-10-31T02:15")
+	b.until(heldBack)
+	b.set("dialog select", "2060-10-31T00:15:00.000Z")
+	b.press("Reschedule")
+	b.see("It is now due at 2060-10-31 02:15:00 GMT+2")
+}
+
+func (s scene) stalePage(t *testing.T) {
+	const topic = "stale"
+	must(s.api.PutSubscription(t.Context(), &morrowv1.PutSubscriptionRequest{Topic: topic, Subscription: "audit"}))(t)
+	s.schedule(t, topic, &morrowv1.NewMessage{Key: "due"})
+	b := openTab(t, s.browser)
+	b.open(s.url + "/#/message?topic=stale&find=due")
+	b.see("Reschedule")
+	b.until(`() => !document.body.innerText.includes("Deliver now")`)
+
+	b.press("Overview")
+	b.press("Pause audit")
+	must(s.api.DeleteSubscription(t.Context(), &morrowv1.DeleteSubscriptionRequest{Topic: topic, Subscription: "audit"}))(t)
+	b.press("Pause")
+	b.see("Nothing changed: audit was deleted.", "No one has subscribed")
 }
 
 func (s scene) redrive(t *testing.T) {

@@ -89,7 +89,7 @@ func (s scene) tour(t *testing.T) {
 	describe := func() *morrowv1.GetTopicResponse {
 		return must(s.api.GetTopic(t.Context(), &morrowv1.GetTopicRequest{Topic: reminders}))(t)
 	}
-	b := openTab(t, s.browser, "ERR_CONNECTION_REFUSED")
+	b := openTab(t, s.browser, "net::ERR_") // the node is killed, perhaps in the middle of an answer
 	began := time.Now()
 	b.open(s.url)
 	b.see("shop/payments/retries is ", "page 1 of")
@@ -150,7 +150,7 @@ func (s scene) tour(t *testing.T) {
 	b.press("Cluster")
 	bucket := describe().Buckets[0]
 	b.press("Move bucket " + bucket.Id)
-	b.see("New host")
+	b.see("New node")
 	b.press("Move")
 	b.see("is now served by")
 	if after := describe().Buckets[0]; after.Node == bucket.Node {

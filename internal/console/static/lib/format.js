@@ -43,14 +43,25 @@ export const inUTC = () => localStorage.getItem("zone") === "UTC";
 /** The zone that times are shown and typed in. */
 export const zone = () => (inUTC() ? "UTC" : new Intl.DateTimeFormat().resolvedOptions().timeZone);
 
-/** The value of a datetime-local input. @param {number} millis */
-export function toWallClock(millis) {
-  const offset = inUTC() ? 0 : new Date(millis).getTimezoneOffset() * minute;
-  return new Date(millis - offset).toISOString().slice(0, 19);
-}
+/** @param {number} millis */
+const behindUTC = (millis) => (inUTC() ? 0 : new Date(millis).getTimezoneOffset() * minute);
 
-/** The instant that a datetime-local input means, in RFC 3339. @param {string} value */
+/** The value of a datetime-local input. @param {number} millis */
+export const toWallClock = (millis) => new Date(millis - behindUTC(millis)).toISOString().slice(0, 19);
+
+/** The instant that a datetime-local input means, in RFC 3339; the first, if it has two. @param {string} value */
 export const fromWallClock = (value) => new Date(inUTC() ? `${value}Z` : value).toISOString();
+
+/**
+ * The instants at which the clocks show a datetime-local value, in order: none if a clock
+ * change skips it, and two if one repeats it.
+ * @param {string} value
+ */
+export function readings(value) {
+  const wall = Date.parse(`${value}Z`);
+  const around = [wall - day, wall + day].map((side) => wall + behindUTC(side));
+  return [...new Set(around)].filter((at) => at - behindUTC(at) === wall);
+}
 
 const localZoneName = new Intl.DateTimeFormat("en", { timeZoneName: "short" });
 

@@ -4,7 +4,7 @@ import { div, fill, h, span } from "../lib/dom.js";
 import { enumWords } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { href } from "../lib/route.js";
-import { badge, button, card, empty, moment, snippet, table } from "../parts/blocks.js";
+import { badge, button, card, empty, moment, overdueBy, snippet, table } from "../parts/blocks.js";
 import { cancel, deliverNow, reschedule } from "../parts/message-actions.js";
 import { payloadCard } from "../parts/payload.js";
 import { topicHead } from "../parts/topic-head.js";
@@ -66,7 +66,7 @@ function factsCard(topic, { message, waiting }) {
       "actions",
       origin !== undefined && h("a", { href: href("dead-letters", { topic: origin, subscription }) }, "Its dead letters"),
       waiting && button("Reschedule", message.id, () => reschedule(topic, message)),
-      waiting && button("Deliver now", message.id, () => deliverNow(topic, message)),
+      waiting && !overdueBy(message.deliverAt) && button("Deliver now", message.id, () => deliverNow(topic, message)),
       button("Cancel", message.id, () => cancel(topic, message), "danger"),
     ),
     facts([

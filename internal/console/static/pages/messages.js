@@ -5,9 +5,9 @@ import { fromWallClock, plural, zone } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { href } from "../lib/route.js";
 import { badge, card, empty, field, moment, overdueBy, snippet, table } from "../parts/blocks.js";
-import { timeInput } from "../parts/message-actions.js";
 import { pageSize, pager } from "../parts/pager.js";
 import { preview } from "../parts/payload.js";
+import { timeInput } from "../parts/time-field.js";
 import { topicHead } from "../parts/topic-head.js";
 
 /** @type {import("../lib/route.js").Page} */

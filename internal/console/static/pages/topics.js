@@ -7,13 +7,15 @@ import { href, remember } from "../lib/route.js";
 import { badge, banner, button, card, empty, figure, lateAfter, lateness, overdueBy, stat, table } from "../parts/blocks.js";
 import { loadHealth } from "../parts/health.js";
 import { pageSize } from "../parts/pager.js";
-import { isDeadLetterTopic, topicName } from "../parts/topic-head.js";
+import { topicName } from "../parts/topic-head.js";
 
 /** @typedef {ReturnType<typeof toRow>} Row */
 
 /** @param {Morrow.TopicSummary} summary */
 function toRow(summary) {
-  const grave = isDeadLetterTopic(summary.topic, summary.subscriptions);
+  // Dead letters are due from the moment that they arrive, and wait for a person. They
+  // are late only if someone has subscribed to them.
+  const grave = summary.isDeadLetterTopic && summary.subscriptions === 0;
   return {
     ...summary,
     grave,

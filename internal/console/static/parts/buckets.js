@@ -35,7 +35,7 @@ export function bucketsCard({ topic, buckets, mutableMessages }, title = "Bucket
       ["Last due", (b) => span("faint", relative(b.lastDueAt)), "number"],
       ["Messages", (b) => figure(b.messages), "number"],
       ["Size", (b) => (Number(b.sizeBytes) ? size(b.sizeBytes) : span("faint", "being written")), "number"],
-      ["Host", (b) => snippet(b.node)],
+      ["Node", (b) => snippet(b.node)],
       ["", (b) => button("Move", `bucket ${b.id}`, () => void move(topic, b)), "number"],
     ]),
     div("card-foot", "Each bar spans a bucket's due times. The upright line is now."),
@@ -46,13 +46,13 @@ export function bucketsCard({ topic, buckets, mutableMessages }, title = "Bucket
 async function move(topic, bucket) {
   const select = h("select", { required: true });
   const choice = await call("AdminService/GetCluster", {}).then(({ nodes }) => {
-    const hosts = nodes.filter((n) => n.healthy && !n.draining && n.id !== bucket.node);
-    select.append(...hosts.map((n) => new Option(`${n.id} (${plural(n.buckets, "bucket")})`, n.id)));
-    return hosts.length > 0 ? field("New host", select) : h("p", {}, "No other node can take it now.");
+    const others = nodes.filter((n) => n.healthy && !n.draining && n.id !== bucket.node);
+    select.append(...others.map((n) => new Option(`${n.id} (${plural(n.buckets, "bucket")})`, n.id)));
+    return others.length > 0 ? field("New node", select) : h("p", {}, "No other node can take it now.");
   }, problem);
   ask({
     title: `Move bucket ${bucket.id} from ${bucket.node}?`,
-    body: [h("p", {}, "No data moves, since every node has every ledger. The next change of hosts may move it again."), choice],
+    body: [h("p", {}, "No data moves, since every node has every ledger. The next change of nodes may move it again."), choice],
     verb: "Move",
     async act() {
       await call("AdminService/MoveBucket", { topic, bucket: bucket.id, node: select.value });

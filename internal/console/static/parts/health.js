@@ -9,7 +9,7 @@ import { banner } from "./blocks.js";
 export function troubles(node) {
   if (!node.healthy) return ["down"];
   return [
-    !node.caughtUp && "behind",
+    !node.caughtUp && "catching up",
     node.damagedLedgers > 0 && plural(node.damagedLedgers, "damaged ledger"),
     lowOnDisk(node) && "low on disk",
     Math.abs(parseFloat(node.clockOffset)) > 1 && "clock is off",

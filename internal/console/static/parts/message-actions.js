@@ -1,16 +1,13 @@
 // What an operator can do to messages.
 import { call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { fromWallClock, instant, plural, toWallClock, zone } from "../lib/format.js";
-import { field, snippet } from "./blocks.js";
+import { instant, plural } from "../lib/format.js";
+import { snippet } from "./blocks.js";
 import { ask } from "./dialog.js";
+import { instantField } from "./time-field.js";
 
 /** @param {Morrow.Message} message */
 const naming = (message) => h("p", { className: "subject" }, snippet(message.key || message.id));
-
-/** An input for a time in the chosen zone. @param {number} millis NaN for none. */
-export const timeInput = (millis) =>
-  h("input", { type: "datetime-local", step: "1", max: "9999-01-01T00:00", value: isNaN(millis) ? "" : toWallClock(millis) });
 
 /** @param {string} topic @param {Morrow.Message} message */
 export function cancel(topic, message) {
@@ -30,14 +27,13 @@ export function cancel(topic, message) {
 
 /** @param {string} topic @param {Morrow.Message} message */
 export function reschedule(topic, message) {
-  const input = timeInput(Date.parse(message.deliverAt));
-  input.required = true;
+  const due = instantField("New due time", Date.parse(message.deliverAt));
   ask({
     title: "Reschedule this message",
-    body: [naming(message), field(`New due time (${zone()})`, input)],
+    body: [naming(message), due.element],
     verb: "Reschedule",
     act(requestId) {
-      const deliverAt = fromWallClock(input.value);
+      const deliverAt = due.value();
       // An id is refused with other content, and the user may correct the time.
       return moveTo({ topic, id: message.id, deliverAt, requestId: `${requestId}-${deliverAt}` });
     },

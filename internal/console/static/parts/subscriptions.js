@@ -1,5 +1,5 @@
 // A topic's subscriptions, which can be paused.
-import { call } from "../lib/api.js";
+import { call, ignoring } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { enumWords } from "../lib/format.js";
 import { href } from "../lib/route.js";
@@ -44,6 +44,9 @@ function setPaused(topic, subscription, paused) {
     body: [h("p", {}, effect)],
     verb,
     async act() {
+      // PutSubscription creates what is missing, and the page may be old.
+      const described = await call("AdminService/GetTopic", { topic }).catch(ignoring("not_found"));
+      if (!described?.subscriptions.some((s) => s.name === subscription)) return `Nothing changed: ${subscription} was deleted.`;
       await call("AdminService/PutSubscription", { topic, subscription, config: { paused } });
       return `${verb}d ${subscription}.`;
     },

@@ -24,10 +24,3 @@ export function topicHead(topic, tab, sought = "") {
     ),
   );
 }
-
-/**
- * Dead letters are due from the moment that they arrive, and wait for a person. They
- * are late only if someone has subscribed to them.
- * @param {string} topic @param {number} subscriptions
- */
-export const isDeadLetterTopic = (topic, subscriptions) => subscriptions === 0 && topic.endsWith("-DLQ");
