@@ -36,10 +36,17 @@ build() { # OS ARCH PACKAGE OUTPUT
 		-ldflags "-s -w -X $(go list -m)/internal/version.release=$version" "$3"
 }
 
+# Copies the docs and what they link to, but for deploy/.
 copy_docs() { # FOLDER
 	mkdir -p "$1"
-	cp -R docs "$1"
+	tar -c docs CONTRIBUTING.md bench/README.md proto/morrow/v1/*.proto client/example_test.go \
+		examples/{go/*.go,node/*.mjs,python/*.py} scripts/certs.sh | tar -x -C "$1"
 	find . -maxdepth 1 \( -name README.md -o -name 'LICENSE*' \) -exec cp {} "$1" \;
+}
+
+copy_deploy() { # FOLDER PART...
+	mkdir -p "$1"
+	tar -C deploy --exclude='*.go' -c "${@:2}" | tar -x -C "$1"
 }
 
 make_deb() { # ARCH BINARIES
@@ -52,6 +59,8 @@ make_deb() { # ARCH BINARIES
 	cp deploy/systemd/morrow.env "$tree/etc/default/morrow"
 	echo 'complete -o default -o bashdefault -C /usr/bin/morrow morrow' >"$tree/usr/share/bash-completion/completions/morrow"
 	copy_docs "$tree/usr/share/doc/morrow"
+	copy_deploy "$tree/usr/share/morrow" grafana kubernetes prometheus
+	ln -s ../../morrow "$tree/usr/share/doc/morrow/deploy"
 	chmod -R u=rwX,go=rX "$tree"
 	size=$(du -sk "$tree" | cut -f1)
 	sed "s/@VERSION@/$number/; s/@ARCH@/$1/; s/@SIZE@/$size/" deploy/debian/control >"$tree/DEBIAN/control"
@@ -68,9 +77,8 @@ for target in "$@"; do
 	build "$os" "$arch" ./cmd/node "$work/$name/morrow-node"
 	build "$os" "$arch" ./cmd/morrow "$work/$name/morrow"
 	copy_docs "$work/$name"
-	cp -R deploy "$work/$name"
-	rm -r "$work/$name/deploy/debian"
-	find "$work/$name" -name '*.go' -delete
+	# The Compose file stays out: it builds its image from the source.
+	copy_deploy "$work/$name/deploy" grafana kubernetes prometheus systemd
 	tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX --mtime="@$SOURCE_DATE_EPOCH" -c "$name" |
 		gzip -n >"$dist/$name.tar.gz"
 	files+=("$name.tar.gz")
