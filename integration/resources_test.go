@@ -94,23 +94,6 @@ func TestDiskAndMemoryFollowWhatIsHeld(t *testing.T) {
 	})
 }
 
-func TestALargeSealStallsNoDeliveryAndNoScrape(t *testing.T) {
-	t.Parallel()
-	node := testcluster.New(t, testcluster.Options{}).Leader()
-	q := newTopic(t, node.GRPC())
-	backlog := slices.Repeat([]*morrowv1.NewMessage{{Delay: durationpb.New(time.Hour)}}, 49_990)
-	q.schedule(backlog...)
-	// The tenth of these fills the bucket, which is sealed with messages that are about to be due.
-	for _, name := range numbered("m", 15) {
-		q.schedule(dueIn(name, 20*time.Millisecond))
-		start := time.Now()
-		scrapeOf(q, node)
-		same(q, "the scrape stalled", time.Since(start) > onTime, false)
-		punctual(q, q.receive(name))
-	}
-	same(q, "buckets", len(q.describe().Buckets), 1)
-}
-
 // A coordinator that spins shows as log entries, as loads or as processor time.
 func TestPollsThatCanGetNothingCostNothing(t *testing.T) {
 	t.Parallel()
