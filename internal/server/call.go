@@ -51,6 +51,7 @@ func (s *Server) serveCall(w *reply, r *http.Request, p *procedure) {
 		return
 	}
 	defer c.ticket.leave()
+	w.whole = !c.format.framed
 
 	if p.lane == pollLane {
 		var end context.CancelCauseFunc

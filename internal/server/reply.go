@@ -3,6 +3,7 @@ package server
 import (
 	"container/list"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -12,6 +13,7 @@ import (
 type reply struct {
 	http.ResponseWriter
 	server *Server
+	whole  bool // the body comes in one Write
 	begun  bool
 	muted  bool
 	armed  time.Time
@@ -28,6 +30,10 @@ func (w *reply) Write(data []byte) (int, error) {
 	const buffered = 4 << 10 // what net/http has room for with any response
 	if w.muted {
 		return len(data), nil
+	}
+	if w.whole && !w.begun && len(data) > buffered {
+		// Or it goes in chunks, and the last costs each side a system call.
+		w.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	}
 	w.begin()
 	if len(data) > buffered {

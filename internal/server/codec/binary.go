@@ -68,9 +68,16 @@ func (s shape) Check(data []byte) (int, error) {
 	return w.verdict(func() string { return w.longList })
 }
 
-func (shape) Decode(data []byte, into proto.Message) error {
-	// UnmarshalVTUnsafe would let a name that a handler keeps pin the whole request.
-	if err := into.(interface{ UnmarshalVT([]byte) error }).UnmarshalVT(data); err != nil {
+func (shape) Decode(data []byte, into proto.Message) (err error) {
+	switch request := into.(type) {
+	case *morrowv1.ScheduleRequest:
+		err = decodeSchedule(data, request)
+	case *morrowv1.AckRequest:
+		err = decodeAck(data, request)
+	default:
+		err = into.(interface{ UnmarshalVT([]byte) error }).UnmarshalVT(data)
+	}
+	if err != nil {
 		return refusal.New(morrowv1.Reason_REASON_MALFORMED_REQUEST, "", "the request is not valid protobuf: %v", err)
 	}
 	return nil

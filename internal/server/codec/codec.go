@@ -25,7 +25,7 @@ type Decoder interface {
 	// Check allocates next to nothing, and estimates by how many bytes the decoded
 	// request will be larger than data.
 	Check(data []byte) (overhead int, err error)
-	// Decode reads data that passed Check. The message keeps none of its memory.
+	// Decode reads data that passed Check. The items of a batch may share its memory.
 	Decode(data []byte, into proto.Message) error
 }
 

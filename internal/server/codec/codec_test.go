@@ -48,7 +48,7 @@ func batch(messages int) *morrowv1.ScheduleRequest {
 	return request
 }
 
-func TestTheLargestBatchIsReadAndKeepsNothingOfItsBuffer(t *testing.T) {
+func TestTheLargestBatchIsRead(t *testing.T) {
 	want := batch(maxItems)
 	binary, _ := want.MarshalVT()
 	for _, c := range []struct {
@@ -59,9 +59,23 @@ func TestTheLargestBatchIsReadAndKeepsNothingOfItsBuffer(t *testing.T) {
 			t.Errorf("%T: overhead %d", c.Decoder, overhead)
 		}
 		got, err := read(c, c.data)
-		clear(c.data)
 		if err != nil || !proto.Equal(got, want) {
 			t.Errorf("%T: the request differs; %v", c.Decoder, err)
+		}
+	}
+}
+
+func TestNoNameKeepsItsRequestInMemory(t *testing.T) {
+	for _, want := range []proto.Message{
+		&morrowv1.ScheduleRequest{Topic: "orders", RequestId: "first"},
+		&morrowv1.AckRequest{Topic: "orders", Subscription: "billing"},
+		&morrowv1.PollRequest{Topic: "orders", Consumer: "one"},
+	} {
+		data, _ := proto.Marshal(want)
+		got := want.ProtoReflect().New().Interface()
+		err := Binary(want.ProtoReflect().Descriptor()).Decode(data, got)
+		if clear(data); err != nil || !proto.Equal(got, want) {
+			t.Errorf("%v has become %v: %v", want, got, err)
 		}
 	}
 }
