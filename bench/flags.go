@@ -22,7 +22,7 @@ type flags struct {
 	Only    []string `help:"Scenarios to run, of ${enum} (default: all)." enum:"${scenarios}" placeholder:"NAME"`
 	Skip    []string `help:"Scenarios to leave out." enum:"${scenarios}" placeholder:"NAME"`
 	Systems []string `help:"Systems to run, of ${enum} (default: all)." enum:"${systems}" placeholder:"NAME"`
-	Rounds  int      `help:"Turns of each system in schedule, drain and single (default: 3)." placeholder:"N"`
+	Rounds  int      `help:"Turns of each system in schedule, drain and single, and repeats of a lateness stream (default: 3)." placeholder:"N"`
 
 	Scale   float64 `help:"Multiply every count of messages and length of time by this." default:"1"`
 	Pending int64   `help:"The backlog of scale and ahead." default:"100000000"`

@@ -27,24 +27,29 @@ type Steady struct {
 func (s Steady) Run(ctx context.Context, producer Caller, consumers []Caller, patience time.Duration) ([]float64, error) {
 	start := time.Now().Add(Lead).UnixMilli()
 	work := NewWork(s.PayloadSize, func(serial int64) int64 { return start + serial*1000/s.PerSecond })
-	batch := make([]Message, s.PerSecond/callsPerSecond)
-	total := max(1, int64(s.Length.Seconds()*callsPerSecond)) * int64(len(batch))
+	room, step := make([]Message, max(Batch, s.PerSecond/callsPerSecond)), s.PerSecond/callsPerSecond
+	total := max(1, int64(s.Length.Seconds()*callsPerSecond)) * step
 	tally := NewTally(work, total)
 	tally.lateness = []float64{}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		for sent := int64(0); sent < total; sent += int64(len(batch)) {
+		for sent := int64(0); sent < total; {
 			select {
 			case <-time.After(time.Until(time.UnixMilli(work.due(sent))) - Lead):
 			case <-s.Stop:
 				tally.endAt(sent)
 				return nil
 			}
+			// After a slow call, the next takes what has piled up. Otherwise the producer would
+			// fall behind for good, and its own delay would count as lateness.
+			behind := max(0, time.Now().Add(Lead).UnixMilli()-work.due(sent)) * s.PerSecond / 1000
+			batch := room[:min(step+behind/step*step, int64(len(room)), total-sent)]
 			work.fill(batch, sent)
 			if err := producer.Schedule(ctx, batch); err != nil {
 				return err
 			}
+			sent += int64(len(batch))
 		}
 		return nil
 	})

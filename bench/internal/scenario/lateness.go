@@ -36,7 +36,12 @@ func (r *Run) lateness(ctx context.Context) (failures error) {
 
 func (t *trial) steady(ctx context.Context, topic string) error {
 	length := time.Duration(t.count(steadyMillis)) * time.Millisecond
-	return t.profiled(ctx, func() error { return t.stream(ctx, topic, load.Steady{PerSecond: steadyRate, Length: length}) })
+	return t.profiled(ctx, func() (err error) {
+		for round := 0; round < t.Rounds && err == nil; round++ {
+			err = t.stream(ctx, topic, load.Steady{PerSecond: steadyRate, Length: length})
+		}
+		return err
+	})
 }
 
 func (t *trial) stream(ctx context.Context, topic string, stream load.Steady) error {
