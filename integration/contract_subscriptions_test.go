@@ -16,8 +16,8 @@ func inLane(lane string, names ...string) []*morrowv1.NewMessage {
 }
 
 func retriesDieAndComeBack(q *topic) {
-	grave := q.sibling("grave")
-	q.subscribe(fmt.Sprintf(`"maxAttempts":3,"retryDelays":["0.1s","0.3s"],"deadLetterTopic":%q`, grave.name))
+	deadLetters := q.sibling("dead")
+	q.subscribe(fmt.Sprintf(`"maxAttempts":3,"retryDelays":["0.1s","0.3s"],"deadLetterTopic":%q`, deadLetters.name))
 	id := q.schedule(dueIn("m", 0))[0].Id
 	got := q.receive("m")[0]
 	for i, delay := range []time.Duration{100 * time.Millisecond, 300 * time.Millisecond} {
@@ -31,10 +31,10 @@ func retriesDieAndComeBack(q *topic) {
 	q.schedule(dueNow("n", "o")...)
 	q.nack(`"deadLetter":true`, q.receive("n", "o")...)
 	q.interrupt()
-	grave.Client = q.Client
+	deadLetters.Client = q.Client
 	same(q, "Cancel on the origin", q.cancel("m")[0], outcomeNotFound)
 	same(q, "dead letters", q.describe().Subscriptions[0].DeadLetters, 3)
-	letters := do(grave, q.Peek, "").Messages
+	letters := do(deadLetters, q.Peek, "").Messages
 	same(q, "properties", fmt.Sprint(letters[0].Properties), fmt.Sprint(map[string]string{
 		"morrow.origin.topic": q.name, "morrow.origin.subscription": "default", "morrow.origin.id": id,
 		"morrow.attempts": "3", "morrow.reason": "out of stock",

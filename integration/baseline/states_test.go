@@ -45,8 +45,8 @@ func (w *writer) fillBuckets(topic string) {
 
 // fillDeliveries leaves a delivery in each state, beside a subscription that has received nothing.
 func (w *writer) fillDeliveries(topic string) {
-	work, graves := in(topic, "work"), topic+"-graves"
-	w.do("PutSubscription", work, fmt.Sprintf(`"config":{"lease":"43200s","maxAttempts":5,"retryDelays":["3600s","7200s"],"deadLetterTopic":%q}`, graves))
+	work, deadLetters := in(topic, "work"), topic+"-dead"
+	w.do("PutSubscription", work, fmt.Sprintf(`"config":{"lease":"43200s","maxAttempts":5,"retryDelays":["3600s","7200s"],"deadLetterTopic":%q}`, deadLetters))
 	w.do("PutSubscription", in(topic, "audit"))
 	var batch []string
 	for i, key := range []string{"acked", "leased", "extended", "lapsed", "retrying", "dead", "redriven", "cancelled", "second-attempt", "released"} {

@@ -7,6 +7,7 @@ import (
 	"github.com/morrow/morrow/internal/metrics"
 	"github.com/morrow/morrow/internal/record"
 	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/settings"
 	"github.com/morrow/morrow/internal/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -131,9 +132,9 @@ func searchForMany(ids, keys []string) (search backlog.Search, err error) {
 	for i, key := range keys {
 		f := field{"keys", i}
 		if key == "" {
-			return search, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name(""), "is empty, and must have 1 to %d bytes", maxKeyBytes)
+			return search, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name(""), "is empty, and must have 1 to %d bytes", settings.MaxKeyBytes)
 		}
-		if err := f.checkLength("", key, maxKeyBytes); err != nil {
+		if err := f.checkLength("", key, settings.MaxKeyBytes); err != nil {
 			return search, err
 		}
 		search.Keys = append(search.Keys, []byte(key))
@@ -149,7 +150,7 @@ func searchForOne(id, key string) (backlog.Search, error) {
 	}
 	if key != "" {
 		search.Keys = [][]byte{[]byte(key)}
-		return search, field{}.checkLength("key", key, maxKeyBytes)
+		return search, field{}.checkLength("key", key, settings.MaxKeyBytes)
 	}
 	parsed, err := field{}.parseID("id", id)
 	search.IDs = []record.ID{parsed}

@@ -15,12 +15,10 @@ import (
 )
 
 const (
-	maxItems         = 10_000
-	defaultItems     = 100
-	maxKeyBytes      = 1 << 10
-	maxPropertyBytes = 32 << 10
-	maxLabelBytes    = 256 // request ids and consumers
-	maxWait          = time.Minute
+	maxItems      = 10_000
+	defaultItems  = 100
+	maxLabelBytes = 256 // request ids and consumers
+	maxWait       = time.Minute
 )
 
 // field names a field for a refusal. In a batch, its name is put together only then.

@@ -33,7 +33,7 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 	}
 
 	response, size := &morrowv1.ListTopicsResponse{}, 0
-	found, graves := s.topicNames(auth.FromContext(ctx), req.Prefix, string(after))
+	found, deadLetterTopics := s.topicNames(auth.FromContext(ctx), req.Prefix, string(after))
 	for _, name := range found {
 		if size += len(name) + messageFrame; len(response.Topics) == pageSize || size > maxResponseBytes {
 			response.NextPageToken = string(appendToken(nil, listTokenKind, []byte(c.topic)))
@@ -41,7 +41,7 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 		}
 		c.topic = name
 		if summary, err := c.summarize(); err == nil {
-			summary.IsDeadLetterTopic = graves[name]
+			summary.IsDeadLetterTopic = deadLetterTopics[name]
 			response.Topics = append(response.Topics, summary)
 		} else if !isMissing(err) {
 			return nil, err
@@ -51,8 +51,8 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 }
 
 // topicNames also returns the names of all dead-letter topics, which it learns in the same pass.
-func (s *Service) topicNames(grant auth.Grant, prefix, after string) (found []string, graves map[string]bool) {
-	graves = map[string]bool{}
+func (s *Service) topicNames(grant auth.Grant, prefix, after string) (found []string, deadLetterTopics map[string]bool) {
+	deadLetterTopics = map[string]bool{}
 	prefix = strings.TrimPrefix(prefix, names.Scheme)
 	short := names.DefaultNamespace + "/" + prefix
 	s.config.Store.View(func(st *state.State) {
@@ -61,13 +61,13 @@ func (s *Service) topicNames(grant auth.Grant, prefix, after string) (found []st
 				found = append(found, t.Name)
 			}
 			for _, sub := range t.Subscriptions {
-				graves[sub.Settings.DeadLetterTopic] = true
+				deadLetterTopics[sub.Settings.DeadLetterTopic] = true
 			}
 		}
 	})
 	found = slices.DeleteFunc(found, func(name string) bool { return !grant.Sees(name) })
 	slices.Sort(found)
-	return found, graves
+	return found, deadLetterTopics
 }
 
 func (c call) summarize() (summary *morrowv1.TopicSummary, err error) {
@@ -79,8 +79,8 @@ func (c call) summarize() (summary *morrowv1.TopicSummary, err error) {
 		counted := map[string]bool{}
 		for _, sub := range t.Subscriptions {
 			summary.Leased += sub.Leased(now)
-			if grave := sub.Settings.DeadLetterTopic; !counted[grave] {
-				counted[grave] = true
+			if deadLetters := sub.Settings.DeadLetterTopic; !counted[deadLetters] {
+				counted[deadLetters] = true
 				summary.DeadLetters += c.deadLetters(s, sub)
 			}
 		}

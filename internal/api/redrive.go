@@ -62,8 +62,8 @@ func (r *redrive) run() error {
 			return state.NoSubscription(t.Name, r.subscription)
 		}
 		op.Subscription, op.DeadLetterTopic = sub.Incarnation, sub.Settings.DeadLetterTopic
-		if grave := s.Topic(op.DeadLetterTopic); grave != nil {
-			op.DeadLetterIncarnation = grave.Incarnation
+		if deadLetters := s.Topic(op.DeadLetterTopic); deadLetters != nil {
+			op.DeadLetterIncarnation = deadLetters.Incarnation
 		}
 		return nil
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/morrow/morrow/internal/metrics"
 	"github.com/morrow/morrow/internal/record"
 	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/settings"
 	"github.com/morrow/morrow/internal/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -152,13 +153,13 @@ func (f field) checkMessage(m *morrowv1.NewMessage) error {
 	for name, value := range m.Properties {
 		size += len(name) + len(value)
 	}
-	if size > maxPropertyBytes {
-		return refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name("properties"), "have %d bytes, and the limit is %d", size, maxPropertyBytes)
+	if size > settings.MaxPropertyBytes {
+		return refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name("properties"), "have %d bytes, and the limit is %d", size, settings.MaxPropertyBytes)
 	}
-	if err := f.checkLength("key", m.Key, maxKeyBytes); err != nil {
+	if err := f.checkLength("key", m.Key, settings.MaxKeyBytes); err != nil {
 		return err
 	}
-	return f.checkLength("orderingKey", m.OrderingKey, maxKeyBytes)
+	return f.checkLength("orderingKey", m.OrderingKey, settings.MaxKeyBytes)
 }
 
 // checkAllOrNoIDs refuses a mixed batch, which is wrong on any topic, at the message that is wrong on this one.

@@ -7,6 +7,7 @@ import (
 	"github.com/morrow/morrow/internal/backlog"
 	"github.com/morrow/morrow/internal/metrics"
 	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/settings"
 	"github.com/morrow/morrow/internal/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -132,5 +133,5 @@ func checkNack(req *morrowv1.NackRequest) (backlog.Failure, error) {
 		}
 		failure.Delay = &delay
 	}
-	return failure, field{}.checkLength("reason", req.Reason, maxKeyBytes)
+	return failure, field{}.checkLength("reason", req.Reason, settings.MaxKeyBytes)
 }

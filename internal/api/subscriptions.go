@@ -55,8 +55,8 @@ func (c call) putSubscription(name string, req *morrowv1.PutSubscriptionRequest)
 	if op.Settings, err = settings.PatchSubscription(c.topic, name, op.Settings, req.Config, req.Reset_); err != nil {
 		return err
 	}
-	if grave := op.Settings.DeadLetterTopic; grave != before && grave != names.DeadLetterTopic(c.topic, name) {
-		if err := c.checkDeadLetterTopic(grave); err != nil {
+	if deadLetters := op.Settings.DeadLetterTopic; deadLetters != before && deadLetters != names.DeadLetterTopic(c.topic, name) {
+		if err := c.checkDeadLetterTopic(deadLetters); err != nil {
 			return err
 		}
 	}
@@ -101,8 +101,8 @@ func (c call) describeSubscription(s *state.State, t *state.Topic, sub *state.Su
 }
 
 func (c call) deadLetters(s *state.State, sub *state.Subscription) int64 {
-	if grave := s.Topic(sub.Settings.DeadLetterTopic); grave != nil && auth.FromContext(c.ctx).Sees(grave.Name) {
-		return grave.Waiting()
+	if deadLetters := s.Topic(sub.Settings.DeadLetterTopic); deadLetters != nil && auth.FromContext(c.ctx).Sees(deadLetters.Name) {
+		return deadLetters.Waiting()
 	}
 	return 0
 }

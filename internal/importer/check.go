@@ -17,12 +17,8 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// The API's limits on any message.
-const (
-	maxKeyBytes      = 1 << 10
-	maxPropertyBytes = 32 << 10
-	firstYear        = 2000
-)
+// firstYear is the API's limit on a due time.
+const firstYear = 2000
 
 // Rules are what a file's rows must keep to.
 type Rules struct {
@@ -132,9 +128,9 @@ func (r Rules) checkSizes(m *morrowv1.NewMessage) error {
 	}
 	return cmp.Or(
 		within("payload", len(m.Payload), int(r.Config.GetMaxPayloadBytes()), ": raise it with `morrow topic put TOPIC --max-payload-bytes`"),
-		within("key", len(m.Key), maxKeyBytes, ""),
-		within("ordering_key", len(m.OrderingKey), maxKeyBytes, ""),
-		within("properties", properties, maxPropertyBytes, ""),
+		within("key", len(m.Key), settings.MaxKeyBytes, ""),
+		within("ordering_key", len(m.OrderingKey), settings.MaxKeyBytes, ""),
+		within("properties", properties, settings.MaxPropertyBytes, ""),
 	)
 }
 

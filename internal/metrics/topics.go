@@ -68,8 +68,8 @@ func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figur
 			}
 			for _, sub := range t.Subscriptions {
 				f.leased += sub.Leased(now)
-				if grave := st.Topic(sub.Settings.DeadLetterTopic); grave != nil && len(grave.Subscriptions) == 0 {
-					neverLate[grave.Name] = true
+				if deadLetters := st.Topic(sub.Settings.DeadLetterTopic); deadLetters != nil && len(deadLetters.Subscriptions) == 0 {
+					neverLate[deadLetters.Name] = true
 				}
 			}
 			for _, b := range t.Buckets {

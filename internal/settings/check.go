@@ -15,6 +15,12 @@ import (
 
 const maxLadder = 100
 
+// The limits on a message that no setting changes.
+const (
+	MaxKeyBytes      = 1 << 10
+	MaxPropertyBytes = 32 << 10
+)
+
 // Millis checks a span against its limits, and rounds it up to milliseconds.
 func Millis(field string, d *durationpb.Duration, least, most time.Duration) (int64, error) {
 	if d.CheckValid() != nil {

@@ -223,7 +223,7 @@ func (h *history) note(c *logv1.Command, r state.Result) {
 
 // keepUp seals, merges or moves buckets. The model takes no part, since nothing that it knows may change.
 func (h *history) keepUp() {
-	t := h.replica.Topic(oneOf(h.upkeep, orders, orders, tracker, tracker, grave))
+	t := h.replica.Topic(oneOf(h.upkeep, orders, orders, tracker, tracker, deadLetters))
 	if t == nil {
 		return
 	}

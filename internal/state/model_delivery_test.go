@@ -280,8 +280,8 @@ func (m *model) nack(t *modelTopic, c *logv1.Nack) (result state.Result) {
 				"morrow.origin.topic": t.name, "morrow.origin.subscription": sub.name, "morrow.origin.id": it.ID.String(),
 				"morrow.attempts": strconv.Itoa(int(l.attempt)), "morrow.reason": c.Reason,
 			})
-			grave := m.ensure(sub.settings.DeadLetterTopic, c.Create)
-			m.write(grave, nil, record.Record{Position: record.Position{Due: m.now}, ID: m.newID(grave), Body: letter.Append(nil)})
+			deadLetters := m.ensure(sub.settings.DeadLetterTopic, c.Create)
+			m.write(deadLetters, nil, record.Record{Position: record.Position{Due: m.now}, ID: m.newID(deadLetters), Body: letter.Append(nil)})
 			result.Removed++
 		} else {
 			ladder, retry := sub.settings.RetryDelays, it.Record
@@ -298,12 +298,12 @@ func (m *model) nack(t *modelTopic, c *logv1.Nack) (result state.Result) {
 
 func (m *model) redrive(t *modelTopic, c *logv1.Redrive, moved int64) state.Result {
 	asked, _ := record.DecodeAll(c.Records)
-	sub, grave := t.incarnate(c.Subscription), cmp.Or(m.topics[c.DeadLetterTopic], &modelTopic{})
-	if sub == nil || len(asked) > 0 && grave.incarnation != c.DeadLetterIncarnation {
+	sub, deadLetters := t.incarnate(c.Subscription), cmp.Or(m.topics[c.DeadLetterTopic], &modelTopic{})
+	if sub == nil || len(asked) > 0 && deadLetters.incarnation != c.DeadLetterIncarnation {
 		return state.Result{Err: state.ErrStale}
 	}
 	for _, r := range asked {
-		letter := grave.ever[r.Slot-1]
+		letter := deadLetters.ever[r.Slot-1]
 		content := letter.Body.Unpack()
 		id, _ := record.ParseID(content.Properties["morrow.origin.id"])
 		ours := content.Properties["morrow.origin.topic"] == t.name && content.Properties["morrow.origin.subscription"] == sub.name
@@ -311,7 +311,7 @@ func (m *model) redrive(t *modelTopic, c *logv1.Redrive, moved int64) state.Resu
 		if letter.waiting && ours && !inBacklog && (c.Max == 0 || moved < c.Max) {
 			maps.DeleteFunc(content.Properties, func(name, _ string) bool { return strings.HasPrefix(name, "morrow.") })
 			m.write(t, sub, record.Record{Position: record.Position{Due: m.now}, ID: id, Body: content.Append(nil)})
-			m.remove(grave, letter)
+			m.remove(deadLetters, letter)
 			moved++
 		}
 	}

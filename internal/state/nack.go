@@ -65,14 +65,14 @@ func (s *State) bury(t *Topic, sub *Subscription, r record.Record, c *logv1.Nack
 	content.Properties[attemptsMade] = strconv.FormatUint(uint64(r.Attempts), 10)
 	content.Properties[deathReason] = c.Reason
 
-	grave := s.topics[sub.Settings.DeadLetterTopic]
-	if grave == nil {
-		grave = s.createTopic(sub.Settings.DeadLetterTopic, c.Create)
+	deadLetters := s.topics[sub.Settings.DeadLetterTopic]
+	if deadLetters == nil {
+		deadLetters = s.createTopic(sub.Settings.DeadLetterTopic, c.Create)
 	}
-	s.store(grave, nil, record.Record{
-		Position: record.Position{Due: s.now.Floor()}, ID: s.assignID(grave), Body: content.Append(nil),
+	s.store(deadLetters, nil, record.Record{
+		Position: record.Position{Due: s.now.Floor()}, ID: s.assignID(deadLetters), Body: content.Append(nil),
 	})
-	s.touch(grave)
+	s.touch(deadLetters)
 	s.settle(t, sub, r.Slot, r.ID)
 }
 
@@ -88,8 +88,8 @@ func (s *State) redrive(t *Topic, c *logv1.Redrive, moved int64) (*logv1.Answer,
 	if err != nil {
 		return nil, errMalformed
 	}
-	sub, grave := t.Incarnate(c.Subscription), s.topics[c.DeadLetterTopic]
-	if sub == nil || len(letters) > 0 && (grave == nil || grave.Incarnation != c.DeadLetterIncarnation) {
+	sub, deadLetters := t.Incarnate(c.Subscription), s.topics[c.DeadLetterTopic]
+	if sub == nil || len(letters) > 0 && (deadLetters == nil || deadLetters.Incarnation != c.DeadLetterIncarnation) {
 		return nil, ErrStale
 	}
 	full := func() bool { return c.Max > 0 && moved >= c.Max }
@@ -97,15 +97,15 @@ func (s *State) redrive(t *Topic, c *logv1.Redrive, moved int64) (*logv1.Answer,
 		content := letter.Body.Unpack()
 		id, ours := DiedIn(&content, t.Name, sub.Name)
 		// A tracker's id may have been scheduled again meanwhile. Its dead letter then stays.
-		if full() || !ours || !grave.waiting.has(letter.Slot) || t.waitingIDs.has(id) || sub.owedIDs.has(id) {
+		if full() || !ours || !deadLetters.waiting.has(letter.Slot) || t.waitingIDs.has(id) || sub.owedIDs.has(id) {
 			continue
 		}
 		for _, name := range [...]string{originTopic, originSubscription, originID, attemptsMade, deathReason} {
 			delete(content.Properties, name)
 		}
 		s.store(t, sub, record.Record{Position: record.Position{Due: s.now.Floor()}, ID: id, Body: content.Append(nil)})
-		s.remove(grave, letter.Slot, letter.ID)
-		s.touch(grave)
+		s.remove(deadLetters, letter.Slot, letter.ID)
+		s.touch(deadLetters)
 		moved++
 	}
 	return &logv1.Answer{Moved: moved, Unfinished: !c.Last && !full()}, nil

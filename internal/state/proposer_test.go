@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	tracker = "shop/us/tracker"
-	grave   = "shop/eu/dead"
+	tracker     = "shop/us/tracker"
+	deadLetters = "shop/eu/dead"
 )
 
 // proposer makes random commands that are well formed, and often ill advised.
@@ -68,7 +68,7 @@ func (p *proposer) fresh() *logv1.Command {
 			oneOf[proto.Message](p.Rand, &logv1.RemoveMember{Id: node}, &logv1.NameCluster{Id: node}),
 		))
 	}
-	name := oneOf(p.Rand, orders, orders, orders, orders, tracker, tracker, tracker, grave)
+	name := oneOf(p.Rand, orders, orders, orders, orders, tracker, tracker, tracker, deadLetters)
 	t := p.model.topics[name]
 	if t == nil || len(t.subs) == 0 {
 		t = cmp.Or(t, &modelTopic{name: name, settings: &logv1.TopicSettings{CallerIds: name == tracker}})
@@ -193,7 +193,7 @@ func (p *proposer) putSubscription(t *modelTopic) *logv1.PutSubscription {
 	s.Type, s.Lease = oneOf(p.Rand, shared, exclusive, failover, keyShared, keyShared), oneOf[int64](p.Rand, 100, 300)
 	s.MaxAttempts, s.MaxLeased = oneOf[int32](p.Rand, 0, 0, 1, 2, -1), oneOf[int32](p.Rand, 3, 100, 100)
 	s.RetryDelays, s.Paused = []int64{20, 150}, p.oneIn(15)
-	if to := oneOf(p.Rand, grave, grave, grave, tracker, s.DeadLetterTopic); to != t.name {
+	if to := oneOf(p.Rand, deadLetters, deadLetters, deadLetters, tracker, s.DeadLetterTopic); to != t.name {
 		s.DeadLetterTopic = to
 	}
 	return &logv1.PutSubscription{
@@ -227,7 +227,7 @@ func (p *proposer) nack(t *modelTopic, sub *modelSub) *logv1.Nack {
 	receipts := p.receipts(t, sub)
 	c := &logv1.Nack{
 		Deliveries: state.PackReceipts(sub.incarnation, receipts), Delay: oneOf(p.Rand, nil, nil, new(int64(0)), new(int64(70))),
-		DeadLetter: p.oneIn(6), OnlyExhausted: p.oneIn(5), Reason: "it failed", Create: p.topicSettings(grave),
+		DeadLetter: p.oneIn(6), OnlyExhausted: p.oneIn(5), Reason: "it failed", Create: p.topicSettings(deadLetters),
 	}
 	for _, r := range receipts {
 		c.Records = t.ever[r.Slot-1].Append(c.Records)
