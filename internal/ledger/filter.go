@@ -8,13 +8,13 @@ import (
 	"runtime/debug"
 )
 
-// The key filter is a blocked Bloom filter of 2.67 bytes a key. A hash's top
+// The key filter is a blocked Bloom filter of 2.46 bytes a key. A hash's top
 // bits choose one cache line, so sorted hashes fill the lines in order. Its low
 // 42 bits choose one bit in each of seven words. The eighth word is a checksum:
 // a mapped file can change under the reader, so each probe checks its line.
 const (
 	lineSize    = 64
-	keysPerLine = 24
+	keysPerLine = 26
 	// smallFilter is the largest that is cached instead of mapped, as a process
 	// can have only so many mappings.
 	smallFilter = 4096
@@ -106,13 +106,13 @@ func (r *Reader) probe(likely []int, hashes []uint64) (_ []int, err error) {
 		}
 		return r.probeLines(likely, hashes, filter)
 	}
-	mapped, err := r.file.Borrow()
+	mapped, err := r.file.Borrow(int64(at))
 	if err != nil {
 		return nil, &ReadError{r.bucket, err}
 	}
 	defer r.file.Return()
-	if uint64(len(mapped)) < end {
-		return nil, damaged(r.bucket, uint64(len(mapped)), "cut off")
+	if uint64(len(mapped)) < end-at {
+		return nil, damaged(r.bucket, at+uint64(len(mapped)), "cut off")
 	}
 	// Touching a mapped page that was cut off, or that the disk cannot read,
 	// would otherwise end the process.
@@ -125,7 +125,7 @@ func (r *Reader) probe(likely []int, hashes []uint64) (_ []int, err error) {
 			err = damaged(r.bucket, at, "unreadable key filter")
 		}
 	}()
-	return r.probeLines(likely, hashes, mapped[at:end])
+	return r.probeLines(likely, hashes, mapped[:end-at])
 }
 
 func (r *Reader) probeLines(likely []int, hashes []uint64, filter []byte) ([]int, error) {

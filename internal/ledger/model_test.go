@@ -25,7 +25,7 @@ func (f *memoryFile) Write(b []byte) (int, error) {
 }
 
 func (f *memoryFile) WriteAt(b []byte, offset int64) (int, error) { return copy(f.b[offset:], b), nil }
-func (f *memoryFile) Borrow() ([]byte, error)                     { return f.b, nil }
+func (f *memoryFile) Borrow(from int64) ([]byte, error)           { return f.b[min(int(from), len(f.b)):], nil }
 func (f *memoryFile) Return()                                     {}
 
 func (f *memoryFile) ReadAt(b []byte, offset int64) (int, error) {

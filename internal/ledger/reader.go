@@ -12,9 +12,9 @@ import (
 // File is a written ledger.
 type File interface {
 	io.ReaderAt
-	// Borrow returns the whole file mapped into memory. If it succeeds, the
-	// memory is valid until Return, and the borrower makes no other call meanwhile.
-	Borrow() ([]byte, error)
+	// Borrow returns the rest of the file from an offset, always the same, mapped into memory.
+	// If it succeeds, the memory is valid until Return, and the borrower makes no other call meanwhile.
+	Borrow(from int64) ([]byte, error)
 	Return()
 }
 

@@ -2,6 +2,7 @@ package ledgerstore
 
 import (
 	"container/list"
+	"io"
 	"io/fs"
 	"sync"
 	"sync/atomic"
@@ -31,15 +32,15 @@ type pooledFile struct {
 }
 
 func (f *pooledFile) ReadAt(b []byte, offset int64) (int, error) {
-	if err := f.use(false); err != nil {
+	if err := f.use(unmapped); err != nil {
 		return 0, err
 	}
 	defer f.mu.RUnlock()
 	return f.file.ReadAt(b, offset)
 }
 
-func (f *pooledFile) Borrow() ([]byte, error) {
-	if err := f.use(true); err != nil {
+func (f *pooledFile) Borrow(from int64) ([]byte, error) {
+	if err := f.use(from); err != nil {
 		return nil, err
 	}
 	return f.mapped, nil
@@ -47,23 +48,26 @@ func (f *pooledFile) Borrow() ([]byte, error) {
 
 func (f *pooledFile) Return() { f.mu.RUnlock() }
 
+// unmapped is the offset to map from for a use that needs no mapping.
+const unmapped = -1
+
 // use returns with the file open and f.mu shared, unless it fails.
-func (f *pooledFile) use(mapped bool) error {
+func (f *pooledFile) use(mapFrom int64) error {
 	for {
 		f.used.Store(true)
 		f.mu.RLock()
-		if f.file != nil && (!mapped || f.mapped != nil) {
+		if f.file != nil && (mapFrom == unmapped || f.mapped != nil) {
 			return nil
 		}
 		f.mu.RUnlock()
 		f.pool.trim(f.pool.limit - 1)
-		if err := f.open(mapped); err != nil {
+		if err := f.open(mapFrom); err != nil {
 			return err
 		}
 	}
 }
 
-func (f *pooledFile) open(mapped bool) error {
+func (f *pooledFile) open(mapFrom int64) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	p := f.pool
@@ -81,13 +85,13 @@ func (f *pooledFile) open(mapped bool) error {
 		f.file, f.place = file, p.open.PushBack(f)
 		p.mu.Unlock()
 	}
-	if mapped && f.mapped == nil {
-		b, err := f.file.Map()
+	if mapFrom != unmapped && f.mapped == nil {
+		b, err := f.file.Map(mapFrom)
 		if err != nil {
 			return err
 		}
 		if len(b) == 0 {
-			return fs.ErrInvalid
+			return io.ErrUnexpectedEOF
 		}
 		f.mapped = b
 	}

@@ -37,8 +37,8 @@ type Writer interface {
 // File is an open file.
 type File interface {
 	io.ReaderAt
-	// Map returns the whole file as memory, valid until Close. It is called at most once.
-	Map() ([]byte, error)
+	// Map returns the file from an offset on as memory, valid until Close. It is called at most once.
+	Map(from int64) ([]byte, error)
 	io.Closer
 }
 
@@ -119,9 +119,17 @@ type diskFile struct {
 	mapped mmap.MMap
 }
 
-func (f *diskFile) Map() (_ []byte, err error) {
-	f.mapped, err = mmap.Map(f.File, mmap.RDONLY, 0)
-	return f.mapped, err
+// Map leaves out what lies before the offset, which the kernel would keep resident around each page that is touched.
+func (f *diskFile) Map(from int64) ([]byte, error) {
+	info, err := f.Stat()
+	if err != nil || info.Size() <= from {
+		return nil, err
+	}
+	start := from - from%int64(os.Getpagesize())
+	if f.mapped, err = mmap.MapRegion(f.File, int(info.Size()-start), mmap.RDONLY, 0, start); err != nil {
+		return nil, err
+	}
+	return f.mapped[from-start:], nil
 }
 
 func (f *diskFile) Close() (err error) {

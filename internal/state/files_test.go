@@ -45,5 +45,5 @@ func (f *file) WriteAt(p []byte, at int64) (int, error) { return copy(f.Bytes()[
 func (f *file) ReadAt(p []byte, at int64) (int, error) {
 	return bytes.NewReader(f.Bytes()).ReadAt(p, at)
 }
-func (f *file) Borrow() ([]byte, error) { return f.Bytes(), nil }
+func (f *file) Borrow(from int64) ([]byte, error) { return f.Bytes()[from:], nil }
 func (f *file) Return()                 {}

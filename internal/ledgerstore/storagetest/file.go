@@ -49,10 +49,10 @@ func (f *file) ReadAt(b []byte, offset int64) (n int, err error) {
 	return n, err
 }
 
-func (f *file) Map() ([]byte, error) {
+func (f *file) Map(from int64) ([]byte, error) {
 	f.folder.mu.Lock()
 	defer f.folder.mu.Unlock()
-	return f.content, nil
+	return f.content[min(int(from), len(f.content)):], nil
 }
 
 func (f *file) Close() error {
