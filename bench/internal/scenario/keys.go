@@ -9,6 +9,7 @@ import (
 	"github.com/morrow/morrow/bench/internal/load"
 	"github.com/morrow/morrow/bench/internal/system"
 	"github.com/morrow/morrow/bench/internal/usage"
+	"github.com/morrow/morrow/internal/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -68,6 +69,9 @@ func (r *Run) keys(ctx context.Context) error {
 // footprint returns the live heap and the resident pages of mapped ledgers, in bytes. RssAnon
 // swings by more between two collections than millions of keys may add.
 func (t *trial) footprint(ctx context.Context, held int64) (float64, error) {
+	if err := t.awaitDeletions(ctx); err != nil {
+		return 0, err
+	}
 	heap, heapErr := t.morrow.LiveHeap(ctx)
 	mapped, err := usage.Mapped(t.morrow.Leader.PID(), "/ledgers/")
 	if err := errors.Join(heapErr, err, t.recordDisk(held)); err != nil {
@@ -76,6 +80,19 @@ func (t *trial) footprint(ctx context.Context, held int64) (float64, error) {
 	t.recordMemory("live_heap", int64(heap))
 	t.recordMemory("mapped_ledgers", mapped)
 	return heap + float64(mapped), nil
+}
+
+// awaitDeletions waits for the snapshot that frees the inputs of the last merges.
+func (t *trial) awaitDeletions(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return testcluster.Until(ctx, func(ctx context.Context) error {
+		topic, err := t.morrow.Describe(ctx)
+		if files := t.morrow.Leader.Ledgers(); err == nil && len(files) > len(topic.Buckets) {
+			err = fmt.Errorf("%d buckets have %d files", len(topic.Buckets), len(files))
+		}
+		return err
+	})
 }
 
 // cancel times Cancel with random keys among the first n, which it adds to those that are cancelled.
