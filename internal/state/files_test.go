@@ -46,4 +46,4 @@ func (f *file) ReadAt(p []byte, at int64) (int, error) {
 	return bytes.NewReader(f.Bytes()).ReadAt(p, at)
 }
 func (f *file) Borrow(from int64) ([]byte, error) { return f.Bytes()[from:], nil }
-func (f *file) Return()                 {}
+func (f *file) Return()                           {}
