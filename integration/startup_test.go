@@ -65,7 +65,8 @@ func TestANodeThatCannotStartSaysWhyInOneLine(t *testing.T) {
 	expectOneLineRefusal(t, []string{"MORROW_DATA_DIR=" + n.Dir}, nil, n.Dir, "in use")
 	expectOneLineRefusal(t, nil, []string{"--auth-file", "missing"}, "missing", "no such file")
 	expectOneLineRefusal(t, nil, []string{"--memory", "lots"}, "--memory", "256MiB")
-	expectOneLineRefusal(t, nil, []string{"--memory", "256"}, "--memory", "32 MiB")
+	expectOneLineRefusal(t, nil, []string{"--memory", "256"}, "--memory", "no unit")
+	expectOneLineRefusal(t, nil, []string{"--memory", "1MiB"}, "--memory", "32 MiB")
 	// Were the guard gone, the missing certificate would end the node before it listens.
 	expectOneLineRefusal(t, []string{"MORROW_TLS_CERT=missing"}, []string{"--listen", "0.0.0.0:0"}, "--insecure", "--tls-cert", "--auth-file")
 }
