@@ -106,6 +106,9 @@ func (cu *cursor) ask(v *view, until int64, maxBytes int) {
 		cu.since, cu.misses = v.mono, 0
 	}
 	if cu.epoch != cu.bucket.Epoch || !v.mono.Before(cu.askAt) {
+		if cu.epoch != cu.bucket.Epoch {
+			cu.misses = 0 // those were the former host's
+		}
 		if waited := v.mono.Sub(cu.since); waited >= askAgainAfter {
 			c.reign.config.Observer.Loaded(c.topic, waited, false)
 			cu.since = v.mono

@@ -16,8 +16,8 @@ const defaultTimeout = time.Minute
 // Schedule and Settle one at a time, in the order in which they arrive.
 //
 // Stopping it ends its polls, and its subscriptions as Client.Work does, and waits for
-// nothing. Each request that it has received is still answered, so close the client only
-// after the last answer.
+// nothing. Each request that it has received is still answered, so close the client after
+// the last answer, or earlier to fail the rest with [client.ErrClosed].
 func Props(c *client.Client) *actor.Props {
 	return actor.PropsFromProducer(func() actor.Actor {
 		a := &adapter{client: c, subscribers: map[string]*subscriber{}}

@@ -13,7 +13,8 @@ import (
 // 42 bits choose one bit in each of seven words. The eighth word is a checksum:
 // a mapped file can change under the reader, so each probe checks its line.
 const (
-	lineSize    = 64
+	lineSize = 64
+	// keysPerLine is part of the format: a file gives only its number of keys.
 	keysPerLine = 26
 	// smallFilter is the largest that is cached instead of mapped, as a process
 	// can have only so many mappings.
