@@ -145,15 +145,11 @@ func TestOfflineCommandsCheckRestoreAndRecoverAFolder(t *testing.T) {
 	if _, err := n.GRPC().Schedule(t.Context(), &morrowv1.ScheduleRequest{Topic: "kept", Messages: []*morrowv1.NewMessage{{Key: "k"}}}); err != nil {
 		t.Fatal(err)
 	}
-	stream, err := c.Follower().GRPC().Backup(t.Context(), &morrowv1.BackupRequest{})
+	content, err := c.Follower().Backup(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	var content []byte
-	for stream.Receive() {
-		content = append(content, stream.Msg().GetChunk()...)
-	}
-	if err := errors.Join(stream.Err(), os.WriteFile(backup, content, 0o600), os.WriteFile(backup+".cut", content[:len(content)/2], 0o600)); err != nil {
+	if err := errors.Join(os.WriteFile(backup, content, 0o600), os.WriteFile(backup+".cut", content[:len(content)/2], 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	inFolder := []string{"MORROW_DATA_DIR=" + n.Dir, "MORROW_ID=" + n.ID}

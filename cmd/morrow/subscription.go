@@ -36,14 +36,18 @@ func (a subscriptionArgs) find(s *session) (*morrowv1.Subscription, error) {
 const typePrefix = "SUBSCRIPTION_TYPE_"
 
 func typeName(t morrowv1.SubscriptionType) string {
-	return strings.ReplaceAll(word(t, typePrefix), " ", "-")
+	return flagSpelling(t.String())
+}
+
+func flagSpelling(typeName string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(typeName, typePrefix), "_", "-"))
 }
 
 // typeFlag also takes the API's spellings, KEY_SHARED and SUBSCRIPTION_TYPE_KEY_SHARED.
 type typeFlag string
 
 func (t *typeFlag) UnmarshalText(text []byte) error {
-	*t = typeFlag(strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(string(text), typePrefix), "_", "-")))
+	*t = typeFlag(flagSpelling(string(text)))
 	return nil
 }
 

@@ -53,7 +53,9 @@ func TestWrite(t *testing.T) {
 	if time.Since(started) > stored.Sub(began) {
 		t.Fatal("the machine is too slow: the node's clock has passed", stored)
 	}
-	save(backupFile, w.backup())
+	backup, err := w.node.Backup(t.Context())
+	check(t, err)
+	save(backupFile, backup)
 	save(folderFile, w.crashedFolder())
 	if w.snapshotsTaken() != snapshots {
 		t.Fatal("a further snapshot has cut the log short")
@@ -86,16 +88,6 @@ func (w *writer) awaitSnapshot() {
 		return nil
 	})
 	w.must("DeleteTopic", `{"topic":"ballast"}`)
-}
-
-func (w *writer) backup() (backup []byte) {
-	stream, err := w.node.GRPC().Backup(w.t.Context(), &morrowv1.BackupRequest{})
-	check(w.t, err)
-	for stream.Receive() {
-		backup = append(backup, stream.Msg().Chunk...)
-	}
-	check(w.t, stream.Err())
-	return backup
 }
 
 // crashedFolder packs the folder while the process is frozen, which is what kill -9 would leave.

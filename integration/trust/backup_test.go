@@ -67,14 +67,10 @@ func (c trial) describe(name string) *morrowv1.GetTopicResponse {
 	return topic
 }
 
-func (c trial) backup(from *testcluster.Node) (backup []byte) {
+func (c trial) backup(from *testcluster.Node) []byte {
 	c.t.Helper()
-	stream, err := from.GRPC().Backup(c.ctx(), &morrowv1.BackupRequest{})
+	backup, err := from.Backup(c.ctx())
 	c.must(err)
-	for stream.Receive() {
-		backup = append(backup, stream.Msg().Chunk...)
-	}
-	c.must(stream.Err())
 	return backup
 }
 

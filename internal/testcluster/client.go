@@ -6,6 +6,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
 )
 
@@ -25,6 +26,18 @@ func (n *Node) URL() string {
 
 // GRPC speaks gRPC, on one HTTP/2 connection.
 func (n *Node) GRPC() Client { return n.clients.grpc }
+
+// Backup reads a whole backup through the node.
+func (n *Node) Backup(ctx context.Context) (content []byte, err error) {
+	stream, err := n.GRPC().Backup(ctx, &morrowv1.BackupRequest{})
+	if err != nil {
+		return nil, err
+	}
+	for stream.Receive() {
+		content = append(content, stream.Msg().Chunk...)
+	}
+	return content, stream.Err()
+}
 
 // JSON speaks JSON over HTTP/1, as curl does.
 func (n *Node) JSON() Client { return n.clients.json }
