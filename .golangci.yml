@@ -39,99 +39,78 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {linters: [forbidigo], path-except: ^internal/state/}
+      - {linters: [forbidigo], path-except: ^internal/core/}
   settings:
     forbidigo:
-      # The state machine uses package time to spell times in its refusals.
+      # The core uses package time for calendars, and to spell times in its refusals.
       forbid:
-        - {pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$', msg: the state machine has no clock}
+        - {pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$', msg: the core has no clock}
     gocritic:
       disabled-checks: [ifElseChain]
     nolintlint:
       require-explanation: true
       require-specific: true
     depguard:
-      # Imports point downwards:
-      #
-      #   internal/node > internal/{server,api,metrics} > actors > internal/backlog >
-      #   bucketactor, cluster > raftstore > internal/{ledgerstore,state} > internal/ledger >
-      #   internal/record > leaves
-      #
-      # Each rule keeps one layer from all that lies below it. Tests may reach upwards
-      # to set themselves up.
+      # Imports point down the table of folders in docs/design.md. Each rule keeps one layer from
+      # all that lies below it. Tests may reach upwards to set themselves up.
       rules:
         below-node:
-          files:
-            - "**/{actors,bucketactor,cluster,raftstore}/*.go"
-            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,backlog,server,api,metrics,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
-            - "!$test"
+          files: ["**/{internal/door,internal/api,actors,bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
           deny:
-            - {pkg: github.com/morrow/morrow/internal/node$, desc: imports point downwards}
-        below-front:
-          files:
-            - "**/{actors,bucketactor,cluster,raftstore}/*.go"
-            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,backlog,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
-            - "!$test"
+            - {pkg: github.com/morrow/morrow/internal/node, desc: imports point downwards}
+        below-door:
+          files: ["**/{internal/api,actors,bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
           deny:
-            - {pkg: github.com/morrow/morrow/internal/server$, desc: imports point downwards}
-            - {pkg: github.com/morrow/morrow/internal/api$, desc: imports point downwards}
-            - {pkg: github.com/morrow/morrow/internal/metrics$, desc: imports point downwards}
+            - {pkg: github.com/morrow/morrow/internal/door, desc: imports point downwards}
+        below-api:
+          files: ["**/{actors,bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
+          deny:
+            - {pkg: github.com/morrow/morrow/internal/api, desc: imports point downwards}
         below-actors:
-          files:
-            - "**/{bucketactor,cluster,raftstore}/*.go"
-            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,backlog,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
-            - "!$test"
+          files: ["**/{bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
           deny:
-            - {pkg: github.com/morrow/morrow/actors$, desc: imports point downwards}
-        below-backlog:
-          files:
-            - "**/{bucketactor,cluster,raftstore}/*.go"
-            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
-            - "!$test"
-          deny:
-            - {pkg: github.com/morrow/morrow/internal/backlog$, desc: imports point downwards}
+            - {pkg: github.com/morrow/morrow/actors, desc: imports point downwards}
         below-hosts:
-          files:
-            - "**/raftstore/*.go"
-            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
-            - "!$test"
+          files: ["**/{raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
           deny:
-            - {pkg: github.com/morrow/morrow/bucketactor$, desc: imports point downwards}
-            - {pkg: github.com/morrow/morrow/cluster$, desc: imports point downwards}
+            - {pkg: github.com/morrow/morrow/bucketactor, desc: imports point downwards}
+            - {pkg: github.com/morrow/morrow/cluster, desc: imports point downwards}
         below-raftstore:
-          files:
-            - "**/internal/{order,settings,datadir,blockcache,peer,raftlog,snapshot,backup,ledgerstore,state,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
-            - "!$test"
+          files: ["**/{internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
           deny:
-            - {pkg: github.com/morrow/morrow/raftstore$, desc: imports point downwards}
-        below-stores:
-          files:
-            - "**/internal/{order,settings,datadir,blockcache,ledger,record,names,refusal,reload,auth,certs,version}/*.go"
-            - "!$test"
+            - {pkg: github.com/morrow/morrow/raftstore, desc: imports point downwards}
+        below-host:
+          files: ["**/{internal/storage,internal/core,internal/base}/**", "!$test"]
           deny:
-            - {pkg: github.com/morrow/morrow/internal/ledgerstore$, desc: imports point downwards}
-            - {pkg: github.com/morrow/morrow/internal/state$, desc: imports point downwards}
-        below-ledger:
-          files:
-            - "**/internal/{record,names,refusal,reload,auth,certs,version}/*.go"
-            - "!$test"
+            - {pkg: github.com/morrow/morrow/internal/host, desc: imports point downwards}
+        below-storage:
+          files: ["**/{internal/core,internal/base}/**", "!$test"]
           deny:
-            - {pkg: github.com/morrow/morrow/internal/ledger$, desc: imports point downwards}
-        below-record:
-          files:
-            - "**/internal/{names,refusal,reload,auth,certs,version}/*.go"
-            - "!$test"
+            - {pkg: github.com/morrow/morrow/internal/storage, desc: imports point downwards}
+        below-core:
+          files: ["**/internal/base/**", "!$test"]
           deny:
-            - {pkg: github.com/morrow/morrow/internal/record$, desc: imports point downwards}
-        pure-state:
-          files: ["**/internal/state/**", "!$test"]
+            - {pkg: github.com/morrow/morrow/internal/core, desc: imports point downwards}
+        doors:
+          list-mode: lax
+          files: ["**/internal/door/**", "!$test"]
           deny:
-            - {pkg: os, desc: the state machine is pure}
-            - {pkg: net, desc: the state machine is pure}
-            - {pkg: sync, desc: the state machine is pure}
-            - {pkg: math/rand, desc: the state machine is pure}
-            - {pkg: crypto/rand, desc: the state machine is pure}
-            - {pkg: github.com/morrow/morrow/internal/ledgerstore, desc: the state machine is pure}
+            - {pkg: github.com/morrow/morrow/, desc: a door knows the calls and nothing below them}
+          allow:
+            - github.com/morrow/morrow/internal/door
+            - github.com/morrow/morrow/internal/api/auth
+            - github.com/morrow/morrow/internal/core/names
+            - github.com/morrow/morrow/internal/core/refusal
+            - github.com/morrow/morrow/internal/base
+            - github.com/morrow/morrow/proto/morrow/v1
+        pure-core:
+          files: ["**/internal/core/**", "!$test"]
+          deny:
+            - {pkg: os, desc: the core is pure}
+            - {pkg: net, desc: the core is pure}
+            - {pkg: sync, desc: the core is pure}
+            - {pkg: math/rand, desc: the core is pure}
+            - {pkg: crypto/rand, desc: the core is pure}
         client:
           list-mode: lax
           files: ["**/client/**", "!$test"]
@@ -146,5 +125,5 @@ linters:
             - "**/internal/node/**"
             - "!$test"
           deny:
-            - {pkg: github.com/morrow/morrow/internal/testcluster, desc: test code is not shipped}
-            - {pkg: github.com/morrow/morrow/internal/certs/certstest, desc: test code is not shipped}
+            - {pkg: github.com/morrow/morrow/integration/rig/testcluster, desc: test code is not shipped}
+            - {pkg: github.com/morrow/morrow/internal/base/certs/certstest, desc: test code is not shipped}

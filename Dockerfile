@@ -5,7 +5,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
 ENV CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH
-RUN flags="-s -w -X $(go list -m)/internal/version.release=$VERSION" && \
+RUN flags="-s -w -X $(go list -m)/internal/base/version.release=$VERSION" && \
     go build -trimpath -ldflags "$flags" -o /out/bin/morrow-node ./cmd/node && \
     go build -trimpath -ldflags "$flags" -o /out/bin/morrow ./cmd/morrow && \
     mkdir /out/empty

@@ -3,8 +3,8 @@ package actors
 import (
 	"context"
 
-	"github.com/morrow/morrow/internal/order"
-	"github.com/morrow/morrow/internal/record"
+	"github.com/morrow/morrow/internal/core/order"
+	"github.com/morrow/morrow/internal/core/record"
 )
 
 // One fetch stops at either of these.

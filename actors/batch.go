@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/morrow/morrow/bucketactor"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
 	actorv1 "github.com/morrow/morrow/proto/morrow/actor/v1"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )

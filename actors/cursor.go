@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/morrow/morrow/bucketactor"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
 	actorv1 "github.com/morrow/morrow/proto/morrow/actor/v1"
 )
 

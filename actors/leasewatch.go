@@ -3,10 +3,10 @@ package actors
 import (
 	"context"
 
-	"github.com/morrow/morrow/internal/backlog"
-	"github.com/morrow/morrow/internal/order"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/order"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/backlog"
 )
 
 const (

@@ -1,8 +1,8 @@
 package actors
 
 import (
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
 )
 
 // line is a subscription's backlog in the order in which it goes out: the feed,

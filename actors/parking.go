@@ -3,9 +3,9 @@ package actors
 import (
 	"time"
 
-	"github.com/morrow/morrow/internal/order"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/order"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
 )
 
 // sweepEvery spaces out the search for cancelled records in a parking that is full.

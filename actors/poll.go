@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	"github.com/morrow/morrow/raftstore"
 )

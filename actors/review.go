@@ -1,9 +1,9 @@
 package actors
 
 import (
-	"github.com/morrow/morrow/internal/order"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/order"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
 )
 
 // review is the lanes that may have become free. It runs while Apply waits, so

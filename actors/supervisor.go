@@ -13,7 +13,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/morrow/morrow/internal/backlog"
+	"github.com/morrow/morrow/internal/storage/backlog"
 	"github.com/morrow/morrow/raftstore"
 )
 

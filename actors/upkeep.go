@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 

@@ -7,10 +7,10 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/morrow/morrow/internal/ledger"
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/ledger"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	actorv1 "github.com/morrow/morrow/proto/morrow/actor/v1"
 )
 

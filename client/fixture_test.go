@@ -21,7 +21,7 @@ import (
 
 	"github.com/morrow/morrow/client"
 	"github.com/morrow/morrow/client/morrowtest"
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

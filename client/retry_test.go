@@ -19,7 +19,7 @@ import (
 	connectrpc "connectrpc.com/connect"
 
 	"github.com/morrow/morrow/client"
-	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/morrow/morrow/internal/datadir"
+	"github.com/morrow/morrow/internal/host/datadir"
 	actorv1 "github.com/morrow/morrow/proto/morrow/actor/v1"
 )
 

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/morrow/morrow/internal/certs"
+	"github.com/morrow/morrow/internal/base/certs"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/morrow/morrow/internal/peer"
+	"github.com/morrow/morrow/internal/host/peer"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 	"github.com/morrow/morrow/raftstore"
 )

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/morrow/morrow/internal/peer"
+	"github.com/morrow/morrow/internal/host/peer"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/morrow/morrow/internal/certs"
-	"github.com/morrow/morrow/internal/certs/certstest"
-	"github.com/morrow/morrow/internal/peer"
+	"github.com/morrow/morrow/internal/base/certs"
+	"github.com/morrow/morrow/internal/base/certs/certstest"
+	"github.com/morrow/morrow/internal/host/peer"
 	"github.com/morrow/morrow/raftstore"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/morrow/morrow/internal/peer"
+	"github.com/morrow/morrow/internal/host/peer"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )

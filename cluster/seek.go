@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/morrow/morrow/internal/peer"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/host/peer"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
 

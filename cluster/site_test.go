@@ -20,8 +20,8 @@ import (
 	"connectrpc.com/connect"
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/morrow/morrow/internal/certs"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/base/certs"
+	"github.com/morrow/morrow/internal/core/state"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/raftstore"
 )

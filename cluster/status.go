@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/state"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/raftstore"
 )

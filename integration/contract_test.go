@@ -4,7 +4,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
 )
 
 // patientElections is for clusters that many scenarios load at once, and that must not elect meanwhile.

@@ -6,8 +6,8 @@ import (
 	"os"
 	"testing"
 
+	"github.com/morrow/morrow/integration/rig/testcluster"
 	_ "github.com/morrow/morrow/internal/node" // so that a change to it voids cached results
-	"github.com/morrow/morrow/internal/testcluster"
 )
 
 func TestMain(m *testing.M) {

@@ -20,8 +20,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/morrow/morrow/internal/certs/certstest"
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/internal/base/certs/certstest"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

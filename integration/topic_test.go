@@ -17,8 +17,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/snapshot"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
+	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
 // errWrongTerm answers an entry that reached the log after its proposer's term had ended.

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/morrow/morrow/internal/backup"
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/snapshot"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/backup"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
 // stateSection opens a backup, with the state's format and the body of a

@@ -11,13 +11,13 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/datadir"
-	"github.com/morrow/morrow/internal/ledger"
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/raftlog"
-	"github.com/morrow/morrow/internal/snapshot"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/host/datadir"
+	"github.com/morrow/morrow/internal/storage/ledger"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
+	"github.com/morrow/morrow/raftstore/internal/raftlog"
+	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
 // Report is what Check found in a data folder.

@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/certs"
-	"github.com/morrow/morrow/internal/ledgerstore"
+	"github.com/morrow/morrow/internal/base/certs"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 

@@ -15,12 +15,12 @@ import (
 	"connectrpc.com/connect"
 	"go.uber.org/goleak"
 
-	"github.com/morrow/morrow/internal/ledger"
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/peer"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/settings"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/settings"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/host/peer"
+	"github.com/morrow/morrow/internal/storage/ledger"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )

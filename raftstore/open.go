@@ -9,14 +9,14 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/datadir"
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/peer"
-	"github.com/morrow/morrow/internal/raftlog"
-	"github.com/morrow/morrow/internal/snapshot"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/host/datadir"
+	"github.com/morrow/morrow/internal/host/peer"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
+	"github.com/morrow/morrow/raftstore/internal/raftlog"
+	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
 // Open opens the data folder and the Raft port. A node with a new folder waits

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )

@@ -8,10 +8,10 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/datadir"
-	"github.com/morrow/morrow/internal/raftlog"
-	"github.com/morrow/morrow/internal/snapshot"
+	"github.com/morrow/morrow/internal/host/datadir"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	"github.com/morrow/morrow/raftstore/internal/raftlog"
+	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
 // Recover makes a stopped node's folder that of a new one-node cluster, after a

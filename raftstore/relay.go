@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/raftlog"
+	"github.com/morrow/morrow/raftstore/internal/raftlog"
 )
 
 // unappliedBytes bounds the committed entries that a follower queues for its state.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/raftlog"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+	"github.com/morrow/morrow/raftstore/internal/raftlog"
 )
 
 func shortLog(c *Config) { c.SnapshotBytes, c.TrailBytes = 1, 1 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
 )
 
 func wantError(t *testing.T, err error, parts ...string) {

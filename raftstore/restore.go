@@ -8,14 +8,14 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/backup"
-	"github.com/morrow/morrow/internal/datadir"
-	"github.com/morrow/morrow/internal/ledger"
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/peer"
-	"github.com/morrow/morrow/internal/snapshot"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/host/datadir"
+	"github.com/morrow/morrow/internal/host/peer"
+	"github.com/morrow/morrow/internal/storage/backup"
+	"github.com/morrow/morrow/internal/storage/ledger"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
+	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
 // restoredIndex is past the first, which a joining node must never take for an entry of the log.

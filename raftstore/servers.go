@@ -8,8 +8,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/datadir"
-	"github.com/morrow/morrow/internal/peer"
+	"github.com/morrow/morrow/internal/host/datadir"
+	"github.com/morrow/morrow/internal/host/peer"
 )
 
 // currentTermKey is where Raft keeps its term in the stable store.

@@ -13,12 +13,12 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/datadir"
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/peer"
-	"github.com/morrow/morrow/internal/raftlog"
-	"github.com/morrow/morrow/internal/snapshot"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/host/datadir"
+	"github.com/morrow/morrow/internal/host/peer"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
+	"github.com/morrow/morrow/raftstore/internal/raftlog"
+	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
 var errClosed = errors.New("the node is stopping")

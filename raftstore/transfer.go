@@ -9,10 +9,10 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/ledgerstore"
-	"github.com/morrow/morrow/internal/peer"
-	"github.com/morrow/morrow/internal/snapshot"
+	"github.com/morrow/morrow/internal/host/peer"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
+	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
 // InstallSnapshot sends the snapshot outside Raft's own transport, where a follower

@@ -33,7 +33,7 @@ export SOURCE_DATE_EPOCH
 
 build() { # OS ARCH PACKAGE OUTPUT
 	CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -trimpath -o "$4" \
-		-ldflags "-s -w -X $(go list -m)/internal/version.release=$version" "$3"
+		-ldflags "-s -w -X $(go list -m)/internal/base/version.release=$version" "$3"
 }
 
 # Copies the docs and what they link to, but for deploy/.

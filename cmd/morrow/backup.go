@@ -10,7 +10,7 @@ import (
 	"connectrpc.com/connect"
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/morrow/morrow/internal/backup"
+	"github.com/morrow/morrow/internal/storage/backup"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

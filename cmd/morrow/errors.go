@@ -9,8 +9,8 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/morrow/morrow/client"
-	"github.com/morrow/morrow/internal/importer"
-	"github.com/morrow/morrow/internal/timerfile"
+	"github.com/morrow/morrow/cmd/morrow/internal/importer"
+	"github.com/morrow/morrow/cmd/morrow/internal/timerfile"
 )
 
 // Exit statuses. Scripts depend on them.

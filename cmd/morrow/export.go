@@ -8,8 +8,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/timerfile"
+	"github.com/morrow/morrow/cmd/morrow/internal/timerfile"
+	"github.com/morrow/morrow/internal/core/record"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/morrow/morrow/internal/human"
+	"github.com/morrow/morrow/internal/base/human"
 )
 
 // span is a flag such as 90s, 2h30m or 7d.

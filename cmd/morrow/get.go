@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/morrow/morrow/internal/terminal"
+	"github.com/morrow/morrow/cmd/morrow/internal/terminal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

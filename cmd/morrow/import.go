@@ -15,10 +15,10 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/morrow/morrow/client"
-	"github.com/morrow/morrow/internal/human"
-	"github.com/morrow/morrow/internal/importer"
-	"github.com/morrow/morrow/internal/names"
-	"github.com/morrow/morrow/internal/timerfile"
+	"github.com/morrow/morrow/cmd/morrow/internal/importer"
+	"github.com/morrow/morrow/cmd/morrow/internal/timerfile"
+	"github.com/morrow/morrow/internal/base/human"
+	"github.com/morrow/morrow/internal/core/names"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

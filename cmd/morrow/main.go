@@ -13,8 +13,8 @@ import (
 	"github.com/alecthomas/kong"
 	kongcompletion "github.com/jotaen/kong-completion"
 
-	"github.com/morrow/morrow/internal/terminal"
-	"github.com/morrow/morrow/internal/version"
+	"github.com/morrow/morrow/cmd/morrow/internal/terminal"
+	"github.com/morrow/morrow/internal/base/version"
 )
 
 type commandLine struct {

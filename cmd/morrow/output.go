@@ -15,9 +15,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/morrow/morrow/internal/human"
-	"github.com/morrow/morrow/internal/names"
-	"github.com/morrow/morrow/internal/terminal"
+	"github.com/morrow/morrow/cmd/morrow/internal/terminal"
+	"github.com/morrow/morrow/internal/base/human"
+	"github.com/morrow/morrow/internal/core/names"
 )
 
 // page is output for people. Whatever is put on it is made safe for a terminal.

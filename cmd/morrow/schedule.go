@@ -5,7 +5,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/morrow/morrow/internal/settings"
+	"github.com/morrow/morrow/internal/core/settings"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

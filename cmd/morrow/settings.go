@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/morrow/morrow/internal/human"
+	"github.com/morrow/morrow/internal/base/human"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

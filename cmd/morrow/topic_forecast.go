@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/morrow/morrow/internal/human"
+	"github.com/morrow/morrow/internal/base/human"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

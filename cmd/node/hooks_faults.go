@@ -6,7 +6,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/morrow/morrow/internal/faults"
+	"github.com/morrow/morrow/integration/rig/faults"
 	"github.com/morrow/morrow/internal/node"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/morrow/morrow/internal/version"
+	"github.com/morrow/morrow/internal/base/version"
 )
 
 type commandLine struct {

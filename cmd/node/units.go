@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/morrow/morrow/internal/human"
+	"github.com/morrow/morrow/internal/base/human"
 )
 
 // size is a flag in bytes.

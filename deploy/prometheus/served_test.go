@@ -19,8 +19,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/morrow/morrow/integration/rig/testcluster"
 	_ "github.com/morrow/morrow/internal/node" // so that a change to it voids cached results
-	"github.com/morrow/morrow/internal/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

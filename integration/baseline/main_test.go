@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/morrow/morrow/integration/rig/testcluster"
 	_ "github.com/morrow/morrow/internal/node" // so that a change to it voids cached results
-	"github.com/morrow/morrow/internal/testcluster"
 )
 
 const root = "../.."

@@ -14,10 +14,10 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/morrow/morrow/integration/baseline/frozen"
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
 )
 
-const routeTable = "internal/server/routes.go"
+const routeTable = "internal/door/server/routes.go"
 
 // probes has a request for each pattern of the route table, as the source spells it: a node does not list its routes.
 var probes = map[string]string{

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -12,10 +12,10 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/integration/rig/workload"
+	"github.com/morrow/morrow/internal/core/refusal"
 	_ "github.com/morrow/morrow/internal/node" // so that a change to it voids cached results
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/testcluster"
-	"github.com/morrow/morrow/internal/workload"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

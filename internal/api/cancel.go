@@ -3,12 +3,12 @@ package api
 import (
 	"context"
 
-	"github.com/morrow/morrow/internal/backlog"
-	"github.com/morrow/morrow/internal/metrics"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/settings"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/api/metrics"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/settings"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/backlog"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )

@@ -7,9 +7,9 @@ import (
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/morrow/morrow/internal/names"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/refusal"
+	"github.com/morrow/morrow/internal/core/names"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/refusal"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )

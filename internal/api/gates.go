@@ -4,7 +4,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/state"
 )
 
 // sharedTries is how often a call may find its lookup stale before it holds back the topic's other writes.

@@ -5,10 +5,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/morrow/morrow/internal/backlog"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/backlog"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/morrow/morrow/internal/auth"
-	"github.com/morrow/morrow/internal/backlog"
-	"github.com/morrow/morrow/internal/names"
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/settings"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/api/auth"
+	"github.com/morrow/morrow/internal/core/names"
+	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/settings"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/backlog"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

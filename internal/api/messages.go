@@ -3,7 +3,7 @@ package api
 import (
 	"strings"
 
-	"github.com/morrow/morrow/internal/record"
+	"github.com/morrow/morrow/internal/core/record"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

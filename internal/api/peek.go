@@ -6,9 +6,9 @@ import (
 	"context"
 	"math"
 
-	"github.com/morrow/morrow/internal/backlog"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/backlog"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/morrow/morrow/actors"
-	"github.com/morrow/morrow/internal/settings"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/settings"
+	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )

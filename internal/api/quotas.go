@@ -3,10 +3,10 @@ package api
 import (
 	"context"
 
-	"github.com/morrow/morrow/internal/auth"
-	"github.com/morrow/morrow/internal/names"
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/api/auth"
+	"github.com/morrow/morrow/internal/core/names"
+	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )

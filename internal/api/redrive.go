@@ -6,12 +6,12 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/morrow/morrow/internal/auth"
-	"github.com/morrow/morrow/internal/backlog"
-	"github.com/morrow/morrow/internal/names"
-	"github.com/morrow/morrow/internal/record"
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/api/auth"
+	"github.com/morrow/morrow/internal/core/names"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/backlog"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/state"
+	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/state"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/settings"
+	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/settings"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )

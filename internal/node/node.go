@@ -17,12 +17,12 @@ import (
 	"github.com/morrow/morrow/bucketactor"
 	"github.com/morrow/morrow/cluster"
 	"github.com/morrow/morrow/internal/api"
-	"github.com/morrow/morrow/internal/auth"
-	"github.com/morrow/morrow/internal/certs"
-	"github.com/morrow/morrow/internal/console"
-	"github.com/morrow/morrow/internal/metrics"
-	"github.com/morrow/morrow/internal/server"
-	"github.com/morrow/morrow/internal/version"
+	"github.com/morrow/morrow/internal/api/auth"
+	"github.com/morrow/morrow/internal/api/metrics"
+	"github.com/morrow/morrow/internal/base/certs"
+	"github.com/morrow/morrow/internal/base/version"
+	"github.com/morrow/morrow/internal/door/console"
+	"github.com/morrow/morrow/internal/door/server"
 	"github.com/morrow/morrow/raftstore"
 )
 

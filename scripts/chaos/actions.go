@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/morrow/morrow/internal/history"
-	"github.com/morrow/morrow/internal/refusal"
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/history"
+	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

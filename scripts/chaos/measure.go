@@ -11,8 +11,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/morrow/morrow/internal/testcluster"
-	"github.com/morrow/morrow/internal/workload"
+	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/integration/rig/workload"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/morrow/morrow/internal/history"
-	"github.com/morrow/morrow/internal/testcluster"
-	"github.com/morrow/morrow/internal/workload"
+	"github.com/morrow/morrow/integration/rig/history"
+	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/integration/rig/workload"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/morrow/morrow/internal/history"
-	"github.com/morrow/morrow/internal/testcluster"
-	"github.com/morrow/morrow/internal/workload"
+	"github.com/morrow/morrow/integration/rig/history"
+	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/integration/rig/workload"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/morrow/morrow/internal/history"
+	"github.com/morrow/morrow/integration/rig/history"
 )
 
 // tally shows how much a run put to the test.

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/morrow/morrow/client"
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

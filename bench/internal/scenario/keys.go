@@ -9,7 +9,7 @@ import (
 	"github.com/morrow/morrow/bench/internal/load"
 	"github.com/morrow/morrow/bench/internal/system"
 	"github.com/morrow/morrow/bench/internal/usage"
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/morrow/morrow/bench/internal/result"
 	"github.com/morrow/morrow/bench/internal/system"
 	"github.com/morrow/morrow/bench/internal/usage"
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/morrow/morrow/bench/internal/load"
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
 )

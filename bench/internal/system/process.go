@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/morrow/morrow/internal/testcluster"
+	"github.com/morrow/morrow/integration/rig/testcluster"
 )
 
 const loopback = "127.0.0.1"

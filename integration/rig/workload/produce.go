@@ -1,0 +1,137 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/morrow/morrow/integration/rig/history"
+	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/internal/core/refusal"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+const (
+	longestDelay = 2500 * time.Millisecond
+	keyCount     = 24
+	recentCount  = 200
+)
+
+// produce schedules a batch. Half of the due times fall on a coarse grid, so that batches tie, and a few are past.
+func (c *client) produce(ctx context.Context) {
+	call := &history.Call{Topic: Orders, Span: c.upTo(longestDelay), Messages: make([]history.Message, 1+c.rand.IntN(6))}
+	if c.oneIn(2) {
+		const grid = 250 * time.Millisecond
+		call.At, call.Span = time.Now().Add(call.Span).Truncate(grid).UnixNano()-int64(grid)-1, 0
+	}
+	if c.schedule(ctx, call); call.Outcome == history.Done {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.recent = append(c.recent[max(0, len(c.recent)-recentCount):], call.Messages...)
+	}
+}
+
+// meddle cancels, reschedules or reads a recent message by its id, whatever has become of it.
+func (c *client) meddle(ctx context.Context) {
+	var target history.Message
+	c.mu.Lock()
+	if len(c.recent) > 0 {
+		target = c.recent[c.rand.IntN(len(c.recent))]
+	}
+	c.mu.Unlock()
+	if target.ID != "" {
+		c.touch(ctx, &history.Call{Topic: Orders, Messages: []history.Message{{Name: target.Name}}}, target.ID)
+	}
+}
+
+func (c *client) useKey(ctx context.Context) {
+	call := &history.Call{Topic: Keys, Messages: []history.Message{{Key: fmt.Sprint("k", c.rand.IntN(keyCount))}}}
+	if c.oneIn(2) {
+		c.touch(ctx, call, "")
+		return
+	}
+	call.Replace, call.Span = c.oneIn(2), c.upTo(longestDelay/2)
+	c.schedule(ctx, call)
+}
+
+func (c *client) schedule(ctx context.Context, call *history.Call) {
+	call.Kind = history.Schedule
+	request := &morrowv1.ScheduleRequest{Topic: call.Topic, RequestId: c.newName()}
+	if call.Replace {
+		request.OnConflict = morrowv1.OnConflict_ON_CONFLICT_REPLACE
+	}
+	for i := range call.Messages {
+		m := &call.Messages[i]
+		m.Name = c.newName()
+		message := &morrowv1.NewMessage{Payload: payloadOf(m.Name), Key: m.Key, Delay: durationpb.New(call.Span)}
+		if call.At != 0 {
+			message.Delay, message.DeliverAt = nil, timestamppb.New(time.Unix(0, call.At))
+		}
+		request.Messages = append(request.Messages, message)
+	}
+	c.record(ctx, call, true, func(ctx context.Context, api testcluster.Client) error {
+		response, err := api.Schedule(ctx, request)
+		for i, result := range response.GetResults() {
+			m := &call.Messages[i]
+			m.ID, m.Due, m.Result = result.Id, nanos(result.DeliverAt), resultOf(result.Outcome)
+		}
+		return err
+	})
+}
+
+// touch makes one of the calls that name a message: by the id, or else by the call's key.
+func (c *client) touch(ctx context.Context, call *history.Call, id string) {
+	m, requestID := &call.Messages[0], c.newName()
+	switch c.rand.IntN(4) {
+	case 0:
+		call.Kind = history.Cancel
+		request := &morrowv1.CancelRequest{Topic: call.Topic, Ids: []string{id}, RequestId: requestID}
+		if id == "" {
+			request.Ids, request.Keys = nil, []string{m.Key}
+		}
+		c.record(ctx, call, true, func(ctx context.Context, api testcluster.Client) error {
+			response, err := api.Cancel(ctx, request)
+			if err == nil {
+				m.Result = resultOf(response.Outcomes[0])
+			}
+			return err
+		})
+	case 1:
+		call.Kind, call.Span = history.Reschedule, c.upTo(longestDelay/2)
+		request := &morrowv1.RescheduleRequest{Topic: call.Topic, Id: id, Key: m.Key, Delay: durationpb.New(call.Span), RequestId: requestID}
+		c.record(ctx, call, true, func(ctx context.Context, api testcluster.Client) error {
+			response, err := api.Reschedule(ctx, request)
+			if err == nil {
+				m.ID, m.Due, m.Result = response.Id, nanos(response.DeliverAt), resultOf(response.Outcome)
+			}
+			return err
+		})
+	default:
+		call.Kind = history.Get
+		c.record(ctx, call, false, func(ctx context.Context, api testcluster.Client) error {
+			response, err := api.Get(ctx, &morrowv1.GetRequest{Topic: call.Topic, Id: id, Key: m.Key})
+			if refusal.Reason(err) == morrowv1.Reason_REASON_MESSAGE_NOT_FOUND {
+				m.Result = history.NotFound
+				return nil
+			}
+			if err == nil {
+				m.Name, m.ID, m.Due, m.Result = nameIn(response.Message.Payload), response.Message.Id, nanos(response.Message.DeliverAt), history.Owed
+			}
+			if response.GetWaiting() {
+				m.Result = history.Waiting
+			}
+			return err
+		})
+	}
+}
+
+func resultOf(outcome fmt.Stringer) history.Result {
+	_, result, _ := strings.Cut(outcome.String(), "_OUTCOME_")
+	return history.Result(result)
+}
+
+func nanos(t *timestamppb.Timestamp) int64 { return t.AsTime().UnixNano() }

@@ -1,0 +1,45 @@
+package metrics
+
+import (
+	"github.com/morrow/morrow/internal/base/version"
+	"github.com/morrow/morrow/internal/core/state"
+)
+
+func (s *Set) collectNode(out samples) {
+	store := s.sources.Store
+	stats := store.Stats()
+	leader, _ := store.Leader()
+	out.with("node", store.NodeID()).with("version", version.String()).gauge("morrow_node_info", "This node's id and release.", 1)
+	out.flag("morrow_is_leader", "Whether this node leads.", stats.Leading)
+	out.flag("morrow_has_leader", "Whether this node knows a leader.", leader != "")
+	out.flag("morrow_ready", "What /readyz says: this node has a leader and has caught up.", s.sources.Cluster.Ready())
+	out.gauge("morrow_raft_term", "Grows with each election.", float64(stats.Term))
+	out.gauge("morrow_raft_applied_index", "The last log entry that this node has applied.", float64(stats.AppliedIndex))
+	out.gauge("morrow_raft_log_bytes", "The size of the log entries that this node keeps.", float64(stats.LogBytes))
+	out.gauge("morrow_raft_queued_bytes", "Commands that wait for the log.", float64(stats.QueuedBytes))
+	out.gauge("morrow_snapshot_bytes", "The size of the latest snapshot, without its ledgers.", float64(stats.SnapshotBytes))
+	out.counter("morrow_snapshots_taken_total", "Snapshots that this process has taken.", float64(stats.SnapshotsTaken))
+	out.counter("morrow_snapshots_installed_total", "Snapshots that this process has got from a leader.", float64(stats.SnapshotsInstalled))
+	out.gauge("morrow_ledgers_damaged", "This node's ledgers that are damaged and not yet repaired.", float64(len(store.Ledgers().Damaged())))
+	out.gauge("morrow_ledger_cache_bytes", "Memory in the cache of ledger blocks.", float64(store.Ledgers().CachedBytes()))
+	free, total := s.sources.Cluster.Disk()
+	out.gauge("morrow_disk_free_bytes", "Free space on the data folder's disk.", float64(free))
+	out.gauge("morrow_disk_total_bytes", "The size of the data folder's disk.", float64(total))
+
+	term := store.Term()
+	if term == nil {
+		return
+	}
+	var topics int
+	var window int64
+	store.View(func(st *state.State) { topics, window = st.TopicCount(), st.RequestWindow() })
+	out.gauge("morrow_topics", "Topics that exist.", float64(topics))
+	out.gauge("morrow_request_id_window_seconds", "How long request ids are really remembered.", float64(window)/1000)
+	for _, n := range s.sources.Cluster.Describe(term).Nodes {
+		member := out.with("node", n.Id)
+		member.flag("morrow_member_healthy", "Whether the member answers the leader's probes.", n.Healthy)
+		member.gauge("morrow_member_lag_entries", "Log entries that the member has yet to apply.", float64(n.Lag))
+		member.gauge("morrow_member_clock_offset_seconds", "How far the member's clock is ahead of the leader's.", n.ClockOffset.AsDuration().Seconds())
+		member.gauge("morrow_member_buckets", "Buckets that the member serves.", float64(n.Buckets))
+	}
+}

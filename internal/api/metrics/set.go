@@ -1,0 +1,111 @@
+// Package metrics serves a node's figures to Prometheus. Every node reports on
+// itself. The leader reports on the topics and the members too.
+//
+// The number of series is bounded: the first maxTopics topics, largest first, have
+// labels of their own, and all others are summed under the topic "(other)".
+package metrics
+
+import (
+	"net/http"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/morrow/morrow/actors"
+	"github.com/morrow/morrow/cluster"
+	"github.com/morrow/morrow/internal/api/auth"
+	"github.com/morrow/morrow/raftstore"
+)
+
+// Sources is what is read at each scrape.
+type Sources struct {
+	Store   *raftstore.Store
+	Cluster *cluster.Cluster
+	Actors  *actors.Supervisor
+}
+
+// Set is one node's metrics. It is safe for concurrent use.
+type Set struct {
+	sources  Sources
+	lateness prometheus.Histogram
+
+	mu      sync.Mutex
+	tallies map[string]*tally // by topic, for those with labels of their own
+	others  tally
+}
+
+// New returns a set that counts at once, and can be served after Watch.
+func New() *Set {
+	return &Set{
+		tallies: map[string]*tally{},
+		lateness: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name:    "morrow_delivery_lateness_seconds",
+			Help:    "From a message's due time to its first delivery to a subscription. It includes any wait for a consumer.",
+			Buckets: []float64{.001, .002, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60, 600, 3600},
+		}),
+	}
+}
+
+// Watch is called once, before Handler.
+func (s *Set) Watch(sources Sources) { s.sources = sources }
+
+// Handler serves each caller the topics that its token has a right on, and the
+// node's own figures only to one with a right on everything.
+func (s *Set) Handler() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		grant, registry := auth.FromContext(r.Context()), prometheus.NewRegistry()
+		registry.MustRegister(scrape(func(out samples) { s.collectTopics(r.Context(), grant, out) }))
+		if grant.Sees(auth.Everything) {
+			registry.MustRegister(scrape(s.collectNode), s.lateness,
+				collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		}
+		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	})
+}
+
+// scrape is a collector whose series are known only once it runs.
+type scrape func(samples)
+
+func (scrape) Describe(chan<- *prometheus.Desc) {}
+
+func (f scrape) Collect(ch chan<- prometheus.Metric) {
+	f(samples{ch: ch, descs: map[string]*prometheus.Desc{}})
+}
+
+// samples writes series that share some labels.
+type samples struct {
+	ch            chan<- prometheus.Metric
+	descs         map[string]*prometheus.Desc
+	names, values []string
+}
+
+func (s samples) with(name, value string) samples {
+	n := len(s.names)
+	s.names, s.values = append(s.names[:n:n], name), append(s.values[:n:n], value)
+	return s
+}
+
+func (s samples) write(kind prometheus.ValueType, name, help string, value float64) {
+	if s.descs[name] == nil {
+		s.descs[name] = prometheus.NewDesc(name, help, s.names, nil)
+	}
+	s.ch <- prometheus.MustNewConstMetric(s.descs[name], kind, value, s.values...)
+}
+
+func (s samples) gauge(name, help string, value float64) {
+	s.write(prometheus.GaugeValue, name, help, value)
+}
+
+func (s samples) counter(name, help string, value float64) {
+	s.write(prometheus.CounterValue, name, help, value)
+}
+
+func (s samples) flag(name, help string, set bool) {
+	value := 0.0
+	if set {
+		value = 1
+	}
+	s.gauge(name, help, value)
+}

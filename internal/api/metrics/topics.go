@@ -1,0 +1,129 @@
+package metrics
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/morrow/morrow/internal/api/auth"
+	"github.com/morrow/morrow/internal/core/names"
+	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/backlog"
+)
+
+const (
+	pulsar     = "pulsar_delayed_message_index_"
+	otherLabel = "(other)" // no topic can have this name
+	// oldestPatience bounds a scrape's reads of ledgers.
+	oldestPatience = 2 * time.Second
+)
+
+// figures is the state of one topic, or the sum of several.
+type figures struct {
+	topic                                       string
+	topics, waiting, held, leased, expired      int64
+	buckets, loaded, ledgerBytes, overdueMillis int64
+}
+
+func (f *figures) add(g *figures) {
+	f.topics, f.waiting, f.held, f.leased, f.expired = f.topics+g.topics, f.waiting+g.waiting, f.held+g.held, f.leased+g.leased, f.expired+g.expired
+	f.buckets, f.loaded, f.ledgerBytes = f.buckets+g.buckets, f.loaded+g.loaded, f.ledgerBytes+g.ledgerBytes
+	f.overdueMillis = max(f.overdueMillis, g.overdueMillis)
+}
+
+func (s *Set) collectTopics(ctx context.Context, grant auth.Grant, out samples) {
+	if s.sources.Store.Term() == nil {
+		return
+	}
+	clusterID, topics := s.readTopics(ctx)
+	tallies, others := s.assignLabels(topics)
+	out = out.with("cluster", clusterID)
+	var rest figures
+	for _, f := range topics {
+		if counted, own := tallies[f.topic]; !own {
+			rest.add(f)
+		} else if grant.Sees(f.topic) {
+			_, namespace := names.Scopes(f.topic)
+			f.write(out.with("namespace", namespace).with("topic", names.Scheme+f.topic), &counted)
+		}
+	}
+	if rest.topics > 0 && grant.Sees(auth.Everything) {
+		rest.write(out.with("namespace", otherLabel).with("topic", otherLabel), &others)
+	}
+}
+
+func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figures) {
+	store, now := s.sources.Store, s.sources.Store.Now().UnixMilli()
+	// Dead letters are due from the start, and wait for a person unless someone has subscribed
+	// to them. No rule could leave them out once they are summed with other topics.
+	neverLate := map[string]bool{}
+	store.View(func(st *state.State) {
+		clusterID = st.ClusterID()
+		for t := range st.Topics() {
+			f := &figures{
+				topic: t.Name, topics: 1, waiting: t.Waiting(), held: t.Held, expired: t.Expired,
+				buckets: int64(len(t.Buckets)) + 1, loaded: t.Mutable.Held,
+			}
+			for _, sub := range t.Subscriptions {
+				f.leased += sub.Leased(now)
+				if deadLetters := st.Topic(sub.Settings.DeadLetterTopic); deadLetters != nil && len(deadLetters.Subscriptions) == 0 {
+					neverLate[deadLetters.Name] = true
+				}
+			}
+			for _, b := range t.Buckets {
+				if handle, ok := store.Ledgers().Acquire(b.ID); ok {
+					_, size, _ := handle.Stat()
+					f.ledgerBytes += size
+					handle.Release()
+				}
+			}
+			topics = append(topics, f)
+		}
+	})
+	ctx, cancel := context.WithTimeout(ctx, oldestPatience)
+	defer cancel()
+	for _, f := range topics {
+		f.loaded += s.sources.Actors.Loaded(f.topic)
+		if f.held == 0 || neverLate[f.topic] {
+			continue
+		}
+		// A ledger that cannot be read has a metric of its own, and the other buckets still count.
+		oldest, _ := s.sources.Actors.Reader().Oldest(ctx, backlog.Set{Topic: f.topic})
+		f.overdueMillis = max(0, now-oldest.Due)
+	}
+	return clusterID, topics
+}
+
+// assignLabels hands the labels of deleted topics to the largest of those that
+// have none, and returns a copy of the counts.
+func (s *Set) assignLabels(topics []*figures) (map[string]tally, tally) {
+	slices.SortFunc(topics, func(a, b *figures) int { return cmp.Or(cmp.Compare(b.held, a.held), cmp.Compare(a.topic, b.topic)) })
+	exists := make(map[string]bool, len(topics))
+	for _, f := range topics {
+		exists[f.topic] = true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.tallies, func(topic string, _ *tally) bool { return !exists[topic] })
+	copies := make(map[string]tally, len(s.tallies))
+	for _, f := range topics {
+		if t := s.tallyOf(f.topic); t != &s.others {
+			copies[f.topic] = *t
+		}
+	}
+	return copies, s.others
+}
+
+func (f *figures) write(out samples, counted *tally) {
+	out.gauge(pulsar+"bucket_total", "Immutable buckets, and the mutable one.", float64(f.buckets))
+	out.gauge(pulsar+"loaded", "Messages in memory: the mutable bucket and loaded segments.", float64(f.loaded))
+	out.gauge(pulsar+"bucket_snapshot_size_bytes", "The size of the buckets' ledgers on one node.", float64(f.ledgerBytes))
+	out.gauge("morrow_messages_waiting", "Messages that have gone out in no subscription.", float64(f.waiting))
+	out.gauge("morrow_messages_held", "Messages that are waiting or owed.", float64(f.held))
+	out.gauge("morrow_messages_leased", "Leases that have not ended, over all subscriptions.", float64(f.leased))
+	out.gauge("morrow_oldest_overdue_seconds", "How long ago the earliest held message came due, or 0. Also 0 for a dead-letter topic with no subscription.", float64(f.overdueMillis)/1000)
+	out.counter("morrow_messages_expired_total", "Messages that the ttl has dropped.", float64(f.expired))
+	counted.write(out)
+}

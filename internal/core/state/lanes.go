@@ -1,0 +1,197 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/morrow/morrow/internal/core/record"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+)
+
+// maxLaneRetries bounds, beyond maxLeased, the pending retries that lanes keep in memory.
+const maxLaneRetries = 100_000
+
+// lanes orders a KEY_SHARED subscription. A lane is the open messages of one
+// ordering key, leased or waiting for a retry, in the order in which they first
+// went out. Keys that share a hash share a lane, which only costs parallelism.
+type lanes struct {
+	members map[uint64][]record.Position
+	of      map[uint64]uint64 // by slot
+
+	// These are not replicated.
+	changes uint64
+	changed []uint64 // the lanes of the latest changes
+}
+
+// KeyShared reports whether ordering keys block.
+func (sub *Subscription) KeyShared() bool {
+	return sub.Settings.Type == logv1.SubscriptionType_SUBSCRIPTION_TYPE_KEY_SHARED
+}
+
+// Lane returns the open messages of an ordering key, valid until the next Apply.
+func (sub *Subscription) Lane(lane uint64) []record.Position { return sub.lanes.members[lane] }
+
+// Lanes yields every lane that has an open message, in no order.
+func (sub *Subscription) Lanes(yield func(lane uint64) bool) {
+	for lane := range sub.lanes.members {
+		if !yield(lane) {
+			return
+		}
+	}
+}
+
+// InLane reports whether a record is an open message of some lane.
+func (sub *Subscription) InLane(slot uint64) bool { return sub.lanes.of[slot] != 0 }
+
+// LaneCount is the number of lanes that have an open message.
+func (sub *Subscription) LaneCount() int { return len(sub.lanes.members) }
+
+// LaneChanges grows whenever a lane may have become free.
+func (sub *Subscription) LaneChanges() uint64 { return sub.lanes.changes }
+
+// ChangedLanes returns the lanes that have changed since LaneChanges had a value,
+// valid until the next Apply. It reports false if that is too long ago.
+func (sub *Subscription) ChangedLanes(since uint64) ([]uint64, bool) {
+	changed, n := sub.lanes.changed, sub.lanes.changes-since
+	if n > uint64(len(changed)) {
+		return nil, false
+	}
+	return changed[len(changed)-int(n):], true
+}
+
+func (l *lanes) noteChange(lane uint64) {
+	const remembered = 10_000 // what one call can change
+	if len(l.changed) == 2*remembered {
+		l.changed = slices.Delete(l.changed, 0, remembered)
+	}
+	l.changes, l.changed = l.changes+1, append(l.changed, lane)
+}
+
+func (l *lanes) join(lane uint64, at record.Position) {
+	if lane == 0 || l.of[at.Slot] != 0 {
+		return
+	}
+	if l.of == nil {
+		l.of, l.members = map[uint64]uint64{}, map[uint64][]record.Position{}
+	}
+	l.of[at.Slot] = lane
+	l.members[lane] = append(l.members[lane], at)
+}
+
+func (l *lanes) find(slot uint64) (lane uint64, index int) {
+	lane = l.of[slot]
+	return lane, slices.IndexFunc(l.members[lane], func(at record.Position) bool { return at.Slot == slot })
+}
+
+func (l *lanes) leave(slot uint64) {
+	lane, i := l.find(slot)
+	if lane == 0 {
+		return
+	}
+	delete(l.of, slot)
+	l.noteChange(lane)
+	switch members := l.members[lane]; {
+	case len(members) == 1:
+		delete(l.members, lane)
+	case i == 0:
+		l.members[lane] = members[1:]
+	default:
+		l.members[lane] = slices.Delete(members, i, i+1)
+	}
+}
+
+// succeed gives a record's place in its lane to its retry.
+func (l *lanes) succeed(slot uint64, retry record.Position) {
+	if lane, i := l.find(slot); lane != 0 {
+		delete(l.of, slot)
+		l.of[retry.Slot], l.members[lane][i] = lane, retry
+		l.noteChange(lane)
+	}
+}
+
+// overtaken is the End of a lease that ran out and whose lane, or subscription with
+// one consumer at a time, has since gone to a new holder. To extend it would make two.
+const overtaken = 1
+
+// overtake ends for good the leases behind a lane's first message, which is going out again.
+func (sub *Subscription) overtake(lane, slot uint64) {
+	members := sub.lanes.members[lane]
+	if len(members) == 0 || members[0].Slot != slot {
+		return
+	}
+	for _, at := range members[1:] {
+		if l, ok := sub.leases.open[at.Slot]; ok && !l.Released() {
+			l.End = overtaken
+			sub.leases.put(at.Slot, l)
+		}
+	}
+}
+
+// rebuildLanes follows a change of type. Retries that were pending before it block nothing.
+func (sub *Subscription) rebuildLanes() {
+	sub.lanes = lanes{changes: sub.lanes.changes + 1}
+	if !sub.KeyShared() {
+		return
+	}
+	var open []record.Position
+	for slot, l := range sub.leases.open {
+		open = append(open, record.Position{Due: l.Due, Slot: slot})
+	}
+	slices.SortFunc(open, record.Position.Compare)
+	for _, at := range open {
+		sub.lanes.join(sub.leases.open[at.Slot].Lane, at)
+	}
+}
+
+// Gate decides, record by record, what one lease may take of each ordering key:
+// nothing while someone holds part of the lane, then its open messages in order,
+// and new ones only behind all of those.
+type Gate struct {
+	sub   *Subscription
+	now   int64
+	taken map[uint64]int // -1 for a lane that is shut
+}
+
+// Gate opens a gate for one lease. Outside KEY_SHARED it admits everything.
+func (sub *Subscription) Gate(now int64) Gate {
+	if !sub.KeyShared() {
+		return Gate{}
+	}
+	return Gate{sub: sub, now: now, taken: map[uint64]int{}}
+}
+
+// Admits reports whether a record may go next.
+func (g *Gate) Admits(slot, lane uint64) bool {
+	if g.sub == nil || lane == 0 {
+		return true
+	}
+	n, seen := g.taken[lane]
+	if !seen {
+		if g.sub.LaneHeld(lane, g.now) {
+			n = -1
+		}
+		g.taken[lane] = n
+	}
+	members := g.sub.lanes.members[lane]
+	return n >= len(members) || n >= 0 && members[n].Slot == slot
+}
+
+// Take counts a record that was admitted.
+func (g *Gate) Take(lane uint64) {
+	if g.sub != nil && lane != 0 {
+		g.taken[lane]++
+	}
+}
+
+// Shut admits nothing more of a lane, so that nothing overtakes a record that stays behind.
+func (g *Gate) Shut(lane uint64) {
+	if g.sub != nil && lane != 0 {
+		g.taken[lane] = -1
+	}
+}
+
+// LaneHeld reports whether a lease on one of the lane's messages lasts.
+func (sub *Subscription) LaneHeld(lane uint64, now int64) bool {
+	return slices.ContainsFunc(sub.lanes.members[lane], func(at record.Position) bool {
+		return sub.leases.open[at.Slot].Lasts(now)
+	})
+}

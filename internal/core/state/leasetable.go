@@ -1,0 +1,122 @@
+package state
+
+import (
+	"iter"
+	"maps"
+
+	"github.com/morrow/morrow/internal/core/record"
+)
+
+// Lease is the latest delivery of a record to one subscription. It stays in the
+// table after it ends, to be granted again, until the record is settled.
+type Lease struct {
+	Due     int64
+	End     int64  // 0 once it is released
+	Number  uint32 // counts the record's deliveries, and tells their receipts apart
+	Attempt uint32
+	Lane    uint64
+	ID      record.ID // on tracker topics only
+}
+
+// Lasts reports whether the lease keeps others out.
+func (l Lease) Lasts(now int64) bool { return now < l.End }
+
+// Released reports whether it was given back, which uses no attempt.
+func (l Lease) Released() bool { return l.End == 0 }
+
+// NextAttempt is the attempt that the record's next delivery is.
+func (l Lease) NextAttempt() uint32 {
+	if l.Released() {
+		return l.Attempt
+	}
+	return l.Attempt + 1
+}
+
+// IsLast reports whether the message is dead-lettered if this delivery fails.
+func (t *Topic) IsLast(sub *Subscription, l Lease) bool {
+	most := t.MaxAttempts(sub)
+	return most > 0 && l.NextAttempt() > uint32(most) && !l.Released()
+}
+
+// Lease returns a record's entry in the lease table.
+func (sub *Subscription) Lease(slot uint64) (Lease, bool) {
+	l, ok := sub.leases.open[slot]
+	return l, ok
+}
+
+// Leases yields the lease table by slot, in no order.
+func (sub *Subscription) Leases() iter.Seq2[uint64, Lease] { return maps.All(sub.leases.open) }
+
+// Leased counts the leases that last. It reads the table, which maxLeased bounds.
+func (sub *Subscription) Leased(now int64) (n int64) {
+	for _, l := range sub.leases.open {
+		if l.Lasts(now) {
+			n++
+		}
+	}
+	return n
+}
+
+// Room is how many more records may get a lease, beside those that have one and
+// the retries that block a lane.
+func (sub *Subscription) Room() int {
+	most := int(sub.Settings.MaxLeased)
+	return min(most-len(sub.leases.open), most+maxLaneRetries-len(sub.lanes.of))
+}
+
+type leaseTable struct {
+	open  map[uint64]Lease
+	large bool
+	// ends counts the leases by End. It is nil until lastEnd needs it, so that
+	// only subscriptions with one consumer at a time pay for it.
+	ends map[int64]int
+}
+
+func (t *leaseTable) put(slot uint64, l Lease) {
+	if t.open == nil {
+		t.open = map[uint64]Lease{}
+	}
+	if t.ends != nil {
+		t.uncount(slot)
+		t.ends[l.End]++
+	}
+	t.open[slot] = l
+	t.large = t.large || len(t.open) > 1<<14
+}
+
+func (t *leaseTable) remove(slot uint64) {
+	if t.ends != nil {
+		t.uncount(slot)
+	}
+	delete(t.open, slot)
+	if t.large && len(t.open) == 0 {
+		*t = leaseTable{} // a map never gives memory back
+	}
+}
+
+func (t *leaseTable) uncount(slot uint64) {
+	if l, ok := t.open[slot]; ok {
+		if t.ends[l.End]--; t.ends[l.End] == 0 {
+			delete(t.ends, l.End)
+		}
+	}
+}
+
+// lastEnd is the latest End that is not after limit, or 0.
+func (t *leaseTable) lastEnd(limit int64) (last int64) {
+	if t.ends == nil {
+		t.ends = map[int64]int{}
+		for _, l := range t.open {
+			t.ends[l.End]++
+		}
+	}
+	if t.ends[limit] > 0 {
+		return limit
+	}
+	for end := range t.ends {
+		if end <= limit {
+			last = max(last, end)
+		}
+	}
+	return last
+}

@@ -1,0 +1,366 @@
+package state_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/state"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// model is the API's contract, kept in one sorted list a topic. It knows no
+// bucket or bitmap, and ignores the lookups and copies that commands carry.
+type model struct {
+	topics   map[string]*modelTopic
+	quotas   map[string]int64
+	requests []*modelRequest // oldest first
+	members  map[string]string
+	cluster  string
+
+	ledger, revision uint64
+	nanos, now       int64
+	latest, memory   int64           // latest is the furthest that the clock has been
+	written          map[string]bool // topics whose list the entry has changed
+
+	// got is the real outcome. It settles only what the contract leaves open.
+	got state.Result
+}
+
+type modelTopic struct {
+	name                  string
+	incarnation, revision uint64
+	settings              *logv1.TopicSettings
+	subs                  []*modelSub
+	held                  []*item // in the order of delivery
+	ever                  []*item // by slot, from 1
+	nextID                record.ID
+	expired               int64
+}
+
+type item struct {
+	record.Record
+	content record.Content
+	waiting bool
+	owed    map[*modelSub]bool
+}
+
+type modelRequest struct {
+	topic   *modelTopic
+	request *logv1.Request
+	at      int64
+	answer  *logv1.Answer
+}
+
+func refused(reason morrowv1.Reason) state.Result {
+	return state.Result{Err: refusal.New(reason, "", "")}
+}
+
+func (m *model) begin(nanos int64) {
+	m.nanos, m.now, m.written = nanos, nanos/milli, map[string]bool{}
+	m.latest = max(m.latest, m.now)
+	for len(m.requests) > 0 && m.now-m.requests[0].at > m.memory {
+		m.requests = m.requests[1:]
+	}
+}
+
+func (m *model) apply(c *logv1.Command, got state.Result) state.Result {
+	m.got = got
+	i := slices.IndexFunc(m.requests, func(r *modelRequest) bool {
+		return r.topic == m.topics[c.Topic] && r.request.Id == c.Request.GetId()
+	})
+	first := &modelRequest{request: c.Request}
+	if i >= 0 {
+		if first = m.requests[i]; first.request.Content != c.Request.Content {
+			return refused(morrowv1.Reason_REASON_REQUEST_ID_REUSED)
+		}
+		if !first.answer.Unfinished {
+			return state.Result{Answer: first.answer, Repeat: true}
+		}
+	}
+	result := m.perform(c, first.answer.GetMoved())
+	if c.Request != nil && result.Err == nil {
+		first.topic, first.at, first.answer = m.topics[c.Topic], m.now, result.Answer
+		if i < 0 {
+			m.requests = append(m.requests, first)
+		}
+	}
+	return result
+}
+
+func (m *model) perform(c *logv1.Command, moved int64) (result state.Result) {
+	t := m.topics[c.Topic]
+	switch op := c.Op.(type) {
+	case *logv1.Command_Schedule:
+		return m.schedule(c.Topic, op.Schedule)
+	case *logv1.Command_PutTopic:
+		return m.putTopic(c.Topic, op.PutTopic)
+	case *logv1.Command_PutSubscription:
+		return m.putSubscription(c.Topic, op.PutSubscription)
+	case *logv1.Command_PutQuota:
+		m.quotas[op.PutQuota.Scope] = op.PutQuota.MaxPending
+	case *logv1.Command_PutMember:
+		m.members[op.PutMember.Id] = op.PutMember.Version
+	case *logv1.Command_RemoveMember:
+		delete(m.members, op.RemoveMember.Id)
+	case *logv1.Command_NameCluster:
+		if m.cluster == "" {
+			m.cluster = op.NameCluster.Id
+		}
+	}
+	if c.Topic == "" {
+		return result
+	}
+	if t == nil {
+		return refused(morrowv1.Reason_REASON_TOPIC_NOT_FOUND)
+	}
+	switch op := c.Op.(type) {
+	case *logv1.Command_Lease:
+		return m.lease(t, op.Lease)
+	case *logv1.Command_Ack:
+		return m.ack(t, op.Ack)
+	case *logv1.Command_Nack:
+		return m.nack(t, op.Nack)
+	case *logv1.Command_Release:
+		return m.release(t, op.Release)
+	case *logv1.Command_Extend:
+		return m.extend(t, op.Extend)
+	case *logv1.Command_Redrive:
+		return m.redrive(t, op.Redrive, moved)
+	case *logv1.Command_Cancel:
+		return m.cancel(t, op.Cancel)
+	case *logv1.Command_Reschedule:
+		return m.reschedule(t, op.Reschedule)
+	case *logv1.Command_Drop:
+		return m.drop(t, op.Drop)
+	case *logv1.Command_Purge:
+		result.Removed = int64(len(t.held))
+		m.remove(t, slices.Clone(t.held)...)
+		for _, sub := range t.subs {
+			m.leaseCutShort(sub)
+		}
+	case *logv1.Command_DeleteTopic:
+		delete(m.topics, t.name)
+	case *logv1.Command_DeleteSubscription:
+		sub := t.named(op.DeleteSubscription.Name)
+		if sub == nil {
+			return refused(morrowv1.Reason_REASON_SUBSCRIPTION_NOT_FOUND)
+		}
+		for _, it := range slices.Clone(t.held) {
+			m.settle(t, sub, it)
+		}
+		t.subs = slices.DeleteFunc(t.subs, func(other *modelSub) bool { return other == sub })
+	}
+	return result
+}
+
+func (m *model) next() uint64 {
+	m.revision++
+	return m.revision
+}
+
+func (m *model) ensure(name string, settings *logv1.TopicSettings) *modelTopic {
+	if m.topics[name] == nil {
+		n := m.next()
+		m.topics[name] = &modelTopic{name: name, incarnation: n, revision: n, settings: settings}
+	}
+	return m.topics[name]
+}
+
+func (m *model) putTopic(name string, c *logv1.PutTopic) state.Result {
+	switch t := m.topics[name]; {
+	case t == nil && c.Revision == 0:
+		m.ensure(name, c.Settings)
+	case t == nil || t.revision != c.Revision:
+		return state.Result{Err: state.ErrStale}
+	case len(t.ever) > 0 && t.settings.CallerIds != c.Settings.CallerIds:
+		return refused(morrowv1.Reason_REASON_WRONG_TOPIC_KIND)
+	default:
+		t.settings, t.revision = c.Settings, m.next()
+	}
+	return state.Result{}
+}
+
+// write adds a record, which is waiting if it is for no one subscription.
+func (m *model) write(t *modelTopic, sub *modelSub, r record.Record) *item {
+	if r.Slot = uint64(len(t.ever)) + 1; r.Origin == 0 {
+		r.Origin = r.Slot
+	}
+	it := &item{Record: r, content: r.Body.Unpack(), waiting: sub == nil, owed: map[*modelSub]bool{}}
+	if sub != nil {
+		it.owed[sub] = true
+	}
+	t.ever, t.held, m.written[t.name] = append(t.ever, it), append(t.held, it), true
+	slices.SortStableFunc(t.held, func(a, b *item) int { return int(a.Due - b.Due) })
+	return it
+}
+
+func (it *item) isHeld() bool { return it.waiting || len(it.owed) > 0 }
+
+func (m *model) remove(t *modelTopic, items ...*item) {
+	for _, it := range items {
+		it.waiting = false
+		for _, sub := range t.subs {
+			m.settle(t, sub, it)
+		}
+	}
+	m.sweep(t)
+}
+
+func (m *model) sweep(t *modelTopic) {
+	before := len(t.held)
+	if t.held = slices.DeleteFunc(t.held, func(it *item) bool { return !it.isHeld() }); len(t.held) < before {
+		m.written[t.name] = true
+	}
+}
+
+// find returns held items in the order in which they were written.
+func (t *modelTopic) find(match func(*item) bool) (found []*item) {
+	for _, it := range t.ever {
+		if it.isHeld() && match(it) {
+			found = append(found, it)
+		}
+	}
+	return found
+}
+
+func (t *modelTopic) withID(id record.ID) []*item {
+	return t.find(func(it *item) bool { return it.ID == id })
+}
+
+func (t *modelTopic) withKey(key string) []*item {
+	return t.find(func(it *item) bool { return key != "" && it.content.Key == key })
+}
+
+func onlyWaiting(items []*item) []*item {
+	return slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return !it.waiting })
+}
+
+func (m *model) newID(t *modelTopic) record.ID {
+	if t.nextID.Ledger == 0 || int32(t.nextID.Entry) >= t.settings.MaxEntriesPerLedger {
+		m.ledger++
+		t.nextID = record.ID{Ledger: m.ledger}
+	}
+	id := t.nextID
+	if t.nextID.Entry++; t.settings.CallerIds && len(t.withID(id)) > 0 {
+		return m.newID(t)
+	}
+	return id
+}
+
+// due also reports whether the time is within maxDelay.
+func (m *model) due(settings *logv1.TopicSettings, kind logv1.WhenKind, when int64) (int64, bool) {
+	if kind == logv1.WhenKind_WHEN_KIND_LEVEL && when > 0 {
+		when = settings.DelayLevels[min(int(when), len(settings.DelayLevels))-1]
+	}
+	if kind != logv1.WhenKind_WHEN_KIND_AT {
+		when = m.in(when)
+	}
+	return when, settings.MaxDelay == 0 || when <= m.in(settings.MaxDelay)
+}
+
+func (m *model) in(delay int64) int64 {
+	if delay > 0 && m.nanos%milli != 0 {
+		delay++
+	}
+	return m.now + delay
+}
+
+func (m *model) heldIn(scope string) (n int64) {
+	for name, t := range m.topics {
+		if strings.HasPrefix(name, scope+"/") {
+			n += int64(len(t.held))
+		}
+	}
+	return n
+}
+
+func (m *model) overQuota(t *modelTopic) bool {
+	for scope, most := range m.quotas {
+		if most > 0 && strings.HasPrefix(t.name, scope+"/") && m.heldIn(scope) > most {
+			return true
+		}
+	}
+	return t.settings.MaxPending > 0 && int64(len(t.held)) > t.settings.MaxPending
+}
+
+// schedule stores one message after another, and undoes them all if one is refused.
+func (m *model) schedule(name string, c *logv1.Schedule) state.Result {
+	if m.topics[name] == nil && c.Create == nil {
+		return refused(morrowv1.Reason_REASON_TOPIC_NOT_FOUND)
+	}
+	before := *m
+	m.topics, m.written = maps.Clone(m.topics), maps.Clone(m.written)
+	t := m.ensure(name, c.Create)
+	topicBefore, waiting := *t, onlyWaiting(t.held)
+	t.held = slices.Clone(t.held)
+	result := m.scheduleEach(t, c)
+	if result.Err == nil && len(t.held) > len(topicBefore.held) && m.overQuota(t) {
+		result = refused(morrowv1.Reason_REASON_QUOTA_EXCEEDED)
+	}
+	if result.Err != nil {
+		*m, *t = before, topicBefore
+		for _, it := range waiting {
+			it.waiting = true
+		}
+	}
+	return result
+}
+
+func (m *model) scheduleEach(t *modelTopic, c *logv1.Schedule) state.Result {
+	if t.settings.CallerIds != (len(c.Ids) > 0) {
+		return refused(morrowv1.Reason_REASON_INVALID_ID)
+	}
+	answer := &logv1.Answer{UnixNanos: m.nanos}
+	if slices.Contains(c.WhenKinds, logv1.WhenKind_WHEN_KIND_LEVEL) {
+		answer.DelayLevels = t.settings.DelayLevels
+	}
+	for i, body := range bodiesOf(c) {
+		if len(body.Payload()) > int(t.settings.MaxPayloadBytes) {
+			return refused(morrowv1.Reason_REASON_PAYLOAD_TOO_LARGE)
+		}
+		r := record.Record{Body: body}
+		var ok bool
+		if r.Due, ok = m.due(t.settings, c.WhenKinds[i], c.Whens[i]); !ok {
+			return refused(morrowv1.Reason_REASON_DELAY_TOO_LONG)
+		}
+		if t.settings.CallerIds {
+			r.ID = state.IDOf(c.Ids[i])
+			if same := t.withID(r.ID); len(same) > 0 {
+				answer.Standing = append(answer.Standing, m.anyOf(i, same))
+				continue
+			}
+		}
+		if rivals := onlyWaiting(t.withKey(string(body.Key()))); len(rivals) > 0 && c.Replace {
+			m.remove(t, rivals...)
+			answer.Replaced = append(answer.Replaced, uint32(i))
+		} else if len(rivals) > 0 {
+			answer.Standing = append(answer.Standing, state.FoundAt(i, &rivals[len(rivals)-1].Record))
+			continue
+		}
+		if !t.settings.CallerIds {
+			r.ID = m.newID(t)
+			if n := len(answer.Assigned); n == 0 || r.ID.Entry == 0 {
+				answer.Assigned = append(answer.Assigned, &logv1.IDRun{First: state.LogID(r.ID)})
+			}
+			answer.Assigned[len(answer.Assigned)-1].Count++
+		}
+		m.write(t, nil, r)
+	}
+	return state.Result{Answer: answer}
+}
+
+// anyOf lets any record of a message that is being retried stand for it.
+func (m *model) anyOf(index int, records []*item) *logv1.Found {
+	for _, standing := range m.got.Answer.GetStanding() {
+		for _, it := range records {
+			if int(standing.Item) == index && standing.Slot == it.Slot {
+				return state.FoundAt(index, &it.Record)
+			}
+		}
+	}
+	return state.FoundAt(index, &records[0].Record)
+}

@@ -1,0 +1,133 @@
+package state
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/morrow/morrow/internal/core/record"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+)
+
+// Restore reads what Snapshot.Encode wrote. The caller has checked its checksum:
+// roaring may end the process on damaged bytes.
+func Restore(r io.Reader) (*State, error) {
+	in := bufio.NewReaderSize(r, 64<<10)
+	head, err := readImage[logv1.StateImage](in)
+	if err != nil {
+		return nil, err
+	}
+	s := New()
+	s.clusterID, s.members, s.hosts = head.ClusterId, head.Members, head.Hosts
+	s.lastLedger, s.lastBucket, s.lastRevision = head.LastLedger, head.LastBucket, head.LastRevision
+	for _, q := range head.Quotas {
+		s.putQuota(q)
+	}
+	for range head.Topics {
+		image, err := readImage[logv1.TopicImage](in)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.restoreTopic(image); err != nil {
+			return nil, fmt.Errorf("restore topic %s: %w", image.Name, err)
+		}
+	}
+	for range head.Requests {
+		image, err := readImage[logv1.RequestImage](in)
+		if err != nil {
+			return nil, err
+		}
+		s.requests.put(image)
+	}
+	return s, nil
+}
+
+func readImage[T any, M message[T]](in *bufio.Reader) (M, error) {
+	size, err := binary.ReadUvarint(in)
+	if err != nil {
+		return nil, fmt.Errorf("read the state: %w", err)
+	}
+	encoded := make([]byte, size)
+	if _, err := io.ReadFull(in, encoded); err != nil {
+		return nil, fmt.Errorf("read the state: %w", err)
+	}
+	image := M(new(T))
+	return image, image.UnmarshalVT(encoded)
+}
+
+func (s *State) restoreTopic(image *logv1.TopicImage) error {
+	t := &Topic{
+		Name: image.Name, Incarnation: image.Incarnation, Revision: image.Revision, Settings: image.Settings,
+		Mutable: Mutable{FirstSlot: image.MutableSlot, topLedger: image.TopLedger},
+		Expired: image.Expired, nextSlot: image.NextSlot, nextID: IDOf(image.NextId),
+	}
+	records, err := record.DecodeAll(image.MutableRecords)
+	for _, r := range records {
+		t.Mutable.add(r)
+	}
+	t.Held = t.Mutable.Held
+	for _, b := range image.Buckets {
+		t.Buckets = append(t.Buckets, &Bucket{
+			ID: b.Id, FirstSlot: b.FirstSlot, LastSlot: b.LastSlot, StartLedger: b.StartLedger, EndLedger: b.EndLedger,
+			FirstDue: b.FirstDue, LastDue: b.LastDue, Stored: b.Stored, Held: b.Held, Keyed: b.Keyed, Node: b.Node, Epoch: b.Epoch,
+		})
+		t.Held += b.Held
+		s.load[b.Node]++
+	}
+	err = errors.Join(err, t.waiting.restore(image.Waiting), t.waitingIDs.restore(image.WaitingIds))
+	for _, each := range image.Subscriptions {
+		sub := &Subscription{}
+		err = errors.Join(err, sub.restore(each))
+		t.Subscriptions = append(t.Subscriptions, sub)
+	}
+	s.addTopic(t)
+	return err
+}
+
+func (sub *Subscription) restore(image *logv1.SubscriptionImage) error {
+	sub.Name, sub.Incarnation, sub.Revision, sub.Settings = image.Name, image.Incarnation, image.Revision, image.Settings
+	sub.consumer, sub.consumerSeen = image.Consumer, image.ConsumerSeen
+	for _, l := range image.Leases {
+		sub.leases.put(l.Slot, Lease{Due: l.Due, End: l.End, Number: l.Number, Attempt: l.Attempt, Lane: l.Lane, ID: IDOf(l.Id)})
+	}
+	for _, lane := range image.Lanes {
+		for i, slot := range lane.Slots {
+			sub.lanes.join(lane.Lane, record.Position{Due: lane.Dues[i], Slot: slot})
+		}
+	}
+	for _, acked := range image.Acked {
+		p := ackPeriod{acked.Start, map[uint32]*roaring64.Bitmap{}}
+		for i, number := range acked.Numbers {
+			p.byNumber[number] = roaring64.New()
+			if err := p.byNumber[number].UnmarshalBinary(acked.Slots[i]); err != nil {
+				return err
+			}
+		}
+		sub.acked = append(sub.acked, p)
+	}
+	return errors.Join(sub.owed.restore(image.Owed), sub.owedIDs.restore(image.OwedIds))
+}
+
+func (s *slotSet) restore(encoded []byte) error {
+	err := s.bits.UnmarshalBinary(encoded)
+	s.size = int64(s.bits.GetCardinality())
+	return err
+}
+
+func (s *idSet) restore(image []*logv1.LedgerEntries) error {
+	for _, each := range image {
+		if *s == nil {
+			*s = idSet{}
+		}
+		(*s)[each.Ledger] = roaring.New()
+		if err := (*s)[each.Ledger].UnmarshalBinary(each.Entries); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/refusal"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// maxSubscriptions bounds the work of a first lease, which touches each of them.
+const maxSubscriptions = 1000
+
+// Subscription is a group of consumers that gets its own copy of each message.
+type Subscription struct {
+	Name        string
+	Incarnation uint64                      // unique in the cluster's life
+	Revision    uint64                      // changes with Settings
+	Settings    *logv1.SubscriptionSettings // replaced, never changed
+
+	owed    slotSet
+	owedIDs idSet
+	leases  leaseTable
+	lanes   lanes
+	acked   ackMemory
+
+	// For the types with one consumer at a time: the last to take a lease, and
+	// until when it had one.
+	consumer     string
+	consumerSeen int64
+}
+
+// NoSubscription is the refusal for a missing subscription.
+func NoSubscription(topic, name string) error {
+	return refusal.New(morrowv1.Reason_REASON_SUBSCRIPTION_NOT_FOUND, "subscription",
+		"%q has no subscription %q; PutSubscription makes one", topic, name)
+}
+
+// Subscription returns nil if the topic has none of that name.
+func (t *Topic) Subscription(name string) *Subscription {
+	if i, ok := t.searchSubscription(name); ok {
+		return t.Subscriptions[i]
+	}
+	return nil
+}
+
+// Incarnate returns the subscription with that incarnation, or nil.
+func (t *Topic) Incarnate(incarnation uint64) *Subscription {
+	for _, sub := range t.Subscriptions {
+		if sub.Incarnation == incarnation {
+			return sub
+		}
+	}
+	return nil
+}
+
+func (t *Topic) searchSubscription(name string) (int, bool) {
+	return slices.BinarySearchFunc(t.Subscriptions, name, func(sub *Subscription, name string) int {
+		return strings.Compare(sub.Name, name)
+	})
+}
+
+// Owed is the number of records that are owed to the subscription.
+func (sub *Subscription) Owed() int64 { return sub.owed.size }
+
+// IsOwed reports whether a record is owed to the subscription.
+func (sub *Subscription) IsOwed(slot uint64) bool { return sub.owed.has(slot) }
+
+// MaxAttempts is negative if the subscription retries for ever.
+func (t *Topic) MaxAttempts(sub *Subscription) int32 {
+	if sub.Settings.MaxAttempts != 0 {
+		return sub.Settings.MaxAttempts
+	}
+	return t.Settings.MaxAttempts
+}
+
+// OneAtATime reports whether the subscription serves a single consumer.
+func (sub *Subscription) OneAtATime() bool {
+	return sub.Settings.Type == logv1.SubscriptionType_SUBSCRIPTION_TYPE_EXCLUSIVE ||
+		sub.Settings.Type == logv1.SubscriptionType_SUBSCRIPTION_TYPE_FAILOVER
+}
+
+// Consumer returns who last took a lease in a subscription with one consumer at
+// a time, and until when that keeps others out.
+func (sub *Subscription) Consumer() (name string, until int64) {
+	if sub.consumer == "" {
+		return "", 0
+	}
+	return sub.consumer, sub.consumerSeen + sub.Settings.Lease
+}
+
+func (s *State) putSubscription(name string, c *logv1.PutSubscription) error {
+	t := s.topics[name]
+	switch {
+	case t == nil && c.Create == nil:
+		return NoTopic(name)
+	case t == nil && c.Revision != 0:
+		return ErrStale
+	case t == nil:
+		t = s.createTopic(name, c.Create)
+	}
+	i, exists := t.searchSubscription(c.Name)
+	switch {
+	case exists && t.Subscriptions[i].Revision == c.Revision:
+		t.Subscriptions[i].configure(detach(c.Settings), s.nextRevision())
+	case exists || c.Revision != 0:
+		return ErrStale
+	case c.OnlyFirst && len(t.Subscriptions) > 0:
+		return NoSubscription(name, c.Name)
+	case len(t.Subscriptions) >= maxSubscriptions:
+		return refusal.New(morrowv1.Reason_REASON_QUOTA_EXCEEDED, "subscription",
+			"%q cannot be added: a topic may have %d subscriptions", c.Name, maxSubscriptions)
+	default:
+		sub := &Subscription{Name: strings.Clone(c.Name), Incarnation: s.nextRevision()}
+		sub.configure(detach(c.Settings), sub.Incarnation)
+		t.Subscriptions = slices.Insert(t.Subscriptions, i, sub)
+	}
+	return nil
+}
+
+func (sub *Subscription) configure(settings *logv1.SubscriptionSettings, revision uint64) {
+	before := sub.Settings.GetType()
+	sub.Settings, sub.Revision = settings, revision
+	if settings.Type != before {
+		sub.rebuildLanes()
+	}
+	if !sub.OneAtATime() {
+		sub.consumer, sub.consumerSeen, sub.leases.ends = "", 0, nil
+	}
+}
+
+func (s *State) deleteSubscription(t *Topic, name string) error {
+	i, ok := t.searchSubscription(name)
+	if !ok {
+		return NoSubscription(t.Name, name)
+	}
+	// The backlog may be huge, so what no one else is owed is counted by bucket, not by slot.
+	orphans := &t.Subscriptions[i].owed.bits
+	t.Subscriptions = slices.Delete(t.Subscriptions, i, i+1)
+	for _, other := range t.Subscriptions {
+		orphans.AndNot(&other.owed.bits)
+	}
+	t.count(-int64(orphans.GetCardinality()))
+	for j, b := range slices.Backward(t.Buckets) {
+		s.shrink(t, j, int64(orphans.Rank(b.LastSlot)-orphans.Rank(b.FirstSlot-1)))
+	}
+	orphans.RemoveRange(0, t.Mutable.FirstSlot)
+	for _, slot := range orphans.ToArray() {
+		t.Mutable.remove(slot)
+	}
+	return nil
+}
+
+// settle takes a record out of the backlog, if it is owed.
+func (sub *Subscription) settle(slot uint64, id record.ID, now int64) {
+	if !sub.owed.remove(slot) {
+		return
+	}
+	sub.owedIDs.remove(id)
+	sub.lanes.leave(slot)
+	sub.leases.remove(slot)
+	sub.noteCutShort(now)
+}
+
+func (sub *Subscription) clear(now int64) {
+	sub.owed, sub.owedIDs, sub.leases = slotSet{}, nil, leaseTable{}
+	sub.lanes = lanes{changes: sub.lanes.changes + 1}
+	sub.noteCutShort(now)
+}
+
+// noteCutShort follows a lease that ends early, and so keeps other consumers out no longer.
+func (sub *Subscription) noteCutShort(now int64) {
+	if sub.consumerSeen > now {
+		sub.consumerSeen = max(now, sub.leases.lastEnd(sub.consumerSeen))
+	}
+}

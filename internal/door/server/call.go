@@ -1,0 +1,131 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/morrow/morrow/internal/core/refusal"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+const (
+	// forwardedHeader marks a call that another node passed on. It is never passed on again.
+	forwardedHeader = "Morrow-Forwarded"
+	// declinedHeader marks the answer of a node that did not execute a forwarded call.
+	declinedHeader = "Morrow-Declined"
+	// leaderHeader tells a caller where its call was passed on to, so that it can go there itself.
+	leaderHeader = "Morrow-Leader"
+
+	retryPause = 25 * time.Millisecond
+	// The node that forwarded a call does the waiting, except for a leader that is nearly ready.
+	forwardedWait = 200 * time.Millisecond
+)
+
+// errDeclined means that a call surely had no effect, and may be tried again.
+var errDeclined = errors.New("the node does not lead")
+
+// call is one admitted request.
+type call struct {
+	*procedure
+	reply   *reply
+	request *http.Request
+	format  format
+	ticket  ticket
+	body    []byte
+}
+
+func (s *Server) serveCall(w *reply, r *http.Request, p *procedure) {
+	c := &call{procedure: p, reply: w, request: r}
+	ctx, err := s.authenticate(r)
+	if err != nil {
+		s.refuse(w, r, err)
+		return
+	}
+	if err := s.admit(c); err != nil {
+		discardBody(r)
+		s.refuse(w, r, err)
+		return
+	}
+	defer c.ticket.leave()
+	w.whole = !c.format.framed
+
+	if p.lane == pollLane {
+		var end context.CancelCauseFunc
+		ctx, end = context.WithCancelCause(ctx)
+		defer end(nil)
+		defer context.AfterFunc(s.stopping, func() { end(errStopping()) })()
+	}
+	if err := s.dispatch(ctx, c); err != nil {
+		s.refuse(w, r, err)
+	}
+}
+
+// admit reads the request if the node has room for it. The call then holds a ticket.
+func (s *Server) admit(c *call) (err error) {
+	if c.format, err = formatOf(c.request, c.procedure); err != nil {
+		return err
+	}
+	if c.bulky {
+		if err := s.outbox.admit(); err != nil {
+			return err
+		}
+	}
+	if c.ticket, err = s.lanes[c.lane].enter(); err != nil {
+		return err
+	}
+	if c.body, err = readBody(c.request, c.format, &c.ticket); err != nil {
+		c.ticket.leave()
+	}
+	return err
+}
+
+// dispatch gets the call answered by the leader, or returns the refusal to answer with.
+func (s *Server) dispatch(ctx context.Context, c *call) error {
+	forwarded, wait := c.request.Header.Get(forwardedHeader) != "", s.limits.leaderWait
+	if forwarded {
+		wait = forwardedWait
+	}
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+
+	for waiting.Err() == nil {
+		address, self, changed, err := s.Cluster.LeaderAddress(waiting)
+		switch {
+		case err != nil:
+			err = errDeclined
+		case self:
+			err = c.execute(ctx)
+		case forwarded:
+			err = errDeclined
+		default:
+			err = s.forward(ctx, c, address, changed)
+		}
+		if !errors.Is(err, errDeclined) {
+			return err
+		}
+		if forwarded {
+			break
+		}
+		select {
+		case <-changed:
+		case <-time.After(retryPause):
+		case <-waiting.Done():
+		}
+	}
+	if forwarded {
+		c.reply.Header().Set(declinedHeader, "1")
+	}
+	return refusal.New(morrowv1.Reason_REASON_NO_LEADER, "", "this node found no leader to take the call, and nothing was changed; is a majority of the nodes up?")
+}
+
+// interruption is the error for a call whose context has ended.
+func interruption(ctx context.Context) error {
+	if cause, ok := errors.AsType[*connect.Error](context.Cause(ctx)); ok {
+		return cause
+	}
+	return connect.NewError(connect.CodeCanceled, ctx.Err())
+}

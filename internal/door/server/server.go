@@ -1,0 +1,194 @@
+// Package server is a node's API port. It checks who calls, bounds what callers
+// can make the node hold, and gets each call to the leader's handlers.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/morrow/morrow/internal/api/auth"
+	"github.com/morrow/morrow/internal/base/certs"
+	"github.com/morrow/morrow/internal/core/refusal"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+	"github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
+)
+
+// Service handles calls on the leader. It answers NO_LEADER only if it changed nothing.
+type Service interface {
+	morrowv1connect.QueueServiceHandler
+	morrowv1connect.AdminServiceHandler
+}
+
+// Cluster is what the server needs to know of the other nodes.
+type Cluster interface {
+	// LeaderAddress waits for a leader until ctx ends.
+	LeaderAddress(ctx context.Context) (apiAddress string, self bool, changed <-chan struct{}, err error)
+	// Ready reports whether this node has a leader and has caught up.
+	Ready() bool
+	// Handler is how nodes that have no token yet find the cluster.
+	Handler() (pattern string, h http.Handler)
+}
+
+// Config is what a Server serves.
+type Config struct {
+	Service Service
+	Cluster Cluster
+	Metrics http.Handler
+	// Console, if set, gets each GET that no other route takes. It needs no token,
+	// so it must serve only files.
+	Console http.Handler
+
+	// Certs is nil for no TLS, and Tokens is nil to give every caller every right.
+	Certs  *certs.Source
+	Tokens *auth.Tokens
+	// Hosts are the names that a node without tokens answers to, besides localhost and IP addresses.
+	Hosts []string
+	// Dial, if set, makes the connections to the leader.
+	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
+	Logger *slog.Logger
+}
+
+// Server is a running API port.
+type Server struct {
+	Config
+	limits     limits
+	http       *http.Server
+	toLeader   *http.Transport
+	errors     *connect.ErrorWriter
+	sites      *siteGuard
+	procedures map[string]*procedure
+	routes     *http.ServeMux
+	lanes      [laneCount]lane
+	outbox     outbox
+
+	stopping context.Context
+	stop     context.CancelFunc
+	abort    context.CancelCauseFunc
+	failed   chan error
+}
+
+// Start serves on a listener, which the server then owns.
+func Start(listener net.Listener, config Config) *Server {
+	return start(listener, config, defaultLimits())
+}
+
+func start(listener net.Listener, config Config, limits limits) *Server {
+	s := &Server{
+		Config:   config,
+		limits:   limits,
+		toLeader: newTransport(config),
+		errors:   connect.NewErrorWriter(),
+		sites:    newSiteGuard(listener.Addr(), config),
+		outbox:   outbox{limit: limits.responseBytes, patience: limits.readerPatience},
+		failed:   make(chan error, 1),
+	}
+	for i := range s.lanes {
+		s.lanes[i].laneLimits = limits.lanes[i]
+	}
+	s.procedures, s.routes = s.newProcedures(), s.newRoutes()
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	calls, abort := context.WithCancelCause(context.Background())
+	s.abort = abort
+
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
+	s.http = &http.Server{
+		Handler:           http.HandlerFunc(s.serve),
+		Protocols:         &protocols,
+		TLSConfig:         config.Certs.APIServer(),
+		BaseContext:       func(net.Listener) context.Context { return calls },
+		ConnState:         newConnections(limits.connections).track,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: limits.headerTimeout,
+		ReadTimeout:       limits.readTimeout,
+		IdleTimeout:       limits.idleTimeout,
+		HTTP2: &http.HTTP2Config{
+			// A follower sends all its calls on one connection. The lanes are what bounds them.
+			MaxConcurrentStreams: limits.calls(),
+			MaxReadFrameSize:     maxFrameBytes,
+			SendPingTimeout:      limits.readTimeout,
+			WriteByteTimeout:     limits.writeTimeout,
+		},
+		// Anyone who can reach the port can cause these lines.
+		ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug),
+	}
+	go func() {
+		var err error
+		if config.Certs != nil {
+			err = s.http.ServeTLS(listener, "", "")
+		} else {
+			err = s.http.Serve(listener)
+		}
+		if !errors.Is(err, http.ErrServerClosed) {
+			s.failed <- fmt.Errorf("the API port failed: %w", err)
+		}
+	}()
+	return s
+}
+
+// Failed yields the reason if the port stops accepting connections.
+func (s *Server) Failed() <-chan error { return s.failed }
+
+// Stop closes the port. Polls end at once and other calls get a moment to finish;
+// those that are cut short get a refusal. It can be repeated.
+func (s *Server) Stop() {
+	s.stop()
+	cutShort := time.AfterFunc(s.limits.stopGrace, func() { s.abort(errStopping()) })
+	defer cutShort.Stop()
+	ctx, cancel := context.WithTimeout(context.Background(), s.limits.stopGrace+time.Second)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		_ = s.http.Close()
+	}
+	s.abort(errStopping())
+	s.toLeader.CloseIdleConnections()
+}
+
+func errStopping() error {
+	return refusal.New(morrowv1.Reason_REASON_LEADERSHIP_LOST, "", "this node is stopping, and the call's outcome is unknown; repeat it on another node")
+}
+
+func (s *Server) serve(raw http.ResponseWriter, r *http.Request) {
+	w := &reply{ResponseWriter: raw, server: s}
+	defer s.contain(w, r)
+	if err := s.sites.check(r); err != nil {
+		s.refuse(w, r, err)
+	} else if p := s.procedures[r.URL.Path]; p != nil {
+		s.serveCall(w, r, p)
+	} else {
+		s.routes.ServeHTTP(w, r)
+	}
+}
+
+// contain keeps a handler's panic to its own call.
+func (s *Server) contain(w *reply, r *http.Request) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
+		s.Logger.Error("panic in a handler", "path", r.URL.Path, "panic", cause, "stack", string(debug.Stack()))
+	}
+	if w.begun {
+		panic(http.ErrAbortHandler)
+	}
+	s.refuse(w, r, connect.NewError(connect.CodeInternal, errors.New("the node met a bug, and has logged it")))
+}
+
+// refuse answers with an error in the caller's protocol.
+func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if connect.CodeOf(err) == connect.CodeUnauthenticated {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	_ = s.errors.Write(w, r, err) // fails only if the caller is gone
+}

@@ -1,0 +1,194 @@
+// Package datadir opens a node's data folder:
+//
+//	lock                 held while a process uses the folder
+//	node.json            the layout's version, and who this node is
+//	peers.json           where the members were last recorded to be
+//	group-0/raft.db      the log and the votes
+//	group-0/snapshot     the latest snapshot
+//	group-0/ledgers/     one file for each immutable bucket
+package datadir
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/morrow/morrow/internal/core/names"
+)
+
+const (
+	// Layout is the version of the folder's arrangement.
+	Layout = 1
+	// Group is the number of the one Raft group.
+	Group = 0
+
+	identityFile = "node.json"
+	peersFile    = "peers.json"
+)
+
+// Identity says whose folder it is.
+type Identity struct {
+	Layout int    `json:"layout"`
+	Node   string `json:"node"`
+	// Disk is made with the folder, so a node that lost its folder is told from its former self.
+	Disk string `json:"disk"`
+	// Cluster is empty until the node founds a cluster or one takes it in.
+	Cluster string `json:"cluster"`
+	// Admitted is set once the node has seen its own membership committed.
+	Admitted bool `json:"admitted"`
+	// Tentative marks a cluster that the node founded with no flag that asked for one, and that has had no other member.
+	Tentative bool `json:"tentative,omitempty"`
+	// ClaimedBy is another cluster whose leader counts this node's id among its members. Only a tentative one is claimed.
+	ClaimedBy string `json:"claimedBy,omitempty"`
+}
+
+// Folder is an open, locked data folder. It is safe for concurrent use.
+type Folder struct {
+	path string
+	lock *flock.Flock
+
+	saving   sync.Mutex
+	mu       sync.Mutex
+	identity Identity
+}
+
+// NewID makes an id for a disk, a cluster or a run.
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }
+
+// Open locks the folder, and sets it up if it is new. An empty node id means the
+// stored one, or the host's name for a new folder.
+func Open(path, node string) (*Folder, error) {
+	return open(path, func(f *Folder) error {
+		err := f.load(node)
+		if errors.Is(err, fs.ErrNotExist) {
+			return f.create(node, "", nil)
+		}
+		return err
+	})
+}
+
+// OpenExisting locks a folder that a node has used, and changes nothing in it.
+func OpenExisting(path string) (*Folder, error) {
+	if _, err := os.Stat(filepath.Join(path, identityFile)); err != nil {
+		return nil, fmt.Errorf("%s is not a node's data folder: %w", path, err)
+	}
+	return open(path, func(f *Folder) error { return f.load("") })
+}
+
+// Create makes the folder of a new cluster's only node. No node starts on it
+// unless fill succeeds.
+func Create(path, node string, fill func(*Folder) error) (*Folder, error) {
+	return open(path, func(f *Folder) error { return f.create(node, NewID(), fill) })
+}
+
+func open(path string, prepare func(*Folder) error) (*Folder, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot make the data folder: %w", err)
+	}
+	f := &Folder{path: path, lock: flock.New(filepath.Join(path, "lock"))}
+	locked, err := f.lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock the data folder: %w", err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("the data folder %s is in use by another process", path)
+	}
+	if err := prepare(f); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+func (f *Folder) load(node string) error {
+	path := filepath.Join(f.path, identityFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	err = json.Unmarshal(text, &f.identity)
+	switch id := f.identity; {
+	case id.Layout > Layout:
+		return fmt.Errorf("the data folder %s has layout %d, and this release reads up to %d: run a newer release", f.path, id.Layout, Layout)
+	case err != nil:
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	case id.Layout < 1 || id.Node == "" || id.Disk == "" || id.Admitted && id.Cluster == "":
+		return fmt.Errorf("%s is damaged: a field is missing", path)
+	case node != "" && node != id.Node:
+		return fmt.Errorf("the data folder %s belongs to node %q, not %q", f.path, id.Node, node)
+	}
+	return nil
+}
+
+func (f *Folder) create(node, cluster string, fill func(*Folder) error) (err error) {
+	if node == "" {
+		if node, err = os.Hostname(); err != nil {
+			return fmt.Errorf("no node id was given, and the host has no name: %w", err)
+		}
+	}
+	if err := names.Part(node); err != nil {
+		return fmt.Errorf("node id %q: %w", node, err)
+	}
+	if exists(filepath.Join(f.path, identityFile)) {
+		return fmt.Errorf("the data folder %s already holds a node: give an empty folder", f.path)
+	}
+	if exists(f.LogPath()) || exists(f.SnapshotPath()) {
+		return fmt.Errorf("the data folder %s holds data but no %s: give an empty folder", f.path, identityFile)
+	}
+	// Bucket numbers start over in every cluster, so these would pass for the new node's own.
+	if ledgers, _ := os.ReadDir(f.LedgerPath()); len(ledgers) > 0 {
+		return fmt.Errorf("the data folder %s holds ledgers but no %s, as after a restore that was cut short: empty it and begin again", f.path, identityFile)
+	}
+	f.identity = Identity{Layout: Layout, Node: node, Disk: NewID(), Cluster: cluster}
+	if err := os.MkdirAll(f.LedgerPath(), 0o700); err != nil {
+		return err
+	}
+	if fill != nil {
+		if err := fill(f); err != nil {
+			return errors.Join(err, os.RemoveAll(f.GroupPath()))
+		}
+	}
+	if err := errors.Join(SyncFolder(f.GroupPath()), SyncFolder(filepath.Dir(filepath.Clean(f.path)))); err != nil {
+		return err
+	}
+	return f.save(identityFile, f.identity)
+}
+
+// Close unlocks the folder.
+func (f *Folder) Close() error { return f.lock.Close() }
+
+// Path is the folder itself.
+func (f *Folder) Path() string { return f.path }
+
+// GroupPath is the folder of the Raft group.
+func (f *Folder) GroupPath() string { return filepath.Join(f.path, fmt.Sprintf("group-%d", Group)) }
+
+// LogPath is the file of the Raft log.
+func (f *Folder) LogPath() string { return filepath.Join(f.GroupPath(), "raft.db") }
+
+// SnapshotPath is the file of the latest snapshot.
+func (f *Folder) SnapshotPath() string { return filepath.Join(f.GroupPath(), "snapshot") }
+
+// LedgerPath is the folder of the ledgers.
+func (f *Folder) LedgerPath() string { return filepath.Join(f.GroupPath(), "ledgers") }
+
+// SyncFolder makes a folder's entries durable.
+func SyncFolder(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,146 @@
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/morrow/morrow/internal/core/names"
+	"github.com/morrow/morrow/internal/host/datadir"
+	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
+)
+
+// ErrRefused means that a node answered, and would not take the connection.
+var ErrRefused = errors.New("refused")
+
+var errStarting = errors.New("the node is starting")
+
+// Dial connects to a node, wherever it was last known to be. With no ID it
+// connects to whichever node has the address, which only a meeting allows.
+// The context bounds the dialling alone. Patience bounds each address that is
+// tried, and then each read and write.
+func (p *Port) Dial(ctx context.Context, to Node, purpose peerv1.Purpose, patience time.Duration) (c *Conn, err error) {
+	for _, to.Address = range p.book.addresses(to) {
+		if c, err = p.dial(ctx, to, purpose, patience); err == nil {
+			p.book.reached(to)
+			return c, nil
+		}
+		p.book.missed(to)
+	}
+	return nil, err
+}
+
+func (p *Port) dial(ctx context.Context, to Node, purpose peerv1.Purpose, patience time.Duration) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	host, _, err := net.SplitHostPort(to.Address)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := p.cfg.Dial(ctx, "tcp", to.Address)
+	if err != nil {
+		return nil, err
+	}
+	c, err := p.track(raw)
+	if err != nil {
+		return nil, err
+	}
+	c.Peer, c.patience = to, patience
+	if config := p.cfg.TLS.Client(); config != nil {
+		config = config.Clone()
+		config.ServerName = host
+		c.Conn = tls.Client(raw, config)
+	}
+	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+	var welcome peerv1.Welcome
+	err = c.Call(&peerv1.Hello{
+		Format: Format, Group: datadir.Group, ClusterId: p.cfg.Folder.Identity().Cluster, Purpose: purpose,
+		FromId: p.self.ID, FromDisk: p.self.Disk, FromAddress: p.self.Address,
+		ToId: to.ID, ToDisk: to.Disk,
+	}, &welcome)
+	if err == nil && welcome.Refusal != "" {
+		err = fmt.Errorf("%w by %s: %s", ErrRefused, to.Address, welcome.Refusal)
+	}
+	if err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (p *Port) serve(c *Conn) {
+	defer c.Close()
+	limit := time.AfterFunc(handshakeTime, func() { _ = c.Close() })
+	var hello peerv1.Hello
+	err := c.Receive(&hello)
+	limit.Stop()
+	p.endHandshake(c)
+	if err != nil {
+		p.cfg.Logger.Debug("dropped a connection to the Raft port", "from", c.RemoteAddr().String(), "error", err)
+		return
+	}
+	c.Peer = Node{ID: hello.FromId, Disk: hello.FromDisk, Address: hello.FromAddress}
+	c.Cluster = hello.ClusterId
+	handler, err := p.admit(&hello)
+	if err != nil {
+		if !errors.Is(err, errStarting) {
+			p.refusals.Do(func() {
+				p.cfg.Logger.Warn("refused a connection", "from", c.RemoteAddr().String(), "reason", err)
+			})
+		}
+		_ = c.Send(&peerv1.Welcome{Refusal: err.Error()})
+		return
+	}
+	if c.Cluster != "" && c.Cluster == p.cfg.Folder.Identity().Cluster {
+		p.Learn(c.Peer)
+	}
+	if c.Send(&peerv1.Welcome{}) == nil {
+		handler(c)
+	}
+}
+
+func (p *Port) admit(hello *peerv1.Hello) (func(*Conn), error) {
+	_, _, badAddress := net.SplitHostPort(hello.FromAddress)
+	switch {
+	case hello.Format != Format:
+		return nil, fmt.Errorf("the caller speaks peer format %d, and node %q speaks %d", hello.Format, p.self.ID, Format)
+	case names.Part(hello.FromId) != nil || names.Part(hello.FromDisk) != nil || badAddress != nil:
+		return nil, errors.New("the caller gave no valid id, disk and address")
+	case hello.Group != datadir.Group:
+		return nil, fmt.Errorf("node %q has no Raft group %d", p.self.ID, hello.Group)
+	}
+	p.mu.Lock()
+	handler := p.handlers[hello.Purpose]
+	if hello.ToId == p.self.ID && hello.ToDisk != p.self.Disk && hello.ClusterId != "" {
+		p.claimant = hello.FromAddress
+		if hello.Purpose == peerv1.Purpose_PURPOSE_PROBE && names.Part(hello.ClusterId) == nil { // only leaders probe
+			p.claimedBy = hello.ClusterId
+		}
+	}
+	p.mu.Unlock()
+	switch {
+	case handler == nil:
+		return nil, errStarting
+	case hello.Purpose == peerv1.Purpose_PURPOSE_MEET && hello.ToId == "":
+		return handler, nil
+	case hello.ToId != p.self.ID:
+		return nil, fmt.Errorf("node %q asked for node %.200q, and this is node %q", hello.FromId, hello.ToId, p.self.ID)
+	case hello.ToDisk != p.self.Disk:
+		// This node has forgotten the votes and entries of the one that is asked for.
+		return nil, fmt.Errorf("node %q asked for node %q with a data folder that it no longer has", hello.FromId, p.self.ID)
+	case names.Part(hello.ClusterId) != nil:
+		return nil, fmt.Errorf("node %q belongs to no cluster", hello.FromId)
+	}
+	// Only a cluster that has this very disk in its configuration asks for it.
+	own, err := p.cfg.Folder.Adopt(hello.ClusterId)
+	if err != nil {
+		return nil, err
+	}
+	if own != hello.ClusterId {
+		return nil, fmt.Errorf("node %q belongs to cluster %s, and node %q to cluster %s", hello.FromId, hello.ClusterId, p.self.ID, own)
+	}
+	return handler, nil
+}

@@ -1,0 +1,112 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/morrow/morrow/internal/core/record"
+)
+
+// Merging is the View of a merge that is not yet built: its inputs, filtered by Keep.
+type Merging struct {
+	Plan   record.Plan
+	Inputs []View // in the order of Plan.Inputs
+}
+
+// Read implements View. It takes a piece from each input, and merges them as
+// far as the one that ends first.
+func (m *Merging) Read(q Query) (records []byte, next record.Position, err error) {
+	const minShare = 16 << 10
+	keep := &slotSet{sparse: m.Plan.Keep}
+	var kept []uint64
+	each := q
+	each.MaxBytes = min(q.MaxBytes, max(q.MaxBytes/max(len(m.Inputs), 1), minShare))
+	each.Counts = func(slots []uint64) bool {
+		kept = kept[:0]
+		for _, slot := range slots {
+			if keep.has(slot) {
+				kept = append(kept, slot)
+			}
+		}
+		return len(kept) > 0 && (q.Counts == nil || q.Counts(kept))
+	}
+
+	next = record.End
+	cursors := make([]cursor, len(m.Inputs))
+	for i, in := range m.Inputs {
+		piece, end, err := in.Read(each)
+		if err != nil {
+			return nil, record.Position{}, err
+		}
+		cursors[i] = cursor{kind: kindSegment, left: numbers{rest: piece}, scan: scanner{bucket: m.Plan.Inputs[i]}}
+		if end.Less(next) {
+			next = end
+			each.Until = min(each.Until, next.Due)
+		}
+	}
+	for c := range interleave(cursors, keep, func(failure error) { err = failure }) {
+		if !c.at.Less(next) {
+			break
+		}
+		if len(records) > 0 && len(records) >= q.MaxBytes {
+			next = c.at
+			break
+		}
+		records = append(records, c.record...)
+	}
+	if err != nil {
+		return nil, record.Position{}, err
+	}
+	return records, next, nil
+}
+
+// Get implements View.
+func (m *Merging) Get(at record.Position) (record.Record, bool, error) {
+	if m.Plan.Keep.Contains(at.Slot) {
+		for _, in := range m.Inputs {
+			if r, ok, err := in.Get(at); ok || err != nil {
+				return r, ok, err
+			}
+		}
+	}
+	return record.Record{}, false, nil
+}
+
+// FindKeys implements View.
+func (m *Merging) FindKeys(hashes []uint64) ([]Match, error) {
+	return m.find(func(in View) ([]Match, error) { return in.FindKeys(hashes) })
+}
+
+// FindIDs implements View.
+func (m *Merging) FindIDs(ids []record.ID) ([]Match, error) {
+	return m.find(func(in View) ([]Match, error) { return in.FindIDs(ids) })
+}
+
+func (m *Merging) find(ask func(View) ([]Match, error)) (kept []Match, err error) {
+	for _, in := range m.Inputs {
+		matches, err := ask(in)
+		if err != nil {
+			return nil, err
+		}
+		for _, match := range matches {
+			if m.Plan.Keep.Contains(match.At.Slot) {
+				kept = append(kept, match)
+			}
+		}
+	}
+	return kept, nil
+}
+
+// Spans implements View with the inputs' segments, which may overlap and still
+// count the records that the merge leaves out.
+func (m *Merging) Spans() (all []Span, err error) {
+	for _, in := range m.Inputs {
+		spans, err := in.Spans()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, spans...)
+	}
+	slices.SortFunc(all, func(a, b Span) int { return cmp.Compare(a.FirstDue, b.FirstDue) })
+	return all, nil
+}

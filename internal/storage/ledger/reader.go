@@ -1,0 +1,135 @@
+package ledger
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/storage/blockcache"
+)
+
+// File is a written ledger.
+type File interface {
+	io.ReaderAt
+	// Borrow returns the rest of the file from an offset, always the same, mapped into memory.
+	// If it succeeds, the memory is valid until Return, and the borrower makes no other call meanwhile.
+	Borrow(from int64) ([]byte, error)
+	Return()
+}
+
+// Reader is the View of a file. Its errors are *ReadError.
+type Reader struct {
+	file   File
+	bucket uint64
+	cache  *blockcache.Cache
+	root   root
+}
+
+// Open reads only the root. The cache may be nil.
+func Open(file File, bucket uint64, cache *blockcache.Cache) (*Reader, error) {
+	front := make([]byte, frontSize)
+	n, err := file.ReadAt(front, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, &ReadError{bucket, err}
+	}
+	root, err := parseFront(front[:n], bucket)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{file, bucket, cache, root}, nil
+}
+
+// Segments counts them.
+func (r *Reader) Segments() int { return int(r.root.Segments) }
+
+// Size is that of the file as it was written.
+func (r *Reader) Size() int64 { return int64(r.root.size()) }
+
+func (r *Reader) readAt(b []byte, offset uint64) error {
+	if n, err := r.file.ReadAt(b, int64(offset)); n < len(b) {
+		return readFailure(err, r.bucket, offset+uint64(n))
+	}
+	return nil
+}
+
+func readFailure(err error, bucket, offset uint64) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return damaged(bucket, offset, "cut off")
+	}
+	return &ReadError{bucket, err}
+}
+
+// block returns checked content, through the cache.
+func (r *Reader) block(at extent, k kind) ([]byte, error) {
+	if b, ok := r.cache.Get(r.bucket, at.Offset); ok {
+		return b, nil
+	}
+	if at.Size > maxBlock || at.Offset > r.root.KeysEnd || at.end() > r.root.KeysEnd {
+		return nil, damaged(r.bucket, at.Offset, "block out of bounds")
+	}
+	b := make([]byte, at.Size)
+	if err := r.readAt(b, at.Offset); err != nil {
+		return nil, err
+	}
+	b, err := checkBlock(b, k, r.bucket, at.Offset)
+	if err == nil {
+		r.cache.Put(r.bucket, at.Offset, b)
+	}
+	return b, err
+}
+
+// seek drops the records of a segment that lie before from.
+func (r *Reader) seek(b []byte, from record.Position, segment extent) ([]byte, error) {
+	for len(b) > 0 {
+		at, size, err := record.Peek(b)
+		if err != nil {
+			return nil, damaged(r.bucket, segment.Offset, "malformed record")
+		}
+		if !at.Less(from) {
+			break
+		}
+		b = b[size:]
+	}
+	return b, nil
+}
+
+// Get implements View.
+func (r *Reader) Get(at record.Position) (found record.Record, ok bool, err error) {
+	err = r.segments(at, func(s listed) (bool, error) {
+		if at.Less(s.first) {
+			return false, nil
+		}
+		b, err := r.block(s.block, kindSegment)
+		if err == nil {
+			b, err = r.seek(b, at, s.block)
+		}
+		if err != nil {
+			return false, err
+		}
+		rec, _, err := record.Decode(b)
+		if err != nil {
+			return false, damaged(r.bucket, s.block.Offset, "malformed record")
+		}
+		if rec.Position == at {
+			// The copy lets the segment be freed while the record is kept.
+			rec.Body = bytes.Clone(rec.Body)
+			found, ok = rec, true
+		}
+		return false, nil
+	})
+	return found, ok, err
+}
+
+// Spans implements View.
+func (r *Reader) Spans() ([]Span, error) {
+	spans := make([]Span, 0, min(r.root.Segments, 1<<16))
+	err := r.segments(record.Position{}, func(s listed) (bool, error) {
+		spans = append(spans, s.span())
+		return true, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return spans, nil
+}

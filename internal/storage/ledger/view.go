@@ -1,0 +1,52 @@
+package ledger
+
+import (
+	"github.com/morrow/morrow/internal/core/record"
+)
+
+// View is a bucket's content: its file, or what stands in until that is built.
+// Views are safe for concurrent use.
+type View interface {
+	// Read returns records in order, end to end, read-only and valid for ever.
+	// Nothing that counts lies in [q.From, next) but those, and next is
+	// record.End at the end. The work of one call is bounded, so it may return
+	// no records although next.Due <= q.Until; next is then past q.From.
+	Read(q Query) (records []byte, next record.Position, err error)
+	// Get returns the record at a position.
+	Get(at record.Position) (record.Record, bool, error)
+	// FindKeys returns the records whose key has one of the hashes, in any order.
+	FindKeys(hashes []uint64) ([]Match, error)
+	// FindIDs returns the records that have one of the ids, in any order.
+	FindIDs(ids []record.ID) ([]Match, error)
+	// Spans describes the segments, by first due time, without loading them.
+	Spans() ([]Span, error)
+}
+
+// Query asks for the next piece of a bucket.
+type Query struct {
+	// From is inclusive.
+	From record.Position
+	// Until: no segment that starts later is loaded. One that is loaded may give
+	// later records.
+	Until int64
+	// MaxBytes is passed by less than one record.
+	MaxBytes int
+	// Counts, unless nil, is given a segment's slots in order of delivery, and
+	// says whether to load it. It must not keep or change them.
+	Counts func(slots []uint64) bool
+}
+
+// Match says that what was asked for at Index is at a position.
+type Match struct {
+	Index int
+	At    record.Position
+}
+
+// Span describes one segment.
+type Span struct {
+	FirstDue, LastDue int64
+	Records           int
+}
+
+// maxSkipped is about how many records one Read passes over before it returns.
+const maxSkipped = 1 << 17
