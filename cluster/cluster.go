@@ -20,7 +20,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/morrow/morrow/internal/base/version"
-	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/host/peer"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -124,7 +124,7 @@ func start(cfg Config, openActors func(Config) (*actorPort, error)) (*Cluster, e
 	}
 	self := c.port.Self()
 	c.card = &logv1.Member{
-		Id: self.ID, DiskId: self.Disk, Version: version.String(), Format: state.Format,
+		Id: self.ID, DiskId: self.Disk, Version: version.String(), Format: uint32(format.V1),
 		ApiAddress: cfg.APIAddress, RaftAddress: self.Address, ActorAddress: c.actors.system.Address(),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())

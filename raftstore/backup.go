@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/refusal"
-	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/storage/backup"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -32,7 +32,7 @@ func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 	if err := w.Section(stateSection); err != nil {
 		return err
 	}
-	if _, err := w.Write([]byte{state.Format}); err != nil {
+	if _, err := w.Write([]byte{byte(format.V1)}); err != nil {
 		return err
 	}
 	if err := snapshot.WriteBody(w, manifest, image.state); err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/core/format"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
@@ -47,7 +47,7 @@ func encodeFrame(kind byte, term uint64, parts ...[]byte) []byte {
 	for _, part := range parts {
 		size += len(part)
 	}
-	b := binary.BigEndian.AppendUint64(append(make([]byte, 8, size), state.Format, kind), term)
+	b := binary.BigEndian.AppendUint64(append(make([]byte, 8, size), byte(format.V1), kind), term)
 	for _, part := range parts {
 		b = append(b, part...)
 	}
@@ -61,8 +61,8 @@ func decodeFrame(data []byte) (*frame, error) {
 		return nil, errors.New("it fails its checksum")
 	}
 	f := &frame{kind: data[9], term: binary.BigEndian.Uint64(data[10:])}
-	if format := data[8]; format > state.Format || f.kind > kindSecession {
-		return nil, fmt.Errorf("it has format %d, and this release reads up to %d: run a newer release", format, state.Format)
+	if version := format.Version(data[8]); version > format.Latest || f.kind > kindSecession {
+		return nil, fmt.Errorf("it has format %d, and this release reads up to %d: run a newer release", version, format.Latest)
 	}
 	return f, f.entry.UnmarshalVTUnsafe(data[frameBytes:])
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/core/format"
 )
 
 func wantError(t *testing.T, err error, parts ...string) {
@@ -92,7 +92,7 @@ func TestAnEntryOfANewerFormatStopsTheNode(t *testing.T) {
 	t.Parallel()
 	term := newGroup(t, nil, "a").term()
 	data := encodeFrame(kindCommands, term.number)
-	data[8] = state.Format + 1
+	data[8] = byte(format.Latest + 1)
 	binary.BigEndian.PutUint64(data, xxh3.Hash(data[8:]))
 	term.store.raft.Apply(data, 0)
 	wantError(t, <-term.store.Failed(), "format 2", "newer release")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/host/peer"
@@ -76,12 +77,12 @@ func readBackup(from io.Reader, takeLedger func(io.Reader, uint64) error) (manif
 }
 
 func readStateSection(content io.Reader) (*ledgerv1.Manifest, *state.State, error) {
-	var format [1]byte
-	if _, err := io.ReadFull(content, format[:]); err != nil {
+	var version [1]byte
+	if _, err := io.ReadFull(content, version[:]); err != nil {
 		return nil, nil, fmt.Errorf("the backup is damaged: %w", err)
 	}
-	if format[0] > state.Format {
-		return nil, nil, fmt.Errorf("the backup holds state of format %d, and this release reads up to %d: run a newer release", format[0], state.Format)
+	if format.Version(version[0]) > format.Latest {
+		return nil, nil, fmt.Errorf("the backup holds state of format %d, and this release reads up to %d: run a newer release", version[0], format.Latest)
 	}
 	return snapshot.ReadBody(content)
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-const recordCommand = "go test ./integration/baseline ./cmd/... -run Frozen -record"
+const recordCommand = "go test ./integration/baseline ./cmd/morrow ./cmd/node -run Frozen -record"
 
 var record = flag.Bool("record", false, "add what is new to the stored lists")
 

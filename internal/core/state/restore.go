@@ -10,6 +10,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -23,6 +24,7 @@ func Restore(r io.Reader) (*State, error) {
 		return nil, err
 	}
 	s := New()
+	s.format = max(format.V1, format.Version(head.Format))
 	s.clusterID, s.members, s.hosts = head.ClusterId, head.Members, head.Hosts
 	s.lastLedger, s.lastBucket, s.lastRevision = head.LastLedger, head.LastBucket, head.LastRevision
 	for _, q := range head.Quotas {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -35,6 +36,9 @@ func (s *State) Snapshot() *Snapshot {
 		LastLedger: s.lastLedger, LastBucket: s.lastBucket, LastRevision: s.lastRevision,
 		Topics: uint64(len(s.topics)), Requests: uint64(len(s.requests.queue)),
 	}}
+	if s.format > format.V1 {
+		sn.head.Format = uint32(s.format)
+	}
 	for _, q := range s.Quotas() {
 		sn.head.Quotas = append(sn.head.Quotas, &logv1.PutQuota{Scope: q.Scope, MaxPending: q.MaxPending})
 	}

@@ -25,12 +25,10 @@ import (
 	"iter"
 	"maps"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
-
-// Format is the version of the log entries and snapshots that this package reads and writes.
-const Format = 1
 
 // ErrStale refuses a command that was prepared from a state that has moved on.
 // The proposer prepares it again.
@@ -45,6 +43,7 @@ type State struct {
 	scopes   map[string]*scope
 	requests requestMemory
 
+	format    format.Version
 	clusterID string
 	members   []*logv1.Member // by id
 	hosts     []string        // sorted
@@ -83,7 +82,7 @@ type Result struct {
 
 // New returns the state before the first entry.
 func New() *State {
-	return &State{topics: map[string]*Topic{}, scopes: map[string]*scope{}, load: map[string]int{}}
+	return &State{format: format.V1, topics: map[string]*Topic{}, scopes: map[string]*scope{}, load: map[string]int{}}
 }
 
 // Topic returns nil if there is none of that full name.
@@ -100,7 +99,7 @@ func (s *State) TopicCount() int { return len(s.topics) }
 func (s *State) Apply(entry *logv1.Entry) ([]Result, Effects, error) {
 	for _, c := range entry.Commands {
 		if c.Op == nil && len(c.ProtoReflect().GetUnknown()) > 0 {
-			return nil, Effects{}, fmt.Errorf("the log holds a command newer than format %d: upgrade this node", Format)
+			return nil, Effects{}, fmt.Errorf("the log holds a command newer than format %d: upgrade this node", format.Latest)
 		}
 	}
 	s.now, s.limits = Instant(entry.UnixNanos), entry.Limits
@@ -146,6 +145,8 @@ func (s *State) applyToCluster(c *logv1.Command) error {
 		s.putMember(op.PutMember)
 	case *logv1.Command_RemoveMember:
 		s.removeMember(op.RemoveMember.Id)
+	case *logv1.Command_UpgradeFormat:
+		return s.upgradeFormat(format.Version(op.UpgradeFormat.Format))
 	case *logv1.Command_Place:
 		s.place(op.Place.Hosts)
 	case *logv1.Command_PutQuota:

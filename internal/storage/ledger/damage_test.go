@@ -17,11 +17,11 @@ import (
 
 func smallLedger(t testing.TB, n int) (sorted []record.Record, file []byte) {
 	records := mixed(newRand(5), n, 0, 10)
-	return inOrder(records), sealFile(t, record.Plan{Bucket: 7, Cut: record.Cut{2, 2}, Records: records}).b
+	return inOrder(records), sealFile(t, record.Plan{Bucket: 7, Cut: record.Cut{TimeStep: 2, MaxRecords: 2}, Records: records}).b
 }
 
 func mergeAlone(r *Reader) ([]byte, error) {
-	plan := record.Plan{Bucket: 7, Cut: record.Cut{2, 2}, Keep: roaring64.New()}
+	plan := record.Plan{Bucket: 7, Cut: record.Cut{TimeStep: 2, MaxRecords: 2}, Keep: roaring64.New()}
 	plan.Keep.AddRange(0, 512)
 	var merged memoryFile
 	_, err := Merge(&merged, plan, []*Reader{r})
@@ -69,7 +69,7 @@ func TestEveryFlippedByteAndEveryCutIsNoticed(t *testing.T) {
 
 func TestSoundBlocksInTheWrongPlaceAreNoticed(t *testing.T) {
 	records := orders(2, 0, 1, false)
-	f := sealFile(t, record.Plan{Bucket: 7, Cut: record.Cut{1, 1}, Records: records})
+	f := sealFile(t, record.Plan{Bucket: 7, Cut: record.Cut{TimeStep: 1, MaxRecords: 1}, Records: records})
 	if _, err := Open(f, 8, nil); !errors.Is(err, ErrDamaged) {
 		t.Errorf("another bucket's file gave %v", err)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/morrow/morrow/internal/core/record"
 )
 
-var cuts = []record.Cut{defaultCut, {1, -1}, {day, 1}, {day, 7}, {math.MaxInt64, -1}}
+var cuts = []record.Cut{defaultCut, {TimeStep: 1, MaxRecords: -1}, {TimeStep: day, MaxRecords: 1}, {TimeStep: day, MaxRecords: 7}, {TimeStep: math.MaxInt64, MaxRecords: -1}}
 
 func naiveSpans(sorted []record.Record, cut record.Cut) (spans []Span) {
 	size := 0
@@ -36,8 +36,8 @@ func TestALedgerAndItsStandInHoldWhatWasSealed(t *testing.T) {
 			t.Run(fmt.Sprint(cut, n, spread), func(t *testing.T) { checkSeal(t, n, spread, cut) })
 		}
 	}
-	t.Run("cut by bytes", func(t *testing.T) { checkSeal(t, 6000, 50, record.Cut{day, -1}) })
-	t.Run("trees of three levels", func(t *testing.T) { checkSeal(t, fanOut*rowsPerBlock+1, day, record.Cut{day, 2}) })
+	t.Run("cut by bytes", func(t *testing.T) { checkSeal(t, 6000, 50, record.Cut{TimeStep: day, MaxRecords: -1}) })
+	t.Run("trees of three levels", func(t *testing.T) { checkSeal(t, fanOut*rowsPerBlock+1, day, record.Cut{TimeStep: day, MaxRecords: 2}) })
 }
 
 func checkSeal(t *testing.T, n int, spread int64, cut record.Cut) {

@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/raft"
 	"github.com/zeebo/xxh3"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -90,8 +91,8 @@ func (f *File) parse() error {
 	if hash.Sum64() != binary.BigEndian.Uint64(sum[:]) || string(prefix[:len(magic)]) != magic {
 		return errors.New("it fails its checksum")
 	}
-	if format := binary.BigEndian.Uint32(prefix[len(magic):]); format > state.Format {
-		return fmt.Errorf("has format %d, and this release reads up to %d: %w", format, state.Format, ErrNewer)
+	if version := format.Version(binary.BigEndian.Uint32(prefix[len(magic):])); version > format.Latest {
+		return fmt.Errorf("has format %d, and this release reads up to %d: %w", version, format.Latest, ErrNewer)
 	}
 	rest := io.NewSectionReader(f.file, prefixBytes, end-prefixBytes)
 	if err := readMessage(rest, &f.Header); err != nil {

@@ -235,6 +235,7 @@ type Command struct {
 	//	*Command_NameCluster
 	//	*Command_PutMember
 	//	*Command_RemoveMember
+	//	*Command_UpgradeFormat
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -498,6 +499,15 @@ func (x *Command) GetRemoveMember() *RemoveMember {
 	return nil
 }
 
+func (x *Command) GetUpgradeFormat() *UpgradeFormat {
+	if x != nil {
+		if x, ok := x.Op.(*Command_UpgradeFormat); ok {
+			return x.UpgradeFormat
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -594,6 +604,10 @@ type Command_RemoveMember struct {
 	RemoveMember *RemoveMember `protobuf:"bytes,52,opt,name=remove_member,json=removeMember,proto3,oneof"`
 }
 
+type Command_UpgradeFormat struct {
+	UpgradeFormat *UpgradeFormat `protobuf:"bytes,53,opt,name=upgrade_format,json=upgradeFormat,proto3,oneof"`
+}
+
 func (*Command_Schedule) isCommand_Op() {}
 
 func (*Command_Lease) isCommand_Op() {}
@@ -639,6 +653,8 @@ func (*Command_NameCluster) isCommand_Op() {}
 func (*Command_PutMember) isCommand_Op() {}
 
 func (*Command_RemoveMember) isCommand_Op() {}
+
+func (*Command_UpgradeFormat) isCommand_Op() {}
 
 type Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2368,6 +2384,51 @@ func (x *RemoveMember) GetId() string {
 	return ""
 }
 
+// UpgradeFormat raises the format in use, if every member reads it.
+type UpgradeFormat struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeFormat) Reset() {
+	*x = UpgradeFormat{}
+	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeFormat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeFormat) ProtoMessage() {}
+
+func (x *UpgradeFormat) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeFormat.ProtoReflect.Descriptor instead.
+func (*UpgradeFormat) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *UpgradeFormat) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
 type Merge_Run struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Buckets       []uint64               `protobuf:"varint,1,rep,packed,name=buckets,proto3" json:"buckets,omitempty"`
@@ -2377,7 +2438,7 @@ type Merge_Run struct {
 
 func (x *Merge_Run) Reset() {
 	*x = Merge_Run{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2389,7 +2450,7 @@ func (x *Merge_Run) String() string {
 func (*Merge_Run) ProtoMessage() {}
 
 func (x *Merge_Run) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2426,8 +2487,7 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\n" +
 	"seal_bytes\x18\x01 \x01(\x03R\tsealBytes\x12#\n" +
 	"\rrequest_bytes\x18\x02 \x01(\x03R\frequestBytes\x12\x16\n" +
-	"\x06memory\x18\x03 \x01(\x03R\x06memory\"\xc5\n" +
-	"\n" +
+	"\x06memory\x18\x03 \x01(\x03R\x06memory\"\x8c\v\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x120\n" +
 	"\arequest\x18\x02 \x01(\v2\x16.morrow.log.v1.RequestR\arequest\x125\n" +
@@ -2458,7 +2518,8 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\fname_cluster\x182 \x01(\v2\x1a.morrow.log.v1.NameClusterH\x00R\vnameCluster\x126\n" +
 	"\n" +
 	"put_member\x183 \x01(\v2\x15.morrow.log.v1.MemberH\x00R\tputMember\x12B\n" +
-	"\rremove_member\x184 \x01(\v2\x1b.morrow.log.v1.RemoveMemberH\x00R\fremoveMemberB\x04\n" +
+	"\rremove_member\x184 \x01(\v2\x1b.morrow.log.v1.RemoveMemberH\x00R\fremoveMember\x12E\n" +
+	"\x0eupgrade_format\x185 \x01(\v2\x1c.morrow.log.v1.UpgradeFormatH\x00R\rupgradeFormatB\x04\n" +
 	"\x02op\"3\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -2591,7 +2652,9 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\adisk_id\x18\a \x01(\tR\x06diskId\x12\x1a\n" +
 	"\bdraining\x18\b \x01(\bR\bdraining\"\x1e\n" +
 	"\fRemoveMember\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id*a\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"'\n" +
+	"\rUpgradeFormat\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format*a\n" +
 	"\bWhenKind\x12\x19\n" +
 	"\x15WHEN_KIND_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fWHEN_KIND_AT\x10\x01\x12\x13\n" +
@@ -2611,7 +2674,7 @@ func file_morrow_log_v1_command_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_log_v1_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_morrow_log_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_morrow_log_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_morrow_log_v1_command_proto_goTypes = []any{
 	(WhenKind)(0),                // 0: morrow.log.v1.WhenKind
 	(*Entry)(nil),                // 1: morrow.log.v1.Entry
@@ -2645,9 +2708,10 @@ var file_morrow_log_v1_command_proto_goTypes = []any{
 	(*NameCluster)(nil),          // 29: morrow.log.v1.NameCluster
 	(*Member)(nil),               // 30: morrow.log.v1.Member
 	(*RemoveMember)(nil),         // 31: morrow.log.v1.RemoveMember
-	(*Merge_Run)(nil),            // 32: morrow.log.v1.Merge.Run
-	(*TopicSettings)(nil),        // 33: morrow.log.v1.TopicSettings
-	(*SubscriptionSettings)(nil), // 34: morrow.log.v1.SubscriptionSettings
+	(*UpgradeFormat)(nil),        // 32: morrow.log.v1.UpgradeFormat
+	(*Merge_Run)(nil),            // 33: morrow.log.v1.Merge.Run
+	(*TopicSettings)(nil),        // 34: morrow.log.v1.TopicSettings
+	(*SubscriptionSettings)(nil), // 35: morrow.log.v1.SubscriptionSettings
 }
 var file_morrow_log_v1_command_proto_depIdxs = []int32{
 	2,  // 0: morrow.log.v1.Entry.limits:type_name -> morrow.log.v1.Limits
@@ -2676,33 +2740,34 @@ var file_morrow_log_v1_command_proto_depIdxs = []int32{
 	29, // 23: morrow.log.v1.Command.name_cluster:type_name -> morrow.log.v1.NameCluster
 	30, // 24: morrow.log.v1.Command.put_member:type_name -> morrow.log.v1.Member
 	31, // 25: morrow.log.v1.Command.remove_member:type_name -> morrow.log.v1.RemoveMember
-	7,  // 26: morrow.log.v1.Lookup.found:type_name -> morrow.log.v1.Found
-	5,  // 27: morrow.log.v1.Found.id:type_name -> morrow.log.v1.ID
-	0,  // 28: morrow.log.v1.Schedule.when_kinds:type_name -> morrow.log.v1.WhenKind
-	5,  // 29: morrow.log.v1.Schedule.ids:type_name -> morrow.log.v1.ID
-	6,  // 30: morrow.log.v1.Schedule.lookup:type_name -> morrow.log.v1.Lookup
-	33, // 31: morrow.log.v1.Schedule.create:type_name -> morrow.log.v1.TopicSettings
-	5,  // 32: morrow.log.v1.Lease.ids:type_name -> morrow.log.v1.ID
-	10, // 33: morrow.log.v1.Ack.deliveries:type_name -> morrow.log.v1.Deliveries
-	10, // 34: morrow.log.v1.Nack.deliveries:type_name -> morrow.log.v1.Deliveries
-	33, // 35: morrow.log.v1.Nack.create:type_name -> morrow.log.v1.TopicSettings
-	10, // 36: morrow.log.v1.Release.deliveries:type_name -> morrow.log.v1.Deliveries
-	10, // 37: morrow.log.v1.Extend.deliveries:type_name -> morrow.log.v1.Deliveries
-	5,  // 38: morrow.log.v1.Cancel.ids:type_name -> morrow.log.v1.ID
-	6,  // 39: morrow.log.v1.Cancel.lookup:type_name -> morrow.log.v1.Lookup
-	5,  // 40: morrow.log.v1.Reschedule.id:type_name -> morrow.log.v1.ID
-	0,  // 41: morrow.log.v1.Reschedule.when_kind:type_name -> morrow.log.v1.WhenKind
-	6,  // 42: morrow.log.v1.Reschedule.lookup:type_name -> morrow.log.v1.Lookup
-	7,  // 43: morrow.log.v1.Drop.found:type_name -> morrow.log.v1.Found
-	32, // 44: morrow.log.v1.Merge.runs:type_name -> morrow.log.v1.Merge.Run
-	33, // 45: morrow.log.v1.PutTopic.settings:type_name -> morrow.log.v1.TopicSettings
-	34, // 46: morrow.log.v1.PutSubscription.settings:type_name -> morrow.log.v1.SubscriptionSettings
-	33, // 47: morrow.log.v1.PutSubscription.create:type_name -> morrow.log.v1.TopicSettings
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	32, // 26: morrow.log.v1.Command.upgrade_format:type_name -> morrow.log.v1.UpgradeFormat
+	7,  // 27: morrow.log.v1.Lookup.found:type_name -> morrow.log.v1.Found
+	5,  // 28: morrow.log.v1.Found.id:type_name -> morrow.log.v1.ID
+	0,  // 29: morrow.log.v1.Schedule.when_kinds:type_name -> morrow.log.v1.WhenKind
+	5,  // 30: morrow.log.v1.Schedule.ids:type_name -> morrow.log.v1.ID
+	6,  // 31: morrow.log.v1.Schedule.lookup:type_name -> morrow.log.v1.Lookup
+	34, // 32: morrow.log.v1.Schedule.create:type_name -> morrow.log.v1.TopicSettings
+	5,  // 33: morrow.log.v1.Lease.ids:type_name -> morrow.log.v1.ID
+	10, // 34: morrow.log.v1.Ack.deliveries:type_name -> morrow.log.v1.Deliveries
+	10, // 35: morrow.log.v1.Nack.deliveries:type_name -> morrow.log.v1.Deliveries
+	34, // 36: morrow.log.v1.Nack.create:type_name -> morrow.log.v1.TopicSettings
+	10, // 37: morrow.log.v1.Release.deliveries:type_name -> morrow.log.v1.Deliveries
+	10, // 38: morrow.log.v1.Extend.deliveries:type_name -> morrow.log.v1.Deliveries
+	5,  // 39: morrow.log.v1.Cancel.ids:type_name -> morrow.log.v1.ID
+	6,  // 40: morrow.log.v1.Cancel.lookup:type_name -> morrow.log.v1.Lookup
+	5,  // 41: morrow.log.v1.Reschedule.id:type_name -> morrow.log.v1.ID
+	0,  // 42: morrow.log.v1.Reschedule.when_kind:type_name -> morrow.log.v1.WhenKind
+	6,  // 43: morrow.log.v1.Reschedule.lookup:type_name -> morrow.log.v1.Lookup
+	7,  // 44: morrow.log.v1.Drop.found:type_name -> morrow.log.v1.Found
+	33, // 45: morrow.log.v1.Merge.runs:type_name -> morrow.log.v1.Merge.Run
+	34, // 46: morrow.log.v1.PutTopic.settings:type_name -> morrow.log.v1.TopicSettings
+	35, // 47: morrow.log.v1.PutSubscription.settings:type_name -> morrow.log.v1.SubscriptionSettings
+	34, // 48: morrow.log.v1.PutSubscription.create:type_name -> morrow.log.v1.TopicSettings
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_command_proto_init() }
@@ -2735,6 +2800,7 @@ func file_morrow_log_v1_command_proto_init() {
 		(*Command_NameCluster)(nil),
 		(*Command_PutMember)(nil),
 		(*Command_RemoveMember)(nil),
+		(*Command_UpgradeFormat)(nil),
 	}
 	file_morrow_log_v1_command_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
@@ -2743,7 +2809,7 @@ func file_morrow_log_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_log_v1_command_proto_rawDesc), len(file_morrow_log_v1_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -31,11 +31,13 @@ type StateImage struct {
 	Hosts     []string               `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	Quotas    []*PutQuota            `protobuf:"bytes,4,rep,name=quotas,proto3" json:"quotas,omitempty"`
 	// The counters: the last value that each gave.
-	LastLedger    uint64 `protobuf:"varint,5,opt,name=last_ledger,json=lastLedger,proto3" json:"last_ledger,omitempty"`
-	LastBucket    uint64 `protobuf:"varint,6,opt,name=last_bucket,json=lastBucket,proto3" json:"last_bucket,omitempty"`
-	LastRevision  uint64 `protobuf:"varint,7,opt,name=last_revision,json=lastRevision,proto3" json:"last_revision,omitempty"`
-	Topics        uint64 `protobuf:"varint,8,opt,name=topics,proto3" json:"topics,omitempty"`
-	Requests      uint64 `protobuf:"varint,9,opt,name=requests,proto3" json:"requests,omitempty"`
+	LastLedger   uint64 `protobuf:"varint,5,opt,name=last_ledger,json=lastLedger,proto3" json:"last_ledger,omitempty"`
+	LastBucket   uint64 `protobuf:"varint,6,opt,name=last_bucket,json=lastBucket,proto3" json:"last_bucket,omitempty"`
+	LastRevision uint64 `protobuf:"varint,7,opt,name=last_revision,json=lastRevision,proto3" json:"last_revision,omitempty"`
+	Topics       uint64 `protobuf:"varint,8,opt,name=topics,proto3" json:"topics,omitempty"`
+	Requests     uint64 `protobuf:"varint,9,opt,name=requests,proto3" json:"requests,omitempty"`
+	// The format in use. Format 1 leaves it out.
+	Format        uint32 `protobuf:"varint,10,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -129,6 +131,13 @@ func (x *StateImage) GetTopics() uint64 {
 func (x *StateImage) GetRequests() uint64 {
 	if x != nil {
 		return x.Requests
+	}
+	return 0
+}
+
+func (x *StateImage) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
 	}
 	return 0
 }
@@ -893,7 +902,7 @@ var File_morrow_log_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmorrow/log/v1/snapshot.proto\x12\rmorrow.log.v1\x1a\x1bmorrow/log/v1/command.proto\x1a\x1cmorrow/log/v1/settings.proto\"\xbe\x02\n" +
+	"\x1cmorrow/log/v1/snapshot.proto\x12\rmorrow.log.v1\x1a\x1bmorrow/log/v1/command.proto\x1a\x1cmorrow/log/v1/settings.proto\"\xd6\x02\n" +
 	"\n" +
 	"StateImage\x12\x1d\n" +
 	"\n" +
@@ -907,7 +916,9 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"lastBucket\x12#\n" +
 	"\rlast_revision\x18\a \x01(\x04R\flastRevision\x12\x16\n" +
 	"\x06topics\x18\b \x01(\x04R\x06topics\x12\x1a\n" +
-	"\brequests\x18\t \x01(\x04R\brequests\"\xbd\x04\n" +
+	"\brequests\x18\t \x01(\x04R\brequests\x12\x16\n" +
+	"\x06format\x18\n" +
+	" \x01(\rR\x06format\"\xbd\x04\n" +
 	"\n" +
 	"TopicImage\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +

@@ -1,0 +1,33 @@
+// Package format lists the versions of all that nodes store and exchange.
+//
+// The format in use is part of the replicated state, and only rises. Each writer asks for it,
+// so that a cluster writes and does nothing new until every member can follow.
+package format
+
+import (
+	"github.com/morrow/morrow/internal/core/refusal"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// Version is a format's number.
+type Version uint32
+
+const (
+	// V1 has topics, subscriptions, buckets, members and request ids.
+	V1 Version = 1
+
+	// V2 makes the format in use part of the state.
+	V2 Version = 2
+
+	// Latest is the newest format that this release reads and writes.
+	Latest = V2
+)
+
+// Require refuses a request's field that needs a newer format than v.
+func (v Version) Require(needed Version, field string) error {
+	if v >= needed {
+		return nil
+	}
+	return refusal.New(morrowv1.Reason_REASON_NEEDS_UPGRADE, field,
+		"needs format %d, and this cluster writes format %d: once every node runs this release, run `morrow cluster upgrade`", needed, v)
+}
