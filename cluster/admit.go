@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/peer"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 	"github.com/morrow/morrow/raftstore"
@@ -16,7 +17,10 @@ import (
 // address, with another disk, may take its id. A restart takes less.
 const replaceAfter = 3 * time.Second
 
-var errLater = errors.New("the member with that id may only be restarting")
+var (
+	errLater    = errors.New("the member with that id may only be restarting")
+	errFounding = errors.New("the cluster's format is not yet settled")
+)
 
 // rejection tells a node that it must stop.
 type rejection struct{ error }
@@ -37,8 +41,9 @@ func (c *Cluster) serveMeeting(conn *peer.Conn) {
 	}
 	switch l := c.leading(); {
 	case cluster == "":
+		response.FoundingFormat = c.cfg.BootstrapFormat.Field()
 		response.Others = c.founders.meet(conn.Peer.Address, time.Now())
-		if request.Wish == peerv1.Wish_WISH_FOUND && c.founders.pledge(conn.Peer, time.Now()) {
+		if request.Wish == peerv1.Wish_WISH_FOUND && c.founders.pledge(conn.Peer, format.OfField(request.FoundingFormat), time.Now()) {
 			response.Verdict = peerv1.Verdict_VERDICT_GRANTED
 		}
 	case conn.Cluster != "" && conn.Cluster != cluster:
@@ -65,7 +70,10 @@ func (l *leader) admit(ctx context.Context, asker peer.Node, request *peerv1.Mee
 	if err := l.term.Barrier(ctx); err != nil {
 		return err
 	}
-	nodes, _ := l.current()
+	nodes, r := l.current()
+	if r.cluster == "" {
+		return errFounding
+	}
 	i := slices.IndexFunc(nodes, func(n node) bool { return n.ID == asker.ID })
 	if request.Wish == peerv1.Wish_WISH_RETURN && (i < 0 || !nodes[i].Is(asker)) {
 		return reject("node %q was removed from cluster %s; to join again, it needs an empty data folder", asker.ID, l.clusterID())

@@ -52,6 +52,8 @@ type Config struct {
 	// BootstrapExpect, unless 0, lets that many empty nodes found a cluster. With
 	// neither it nor Join, an empty node founds a cluster alone.
 	BootstrapExpect int
+	// BootstrapFormat is the newest format at which this node helps to found a cluster. It defaults to the latest.
+	BootstrapFormat format.Version
 
 	// MinFreeBytes is the free space below which this node's disk counts as full.
 	MinFreeBytes int64
@@ -100,6 +102,9 @@ func start(cfg Config, openActors func(Config) (*actorPort, error)) (*Cluster, e
 	if cfg.BootstrapExpect < 0 {
 		return nil, fmt.Errorf("--bootstrap-expect must be 1 or more, not %d", cfg.BootstrapExpect)
 	}
+	if cfg.BootstrapFormat = cmp.Or(cfg.BootstrapFormat, format.Latest); cfg.BootstrapFormat > format.Latest {
+		return nil, fmt.Errorf("--bootstrap-format is %d, and this release writes up to %d", cfg.BootstrapFormat, format.Latest)
+	}
 	for _, address := range cfg.Join {
 		if _, _, err := net.SplitHostPort(address); err != nil {
 			return nil, fmt.Errorf("--join takes host:port, not %q", address)
@@ -124,7 +129,7 @@ func start(cfg Config, openActors func(Config) (*actorPort, error)) (*Cluster, e
 	}
 	self := c.port.Self()
 	c.card = &logv1.Member{
-		Id: self.ID, DiskId: self.Disk, Version: version.String(), Format: uint32(format.V1),
+		Id: self.ID, DiskId: self.Disk, Version: version.String(), Format: uint32(format.Latest),
 		ApiAddress: cfg.APIAddress, RaftAddress: self.Address, ActorAddress: c.actors.system.Address(),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())

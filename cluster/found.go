@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/peer"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
@@ -20,10 +21,12 @@ const pledgeTime = 5 * callPatience
 // Of those that have found each other, the one with the lowest id founds the
 // cluster, with itself and the next lowest as voters. Nodes may see different
 // sets, so every node that a founder has met, voter or not, first pledges itself to it.
+// The pledge carries the new cluster's format, since any of them may be its first leader.
 type founders struct {
 	mu      sync.Mutex
 	callers map[string]time.Time // by Raft address
 	founder peer.Node
+	format  format.Version
 	until   time.Time
 }
 
@@ -43,14 +46,21 @@ func (f *founders) meet(address string, now time.Time) []string {
 
 // pledge fails while this node is pledged to another founder. A founder that is
 // refused gives up, and its pledges run out.
-func (f *founders) pledge(founder peer.Node, now time.Time) bool {
+func (f *founders) pledge(founder peer.Node, version format.Version, now time.Time) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if now.Before(f.until) && !f.founder.Is(founder) {
 		return false
 	}
-	f.founder, f.until = founder, now.Add(pledgeTime)
+	f.founder, f.format, f.until = founder, version, now.Add(pledgeTime)
 	return true
+}
+
+// pledgedFormat is 0 if this process has had no part in a founding.
+func (f *founders) pledgedFormat() format.Version {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.format
 }
 
 // chooseFounders returns the other voters if this node is to found the cluster
@@ -100,15 +110,19 @@ func (c *Cluster) foundIfReady(around surroundings, elapsed time.Duration) (wait
 	if waiting != "" || err != nil || expect == 1 && elapsed < loneWait {
 		return waiting, err
 	}
+	version := c.cfg.BootstrapFormat
+	for _, met := range around.met {
+		version = min(version, format.OfField(met.FoundingFormat))
+	}
 	// Pledges are taken in order of id, so of two rivals one gets them all.
-	if !c.founders.pledge(c.port.Self(), time.Now()) {
+	if !c.founders.pledge(c.port.Self(), version, time.Now()) {
 		return "another node is founding it", nil
 	}
 	began := time.Now()
 	slices.SortFunc(around.met, func(a, b *peerv1.MeetResponse) int { return cmp.Compare(a.Id, b.Id) })
 	for _, met := range around.met {
 		other := nodeOf(met)
-		answers := c.meet([]peer.Node{{Address: other.Address}}, &peerv1.MeetRequest{Wish: peerv1.Wish_WISH_FOUND})
+		answers := c.meet([]peer.Node{{Address: other.Address}}, &peerv1.MeetRequest{Wish: peerv1.Wish_WISH_FOUND, FoundingFormat: version.Field()})
 		if len(answers) == 0 || answers[0].Verdict != peerv1.Verdict_VERDICT_GRANTED || !nodeOf(answers[0]).Is(other) || time.Since(began) > callPatience {
 			return fmt.Sprintf("node %q is not free to found it", other.ID), nil
 		}
@@ -124,6 +138,6 @@ func (c *Cluster) foundIfReady(around surroundings, elapsed time.Duration) (wait
 	if err := c.store.Found(others...); err != nil {
 		return "", err
 	}
-	c.log.Info("founded a cluster", "cluster", c.clusterID(), "voters", expect)
+	c.log.Info("founded a cluster", "cluster", c.clusterID(), "voters", expect, "format", version)
 	return "", nil
 }

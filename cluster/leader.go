@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	"github.com/morrow/morrow/raftstore"
@@ -171,6 +172,9 @@ type records struct {
 	cluster string
 	members []*logv1.Member
 	hosts   []string
+	format  format.Version
+	// pledged is the format that the founders agreed on, if this process was one of them.
+	pledged format.Version
 }
 
 func (r records) member(id string) *logv1.Member {
@@ -182,7 +186,8 @@ func (r records) member(id string) *logv1.Member {
 
 // current returns the last survey's verdicts on those who are members now, and the records.
 func (l *leader) current() (nodes []node, r records) {
-	l.store.View(func(st *state.State) { r = records{st.ClusterID(), st.Members(), st.Hosts()} })
+	pledged := l.founders.pledgedFormat()
+	l.store.View(func(st *state.State) { r = records{st.ClusterID(), st.Members(), st.Hosts(), st.Format(), pledged} })
 	seen := l.nodes()
 	for _, server := range l.store.Servers() {
 		n := node{unknown: true}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/base/certs/certstest"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/peer"
 	"github.com/morrow/morrow/raftstore"
 )
@@ -44,7 +45,7 @@ func TestMoreNodesThanExpectedFormOneCluster(t *testing.T) {
 
 func TestNoClusterIsFoundedWhileANodeThatWouldNotVoteIsPledgedToARival(t *testing.T) {
 	s := newSite(t)
-	s.start("z", 2, 0, 1).founders.pledge(peer.Node{ID: "rival"}, time.Now().Add(time.Hour))
+	s.start("z", 2, 0, 1).founders.pledge(peer.Node{ID: "rival"}, format.V1, time.Now().Add(time.Hour))
 	a := s.start("a", 1, 1, 2)
 	eventually(t, "a to decide", func() bool { return a.clusterID() != "" || strings.Contains(a.logs.String(), "is not free") })
 	if a.clusterID() != "" {

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/morrow/morrow/internal/core/format"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	"github.com/morrow/morrow/raftstore"
 )
@@ -44,6 +45,10 @@ func (l *leader) propose(ctx context.Context, commands []*logv1.Command) error {
 
 func recordChanges(cluster string, nodes []node, r records) (commands []*logv1.Command) {
 	if r.cluster == "" {
+		// A restored or recovered cluster has no name yet either, but no pledge led to it.
+		if r.pledged > format.V1 {
+			commands = append(commands, upgradeFormat(r.pledged))
+		}
 		commands = append(commands, &logv1.Command{Op: &logv1.Command_NameCluster{NameCluster: &logv1.NameCluster{Id: cluster}}})
 	}
 	for _, n := range nodes {
@@ -73,6 +78,10 @@ func recordOf(m *logv1.Member, draining bool) *logv1.Member {
 
 func putMember(m *logv1.Member) *logv1.Command {
 	return &logv1.Command{Op: &logv1.Command_PutMember{PutMember: m}}
+}
+
+func upgradeFormat(to format.Version) *logv1.Command {
+	return &logv1.Command{Op: &logv1.Command_UpgradeFormat{UpgradeFormat: &logv1.UpgradeFormat{Format: uint32(to)}}}
 }
 
 // nextVoter returns a node to promote. A vote counts from the moment that it is

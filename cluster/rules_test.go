@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/peer"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -153,7 +154,7 @@ func TestOnlyTheLowestOfEnoughEmptyNodesFounds(t *testing.T) {
 func TestAnEmptyNodeIsPledgedToOneFounderAtATime(t *testing.T) {
 	var f founders
 	a, b, now := peer.Node{ID: "a"}, peer.Node{ID: "b"}, time.Unix(1e9, 0)
-	if !f.pledge(b, now) || f.pledge(a, now) || !f.pledge(b, now) || !f.pledge(a, now.Add(pledgeTime)) {
+	if !f.pledge(b, format.V1, now) || f.pledge(a, format.V1, now) || !f.pledge(b, format.V1, now) || !f.pledge(a, format.V1, now.Add(pledgeTime)) {
 		t.Error("a pledge must be exclusive, repeatable, and run out")
 	}
 }

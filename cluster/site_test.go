@@ -21,6 +21,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/morrow/morrow/internal/base/certs"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/raftstore"
@@ -36,6 +37,8 @@ type site struct {
 	nodes map[string]*testNode
 	// opened, if set, runs between the opening of a node's store and the start of its cluster.
 	opened func(*raftstore.Store)
+	// caps is the BootstrapFormat of the nodes that have one.
+	caps map[string]format.Version
 
 	mu    sync.Mutex
 	ports map[string]string
@@ -101,7 +104,7 @@ func (s *site) start(name string, place, expect int, join ...int) *testNode {
 		s.opened(store)
 	}
 	cfg := Config{
-		Store: store, APIAddress: apiAt(place), BootstrapExpect: expect, Logger: log,
+		Store: store, APIAddress: apiAt(place), BootstrapExpect: expect, BootstrapFormat: s.caps[name], Logger: log,
 		DiskSpace: func(string) (int64, int64, error) { return n.free.Load(), 1 << 41, nil },
 	}
 	for _, other := range join {

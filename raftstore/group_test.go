@@ -15,6 +15,7 @@ import (
 	"connectrpc.com/connect"
 	"go.uber.org/goleak"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
@@ -43,6 +44,26 @@ type group struct {
 	conns     []net.Conn
 }
 
+// eachFormat runs a test at every format, side by side.
+func eachFormat(t *testing.T, test func(*testing.T, format.Version)) {
+	for version := format.V1; version <= format.Latest; version++ {
+		t.Run(fmt.Sprint("format ", version), func(t *testing.T) {
+			t.Parallel()
+			test(t, version)
+		})
+	}
+}
+
+// newGroupAt is newGroup at a format, once it has a leader.
+func newGroupAt(t testing.TB, version format.Version, edit func(*Config), ids ...string) *group {
+	g := newGroup(t, edit, ids...)
+	if g.term(); version > format.V1 {
+		g.propose(upgrade(version))
+	}
+	return g
+}
+
+// newGroup founds a cluster at format 1.
 func newGroup(t testing.TB, edit func(*Config), ids ...string) *group {
 	g := &group{t: t, dir: t.TempDir(), edit: edit, stores: map[string]*Store{}, listening: map[string]string{}}
 	var others []peer.Node
@@ -189,6 +210,10 @@ func schedule(payloads ...string) *logv1.Command {
 		c.WhenKinds, c.Whens = append(c.WhenKinds, logv1.WhenKind_WHEN_KIND_DELAY), append(c.Whens, 3_600_000)
 	}
 	return &logv1.Command{Topic: topic, Op: &logv1.Command_Schedule{Schedule: c}}
+}
+
+func upgrade(to format.Version) *logv1.Command {
+	return &logv1.Command{Op: &logv1.Command_UpgradeFormat{UpgradeFormat: &logv1.UpgradeFormat{Format: uint32(to)}}}
 }
 
 func seal() *logv1.Command {

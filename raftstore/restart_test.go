@@ -3,6 +3,7 @@ package raftstore
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -95,7 +96,7 @@ func TestAnEntryOfANewerFormatStopsTheNode(t *testing.T) {
 	data[8] = byte(format.Latest + 1)
 	binary.BigEndian.PutUint64(data, xxh3.Hash(data[8:]))
 	term.store.raft.Apply(data, 0)
-	wantError(t, <-term.store.Failed(), "format 2", "newer release")
+	wantError(t, <-term.store.Failed(), fmt.Sprint("format ", format.Latest+1), "newer release")
 }
 
 func TestDamageIsNamedByCheckAndStopsAStart(t *testing.T) {

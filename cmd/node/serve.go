@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/node"
 )
 
@@ -24,6 +25,7 @@ type serveCommand struct {
 
 	Join            []string `group:"Cluster" placeholder:"HOST:PORT" help:"API addresses of any members, this node's own allowed. Ignored once the node is a member."`
 	BootstrapExpect int      `group:"Cluster" placeholder:"N" help:"Form a new cluster when N empty nodes have found each other, and none knows an existing one."`
+	BootstrapFormat uint32   `group:"Cluster" placeholder:"N" help:"Form a new cluster at no newer format than N, so that it can go back to a release that reads only N (default: the newest that all its founders read)."`
 	ElectionTimeout span     `group:"Cluster" default:"500ms" placeholder:"SPAN" help:"How long a silent leader is borne (default: ${default}). Raise it on slow links or busy hosts."`
 	NoAutoCreate    bool     `group:"Cluster" help:"Schedule and Poll create no topic or subscription. Give it to every node."`
 
@@ -83,6 +85,7 @@ func (c *serveCommand) config() node.Config {
 		ActorAdvertise:   c.ActorAdvertise,
 		Join:             c.Join,
 		BootstrapExpect:  c.BootstrapExpect,
+		BootstrapFormat:  format.Version(c.BootstrapFormat),
 		ElectionTimeout:  time.Duration(c.ElectionTimeout),
 		NoAutoCreate:     c.NoAutoCreate,
 		TLSCert:          c.TLSCert,

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/morrow/morrow/cluster"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/raftstore"
 )
 
@@ -37,6 +38,7 @@ type Config struct {
 
 	Join            []string
 	BootstrapExpect int
+	BootstrapFormat format.Version
 	// Alone has no flag. It is for a node that shares its process, and will never have a peer.
 	Alone bool
 

@@ -104,6 +104,7 @@ func (n *Node) start(c Config) error {
 		Alone:           c.Alone,
 		Join:            c.Join,
 		BootstrapExpect: c.BootstrapExpect,
+		BootstrapFormat: c.BootstrapFormat,
 		MinFreeBytes:    c.MinFreeDiskBytes,
 		DiskSpace:       c.Hooks.diskSpace,
 		Logger:          n.log,

@@ -31,3 +31,14 @@ func (v Version) Require(needed Version, field string) error {
 	return refusal.New(morrowv1.Reason_REASON_NEEDS_UPGRADE, field,
 		"needs format %d, and this cluster writes format %d: once every node runs this release, run `morrow cluster upgrade`", needed, v)
 }
+
+// Field is v as a field of a message. Format 1 has no such fields, so there it is left out.
+func (v Version) Field() uint32 {
+	if v <= V1 {
+		return 0
+	}
+	return uint32(v)
+}
+
+// OfField undoes Field.
+func OfField(field uint32) Version { return max(V1, Version(field)) }

@@ -2,6 +2,7 @@ package state_test
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
@@ -31,6 +33,22 @@ type replica struct {
 	files   files // if not nil, ledgers go through their real format
 }
 
+// eachFormat runs a test at every format.
+func eachFormat(t *testing.T, test func(*testing.T, format.Version)) {
+	for version := format.V1; version <= format.Latest; version++ {
+		t.Run(fmt.Sprint("format ", version), func(t *testing.T) { test(t, version) })
+	}
+}
+
+// newReplicaAt is a replica of a cluster that was founded at a format.
+func newReplicaAt(t *testing.T, version format.Version) *replica {
+	r := newReplica(t)
+	results, _ := r.apply(command("", &logv1.UpgradeFormat{Format: uint32(version)}))
+	must(t, results[0].Err)
+	return r
+}
+
+// newReplica is at format 1.
 func newReplica(t *testing.T) *replica {
 	return &replica{
 		State: state.New(), t: t, nanos: epoch * milli, ledgers: map[uint64][]record.Record{},

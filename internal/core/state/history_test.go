@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -52,7 +53,7 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 	wanted := []string{
 		"stale lookup", "old lookup accepted", "repeat", "duplicate", "replaced", "lost", "dead letter", "redriven", "expired",
 		"REASON_QUOTA_EXCEEDED", "REASON_DELAY_TOO_LONG", "REASON_PAYLOAD_TOO_LARGE", "REASON_REQUEST_ID_REUSED", "REASON_INVALID_ID",
-		"REASON_WRONG_TOPIC_KIND", "REASON_TOPIC_NOT_FOUND", "REASON_SUBSCRIPTION_NOT_FOUND",
+		"REASON_NODE_TOO_OLD", "upgraded", "REASON_WRONG_TOPIC_KIND", "REASON_TOPIC_NOT_FOUND", "REASON_SUBSCRIPTION_NOT_FOUND",
 		shared.String(), exclusive.String(), failover.String(), keyShared.String(),
 	}
 	for i := range ops().Fields().Len() {
@@ -90,9 +91,11 @@ type history struct {
 }
 
 func runHistory(t *testing.T, seed uint64, l layout, store files, seen map[string]bool) (deliveries []string) {
-	r := newReplica(t)
+	// Even seeds begin at the latest format. Odd ones begin at the first, and most upgrade on the way.
+	version := []format.Version{format.Latest, format.V1}[seed%2]
+	r := newReplicaAt(t, version)
 	r.files, r.limits.SealBytes, r.limits.Memory = store, l.sealBytes, 3000
-	m := &model{topics: map[string]*modelTopic{}, quotas: map[string]int64{}, members: map[string]string{}, memory: r.limits.Memory}
+	m := &model{topics: map[string]*modelTopic{}, quotas: map[string]int64{}, members: map[string]*logv1.Member{}, format: version, memory: r.limits.Memory}
 	h := &history{
 		proposer: proposer{Rand: rand.New(rand.NewPCG(seed, 1)), replica: r, model: m, layout: l, granted: map[uint64][]state.Receipt{}},
 		t:        t, twin: r.restored(), upkeep: rand.New(rand.NewPCG(seed, 2)), left: map[uint64]backlogPast{}, seen: seen,
@@ -127,6 +130,7 @@ func runHistory(t *testing.T, seed uint64, l layout, store files, seen map[strin
 			h.checkCluster(h.twin)
 		}
 	}
+	h.see("upgraded", r.Format() > version)
 	return h.deliveries
 }
 

@@ -24,6 +24,9 @@ func (h *history) check(effects state.Effects) {
 }
 
 func (h *history) checkCluster(r *replica) {
+	if r.Format() != h.model.format {
+		h.t.Fatalf("the format is %d, want %d", r.Format(), h.model.format)
+	}
 	if got, want := r.Buckets(), slices.Sorted(maps.Keys(r.ledgers)); !slices.Equal(got, want) {
 		h.t.Fatalf("the registry has buckets %v, and the store has ledgers %v", got, want)
 	}
@@ -36,8 +39,8 @@ func (h *history) checkCluster(r *replica) {
 		}
 	}
 	for _, node := range [...]string{"a", "b", "c"} {
-		if r.BucketsOn(node) != load[node] || r.Member(node).GetVersion() != h.model.members[node] {
-			h.t.Fatalf("node %s is %v with %d buckets, want %q with %d", node, r.Member(node), r.BucketsOn(node), h.model.members[node], load[node])
+		if r.BucketsOn(node) != load[node] || r.Member(node).GetVersion() != h.model.members[node].GetVersion() {
+			h.t.Fatalf("node %s is %v with %d buckets, want %v with %d", node, r.Member(node), r.BucketsOn(node), h.model.members[node], load[node])
 		}
 	}
 	for _, scope := range [...]string{"shop", "shop/eu", "shop/us", "sho"} {

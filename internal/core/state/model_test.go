@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
@@ -18,7 +19,8 @@ type model struct {
 	topics   map[string]*modelTopic
 	quotas   map[string]int64
 	requests []*modelRequest // oldest first
-	members  map[string]string
+	members  map[string]*logv1.Member
+	format   format.Version
 	cluster  string
 
 	ledger, revision uint64
@@ -103,7 +105,15 @@ func (m *model) perform(c *logv1.Command, moved int64) (result state.Result) {
 	case *logv1.Command_PutQuota:
 		m.quotas[op.PutQuota.Scope] = op.PutQuota.MaxPending
 	case *logv1.Command_PutMember:
-		m.members[op.PutMember.Id] = op.PutMember.Version
+		m.members[op.PutMember.Id] = op.PutMember
+	case *logv1.Command_UpgradeFormat:
+		to := format.Version(op.UpgradeFormat.Format)
+		for _, member := range m.members {
+			if to > m.format && format.Version(member.Format) < to {
+				return refused(morrowv1.Reason_REASON_NODE_TOO_OLD)
+			}
+		}
+		m.format = max(m.format, to)
 	case *logv1.Command_RemoveMember:
 		delete(m.members, op.RemoveMember.Id)
 	case *logv1.Command_NameCluster:

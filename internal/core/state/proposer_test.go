@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
@@ -64,7 +65,8 @@ func (p *proposer) fresh() *logv1.Command {
 		node := oneOf(p.Rand, "a", "b", "c")
 		return command("", oneOf[proto.Message](p.Rand,
 			&logv1.PutQuota{Scope: oneOf(p.Rand, "shop", "shop/eu", "shop/us", "sho"), MaxPending: oneOf[int64](p.Rand, 0, 0, 12, 40)},
-			&logv1.Member{Id: node, Version: fmt.Sprint("v", p.IntN(9))},
+			&logv1.Member{Id: node, Version: fmt.Sprint("v", p.IntN(9)), Format: uint32(oneOf(p.Rand, format.V1, format.Latest))},
+			&logv1.UpgradeFormat{Format: uint32(oneOf(p.Rand, format.V1, format.Latest, format.Latest))},
 			oneOf[proto.Message](p.Rand, &logv1.RemoveMember{Id: node}, &logv1.NameCluster{Id: node}),
 		))
 	}

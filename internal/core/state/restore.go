@@ -24,7 +24,7 @@ func Restore(r io.Reader) (*State, error) {
 		return nil, err
 	}
 	s := New()
-	s.format = max(format.V1, format.Version(head.Format))
+	s.format = format.OfField(head.Format)
 	s.clusterID, s.members, s.hosts = head.ClusterId, head.Members, head.Hosts
 	s.lastLedger, s.lastBucket, s.lastRevision = head.LastLedger, head.LastBucket, head.LastRevision
 	for _, q := range head.Quotas {

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
@@ -23,8 +24,11 @@ import (
 var update = flag.Bool("update", false, "rewrite the output in testdata/*.txt")
 
 // TestScripts runs testdata/*.txt. A line that begins with "> " is a command,
-// and the indented lines after it are its output. All else is comment.
+// and the indented lines after it are its output. All else is comment. Each script
+// runs at every format, and must give the same output, unless it names one with "found".
 //
+//	found FORMAT       this and each later new cluster start at that format
+//	upgrade FORMAT, reads NODE FORMAT, leave NODE, restart
 //	new [SETTINGS]     start from an empty cluster and a topic with these settings
 //	seal-bytes N       the size at which a mutable bucket seals
 //	schedule N [SIZE]  N messages that are due now
@@ -46,29 +50,34 @@ func TestScripts(t *testing.T) {
 	}
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
-			want, err := os.ReadFile(file)
-			must(t, err)
-			s := &script{replica: newReplica(t)}
-			for line := range strings.Lines(string(want)) {
-				if !strings.HasPrefix(line, "  ") {
-					s.out.WriteString(line)
-				}
-				if words, ok := strings.CutPrefix(line, "> "); ok {
-					s.run(strings.Fields(words)[0], strings.Fields(words)[1:])
-				}
-			}
-			if got := s.out.String(); *update {
-				must(t, os.WriteFile(file, []byte(got), 0o644))
-			} else if got != string(want) {
-				t.Errorf("the output differs; run with -update and read the diff. It is now:\n%s", got)
-			}
+			eachFormat(t, func(t *testing.T, version format.Version) { runScript(t, file, version) })
 		})
+	}
+}
+
+func runScript(t *testing.T, file string, version format.Version) {
+	want, err := os.ReadFile(file)
+	must(t, err)
+	s := &script{replica: newReplicaAt(t, version), founding: version}
+	for line := range strings.Lines(string(want)) {
+		if !strings.HasPrefix(line, "  ") {
+			s.out.WriteString(line)
+		}
+		if words, ok := strings.CutPrefix(line, "> "); ok {
+			s.run(strings.Fields(words)[0], strings.Fields(words)[1:])
+		}
+	}
+	if got := s.out.String(); *update && version == format.V1 {
+		must(t, os.WriteFile(file, []byte(got), 0o644))
+	} else if got != string(want) {
+		t.Errorf("the output differs; run with -update and read the diff. It is now:\n%s", got)
 	}
 }
 
 type script struct {
 	*replica
-	out strings.Builder
+	founding format.Version
+	out      strings.Builder
 }
 
 func (s *script) print(format string, args ...any) { fmt.Fprintf(&s.out, "  "+format+"\n", args...) }
@@ -99,8 +108,20 @@ func (s *script) run(verb string, args []string) {
 		given, all := &logv1.TopicSettings{}, settings.DefaultTopic()
 		must(s.t, prototext.Unmarshal([]byte(strings.Join(args, " ")), given))
 		proto.Merge(all, given)
-		s.replica = newReplica(s.t)
+		s.replica = newReplicaAt(s.t, s.founding)
 		s.do(&logv1.PutTopic{Settings: all})
+	case "found":
+		s.founding = format.Version(s.numbers(args)[0])
+		s.replica = newReplicaAt(s.t, s.founding)
+	case "upgrade":
+		s.propose("", &logv1.UpgradeFormat{Format: uint32(s.numbers(args)[0])})
+		s.print("format %d", s.Format())
+	case "reads":
+		s.propose("", &logv1.Member{Id: args[0], Format: uint32(s.numbers(args[1:])[0])})
+	case "leave":
+		s.propose("", &logv1.RemoveMember{Id: args[0]})
+	case "restart":
+		s.replica = s.restored()
 	case "seal-bytes":
 		s.limits.SealBytes = int64(s.numbers(args)[0])
 	case "schedule":

@@ -10,7 +10,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -32,13 +31,10 @@ type topicSnapshot struct {
 // Snapshot copies what later entries may change, and shares the rest.
 func (s *State) Snapshot() *Snapshot {
 	sn := &Snapshot{head: &logv1.StateImage{
-		ClusterId: s.clusterID, Members: s.members, Hosts: s.hosts,
+		Format: s.format.Field(), ClusterId: s.clusterID, Members: s.members, Hosts: s.hosts,
 		LastLedger: s.lastLedger, LastBucket: s.lastBucket, LastRevision: s.lastRevision,
 		Topics: uint64(len(s.topics)), Requests: uint64(len(s.requests.queue)),
 	}}
-	if s.format > format.V1 {
-		sn.head.Format = uint32(s.format)
-	}
 	for _, q := range s.Quotas() {
 		sn.head.Quotas = append(sn.head.Quotas, &logv1.PutQuota{Scope: q.Scope, MaxPending: q.MaxPending})
 	}

@@ -819,10 +819,12 @@ type MeetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Wish  Wish                   `protobuf:"varint,1,opt,name=wish,proto3,enum=morrow.peer.v1.Wish" json:"wish,omitempty"`
 	// The cluster that the caller wants to join or return to.
-	ClusterId     string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	RunId         string `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	RunId     string `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// With WISH_FOUND, the format that the new cluster starts at. Format 1 leaves it out.
+	FoundingFormat uint32 `protobuf:"varint,4,opt,name=founding_format,json=foundingFormat,proto3" json:"founding_format,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *MeetRequest) Reset() {
@@ -876,6 +878,13 @@ func (x *MeetRequest) GetRunId() string {
 	return ""
 }
 
+func (x *MeetRequest) GetFoundingFormat() uint32 {
+	if x != nil {
+		return x.FoundingFormat
+	}
+	return 0
+}
+
 type MeetResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -888,8 +897,10 @@ type MeetResponse struct {
 	BootstrapExpect uint32   `protobuf:"varint,6,opt,name=bootstrap_expect,json=bootstrapExpect,proto3" json:"bootstrap_expect,omitempty"`
 	Verdict         Verdict  `protobuf:"varint,7,opt,name=verdict,proto3,enum=morrow.peer.v1.Verdict" json:"verdict,omitempty"`
 	Reason          string   `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The newest format at which the callee would found a cluster. Format 1 leaves it out.
+	FoundingFormat uint32 `protobuf:"varint,9,opt,name=founding_format,json=foundingFormat,proto3" json:"founding_format,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *MeetResponse) Reset() {
@@ -976,6 +987,13 @@ func (x *MeetResponse) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *MeetResponse) GetFoundingFormat() uint32 {
+	if x != nil {
+		return x.FoundingFormat
+	}
+	return 0
 }
 
 // Discovery is what the API port tells a node that was given it in --join, as JSON.
@@ -1082,12 +1100,13 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\x10disk_total_bytes\x18\x06 \x01(\x03R\x0ediskTotalBytes\x12\x1b\n" +
 	"\tdisk_full\x18\a \x01(\bR\bdiskFull\x12'\n" +
 	"\x0fdamaged_ledgers\x18\b \x01(\x05R\x0edamagedLedgers\x12\x18\n" +
-	"\aleaving\x18\t \x01(\bR\aleaving\"m\n" +
+	"\aleaving\x18\t \x01(\bR\aleaving\"\x96\x01\n" +
 	"\vMeetRequest\x12(\n" +
 	"\x04wish\x18\x01 \x01(\x0e2\x14.morrow.peer.v1.WishR\x04wish\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12\x15\n" +
-	"\x06run_id\x18\x03 \x01(\tR\x05runId\"\xf9\x01\n" +
+	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12'\n" +
+	"\x0ffounding_format\x18\x04 \x01(\rR\x0efoundingFormat\"\xa2\x02\n" +
 	"\fMeetResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04disk\x18\x02 \x01(\tR\x04disk\x12\x18\n" +
@@ -1097,7 +1116,8 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\x06others\x18\x05 \x03(\tR\x06others\x12)\n" +
 	"\x10bootstrap_expect\x18\x06 \x01(\rR\x0fbootstrapExpect\x121\n" +
 	"\averdict\x18\a \x01(\x0e2\x17.morrow.peer.v1.VerdictR\averdict\x12\x16\n" +
-	"\x06reason\x18\b \x01(\tR\x06reason\">\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\x12'\n" +
+	"\x0ffounding_format\x18\t \x01(\rR\x0efoundingFormat\">\n" +
 	"\tDiscovery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12!\n" +
 	"\fraft_address\x18\x02 \x01(\tR\vraftAddress*\x83\x01\n" +
