@@ -17,7 +17,7 @@ type batch struct {
 	size    int
 	fresh   int // how many of them need room in the lease table
 	started time.Time
-	gate    state.Gate
+	gate    state.Admission
 	lanes   []uint64 // those that it keeps busy
 }
 

@@ -33,7 +33,7 @@ func (l *line) rest() {
 func (l *line) fill(v *view, sub *state.Subscription, p *poll, most int) supply {
 	t, b := v.topic, &p.batch
 	if len(b.records) == 0 {
-		*b = batch{line: l, started: v.mono, gate: sub.Gate(v.now)}
+		*b = batch{line: l, started: v.mono, gate: sub.Admission(v.now)}
 	}
 	unleased := func(slot uint64) bool {
 		if l.parking.slots[slot] || l.again.queued[slot] || l.open.queued[slot] {

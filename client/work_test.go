@@ -53,13 +53,13 @@ func TestAWorkerTakesOnlyWhatItCanStartAndAcksInBatches(t *testing.T) {
 	f := setUp(t)
 	f.schedule(make([]client.NewMessage, 60)...)
 	started := make(chan struct{}, 60)
-	gate, open := context.WithCancel(f.ctx)
+	proceed, open := context.WithCancel(f.ctx)
 	defer open()
 	arrived, resume := f.hold("Ack")
 	defer resume()
 	f.work(client.WorkOptions{Concurrency: 20}, func(context.Context, *client.Message) error {
 		started <- struct{}{}
-		<-gate.Done()
+		<-proceed.Done()
 		return nil
 	})
 	f.until("20 handlers run", func() bool { return len(started) >= 20 })
@@ -228,12 +228,12 @@ func TestWhatAPollTakesAsTheWorkerStopsUsesNoAttempt(t *testing.T) {
 	f := setUp(t)
 	f.schedule(client.NewMessage{Key: "taken"})
 	leased := make(chan struct{})
-	gate, open := context.WithCancel(f.ctx)
+	proceed, open := context.WithCancel(f.ctx)
 	f.proxy.on("Poll", func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		reply := httptest.NewRecorder()
 		server.ServeHTTP(reply, r)
 		close(leased)
-		<-gate.Done()
+		<-proceed.Done()
 		w.Header().Set("Content-Type", reply.Header().Get("Content-Type"))
 		_, _ = reply.Body.WriteTo(w)
 	})

@@ -142,50 +142,50 @@ func (sub *Subscription) rebuildLanes() {
 	}
 }
 
-// Gate decides, record by record, what one lease may take of each ordering key:
+// Admission decides, record by record, what one lease may take of each ordering key:
 // nothing while someone holds part of the lane, then its open messages in order,
 // and new ones only behind all of those.
-type Gate struct {
+type Admission struct {
 	sub   *Subscription
 	now   int64
-	taken map[uint64]int // -1 for a lane that is shut
+	taken map[uint64]int // -1 for a lane that is blocked
 }
 
-// Gate opens a gate for one lease. Outside KEY_SHARED it admits everything.
-func (sub *Subscription) Gate(now int64) Gate {
+// Admission starts the admission of one lease. Outside KEY_SHARED it admits everything.
+func (sub *Subscription) Admission(now int64) Admission {
 	if !sub.KeyShared() {
-		return Gate{}
+		return Admission{}
 	}
-	return Gate{sub: sub, now: now, taken: map[uint64]int{}}
+	return Admission{sub: sub, now: now, taken: map[uint64]int{}}
 }
 
 // Admits reports whether a record may go next.
-func (g *Gate) Admits(slot, lane uint64) bool {
-	if g.sub == nil || lane == 0 {
+func (a *Admission) Admits(slot, lane uint64) bool {
+	if a.sub == nil || lane == 0 {
 		return true
 	}
-	n, seen := g.taken[lane]
+	n, seen := a.taken[lane]
 	if !seen {
-		if g.sub.LaneHeld(lane, g.now) {
+		if a.sub.LaneHeld(lane, a.now) {
 			n = -1
 		}
-		g.taken[lane] = n
+		a.taken[lane] = n
 	}
-	members := g.sub.lanes.members[lane]
+	members := a.sub.lanes.members[lane]
 	return n >= len(members) || n >= 0 && members[n].Slot == slot
 }
 
 // Take counts a record that was admitted.
-func (g *Gate) Take(lane uint64) {
-	if g.sub != nil && lane != 0 {
-		g.taken[lane]++
+func (a *Admission) Take(lane uint64) {
+	if a.sub != nil && lane != 0 {
+		a.taken[lane]++
 	}
 }
 
-// Shut admits nothing more of a lane, so that nothing overtakes a record that stays behind.
-func (g *Gate) Shut(lane uint64) {
-	if g.sub != nil && lane != 0 {
-		g.taken[lane] = -1
+// Block admits nothing more of a lane, so that nothing overtakes a record that stays behind.
+func (a *Admission) Block(lane uint64) {
+	if a.sub != nil && lane != 0 {
+		a.taken[lane] = -1
 	}
 }
 

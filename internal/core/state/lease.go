@@ -29,7 +29,7 @@ func (s *State) lease(t *Topic, c *logv1.Lease) Result {
 	}
 
 	result := Result{End: now + c.Length, Grants: make([]Grant, 0, n)}
-	gate := sub.Gate(now)
+	admission := sub.Admission(now)
 	var at record.Position
 	for i := range n {
 		at.Slot += uint64(c.Slots[i])
@@ -44,7 +44,7 @@ func (s *State) lease(t *Topic, c *logv1.Lease) Result {
 		if t.Settings.CallerIds {
 			next.ID = IDOf(c.Ids[i])
 		}
-		if s.grant(t, sub, &gate, at.Slot, &next) {
+		if s.grant(t, sub, &admission, at.Slot, &next) {
 			result.Grants = append(result.Grants, Grant{i, next.Number, next.Attempt})
 		}
 	}
@@ -70,7 +70,7 @@ func (sub *Subscription) overtakeAll(now int64) {
 func absentOr(want, length int) bool { return length == 0 || length == want }
 
 // grant leases one record if it may, and completes next from its last lease.
-func (s *State) grant(t *Topic, sub *Subscription, gate *Gate, slot uint64, next *Lease) bool {
+func (s *State) grant(t *Topic, sub *Subscription, admission *Admission, slot uint64, next *Lease) bool {
 	now := s.now.Floor()
 	last, again := sub.leases.open[slot]
 	waiting := !again && t.waiting.has(slot)
@@ -89,14 +89,14 @@ func (s *State) grant(t *Topic, sub *Subscription, gate *Gate, slot uint64, next
 		return false
 	}
 	if !allowed || next.Due > now {
-		gate.Shut(next.Lane)
+		admission.Block(next.Lane)
 		return false
 	}
-	if !gate.Admits(slot, next.Lane) {
+	if !admission.Admits(slot, next.Lane) {
 		return false
 	}
 
-	gate.Take(next.Lane)
+	admission.Take(next.Lane)
 	if waiting {
 		t.waiting.remove(slot)
 		t.waitingIDs.remove(next.ID)

@@ -30,7 +30,7 @@ func (s *State) nack(t *Topic, c *logv1.Nack) Result {
 		}
 		r.Attempts = l.Attempt
 		if last || c.DeadLetter {
-			s.bury(t, sub, r, c)
+			s.deadLetter(t, sub, r, c)
 			dead++
 			return true
 		}
@@ -53,8 +53,8 @@ func (s *State) retry(t *Topic, sub *Subscription, r record.Record, due int64) {
 	s.store(t, sub, r)
 }
 
-// bury moves a message to the dead-letter topic, whatever its quotas and keys.
-func (s *State) bury(t *Topic, sub *Subscription, r record.Record, c *logv1.Nack) {
+// deadLetter moves a message to the dead-letter topic, whatever its quotas and keys.
+func (s *State) deadLetter(t *Topic, sub *Subscription, r record.Record, c *logv1.Nack) {
 	content := r.Body.Unpack()
 	if content.Properties == nil {
 		content.Properties = map[string]string{}

@@ -193,14 +193,14 @@ func compare(ctx context.Context, h *ledgerstore.Handle, plan record.Plan) error
 
 // stall holds up the writing of some buckets until resume is called.
 func (n *node) stall(buckets ...uint64) (resume func()) {
-	gate := make(chan struct{})
+	resumed := make(chan struct{})
 	n.disk.Before(func(step storagetest.Step, name string) error {
 		if step == storagetest.Write && slices.ContainsFunc(buckets, func(b uint64) bool { return strings.HasPrefix(name, fmt.Sprint(b, ".")) }) {
-			<-gate
+			<-resumed
 		}
 		return nil
 	})
-	resume = sync.OnceFunc(func() { close(gate) })
+	resume = sync.OnceFunc(func() { close(resumed) })
 	n.t.Cleanup(resume)
 	return resume
 }
