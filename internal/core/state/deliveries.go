@@ -22,6 +22,9 @@ func eachDelivery(t *Topic, c *logv1.Deliveries, open func(*Subscription, delive
 	}
 	var result Result
 	sub := t.Incarnate(c.GetSubscription())
+	if sub != nil {
+		t.changes.note(sub)
+	}
 	d := delivery{number: 1}
 	for i, step := range c.GetSlots() {
 		d.index, d.slot = i, d.slot+uint64(step)

@@ -3,6 +3,7 @@ package state
 import (
 	"slices"
 
+	"github.com/morrow/morrow/internal/base/mapwalk"
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -38,6 +39,9 @@ func (sub *Subscription) Lanes(yield func(lane uint64) bool) {
 		}
 	}
 }
+
+// WalkLanes is WalkLeases for the lanes that have an open message.
+func (sub *Subscription) WalkLanes() *mapwalk.Keys { return mapwalk.Of(sub.lanes.members) }
 
 // InLane reports whether a record is an open message of some lane.
 func (sub *Subscription) InLane(slot uint64) bool { return sub.lanes.of[slot] != 0 }

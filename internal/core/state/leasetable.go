@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 
+	"github.com/morrow/morrow/internal/base/mapwalk"
 	"github.com/morrow/morrow/internal/core/record"
 )
 
@@ -46,6 +47,13 @@ func (sub *Subscription) Lease(slot uint64) (Lease, bool) {
 
 // Leases yields the lease table by slot, in no order.
 func (sub *Subscription) Leases() iter.Seq2[uint64, Lease] { return maps.All(sub.leases.open) }
+
+// WalkLeases gives the slots of the lease table over any number of Views, with Applies
+// between them. It gives each that stays in the table, and may give some that have left.
+func (sub *Subscription) WalkLeases() *mapwalk.Keys { return mapwalk.Of(sub.leases.open) }
+
+// LeaseCount is the size of the lease table.
+func (sub *Subscription) LeaseCount() int { return len(sub.leases.open) }
 
 // Leased counts the leases that last. It reads the table, which maxLeased bounds.
 func (sub *Subscription) Leased(now int64) (n int64) {

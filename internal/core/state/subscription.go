@@ -25,6 +25,7 @@ type Subscription struct {
 	leases  leaseTable
 	lanes   lanes
 	acked   ackMemory
+	change  change
 
 	// For the types with one consumer at a time: the last to take a lease, and
 	// until when it had one.
@@ -117,6 +118,7 @@ func (s *State) putSubscription(name string, c *logv1.PutSubscription) error {
 		sub.configure(detach(c.Settings), sub.Incarnation)
 		t.Subscriptions = slices.Insert(t.Subscriptions, i, sub)
 	}
+	t.changes.note(t.Subscriptions[i])
 	return nil
 }
 
@@ -136,6 +138,7 @@ func (s *State) deleteSubscription(t *Topic, name string) error {
 	if !ok {
 		return NoSubscription(t.Name, name)
 	}
+	t.changes.noteDeleted(t.Subscriptions[i])
 	// The backlog may be huge, so what no one else is owed is counted by bucket, not by slot.
 	orphans := &t.Subscriptions[i].owed.bits
 	t.Subscriptions = slices.Delete(t.Subscriptions, i, i+1)

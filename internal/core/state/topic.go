@@ -31,6 +31,7 @@ type Topic struct {
 	waiting    slotSet
 	waitingIDs idSet
 	scopes     [2]*scope
+	changes    changes
 }
 
 // NoTopic is the refusal for a missing topic.
@@ -65,6 +66,12 @@ func (t *Topic) Counts(sub *Subscription, slot uint64) bool {
 	return t.waiting.has(slot) || sub != nil && sub.owed.has(slot)
 }
 
+// CountsIn reports whether Counts holds for any record of a bucket.
+func (t *Topic) CountsIn(sub *Subscription, b *Bucket) bool {
+	some := func(s *slotSet) bool { return s.size > 0 && s.bits.Rank(b.LastSlot) > s.bits.Rank(b.FirstSlot-1) }
+	return some(&t.waiting) || sub != nil && some(&sub.owed)
+}
+
 // PastTTL reports whether a message with this due time must not go out for the first time.
 func (t *Topic) PastTTL(due, now int64) bool {
 	return t.Settings.Ttl > 0 && due+t.Settings.Ttl <= now
@@ -97,6 +104,7 @@ func (s *State) putTopic(name string, c *logv1.PutTopic) error {
 			"cannot become %t, because %q has had a message", c.Settings.CallerIds, name)
 	default:
 		t.Settings, t.Revision = detach(c.Settings), s.nextRevision()
+		t.changes.noteAll()
 	}
 	return nil
 }
@@ -119,6 +127,7 @@ func (s *State) purge(t *Topic) int64 {
 	for _, sub := range t.Subscriptions {
 		sub.clear(s.now.Floor())
 	}
+	t.changes.noteAll()
 	return held
 }
 
@@ -153,6 +162,7 @@ func (s *State) store(t *Topic, sub *Subscription, r record.Record) record.Posit
 	slots, ids := &t.waiting, &t.waitingIDs
 	if sub != nil {
 		slots, ids = &sub.owed, &sub.owedIDs
+		t.changes.note(sub)
 	}
 	slots.add(r.Slot)
 	if t.Settings.CallerIds {
@@ -173,6 +183,7 @@ func (s *State) remove(t *Topic, slot uint64, id record.ID) {
 	} else {
 		for _, sub := range t.Subscriptions {
 			sub.settle(slot, id, s.now.Floor())
+			t.changes.note(sub)
 		}
 	}
 	s.forget(t, slot)
@@ -181,6 +192,7 @@ func (s *State) remove(t *Topic, slot uint64, id record.ID) {
 // settle ends a subscription's claim on a record that is owed to it.
 func (s *State) settle(t *Topic, sub *Subscription, slot uint64, id record.ID) {
 	sub.settle(slot, id, s.now.Floor())
+	t.changes.note(sub)
 	if len(t.Subscriptions) == 1 || !t.owes(slot) {
 		s.forget(t, slot)
 	}
