@@ -72,13 +72,14 @@ func (s *Service) topicNames(grant auth.Grant, prefix, after string) (found []st
 
 func (c call) summarize() (summary *morrowv1.TopicSummary, err error) {
 	now := c.config.Now().UnixMilli()
+	var leases []*state.LeaseSnapshot
 	err = c.view(func(s *state.State, t *state.Topic) error {
 		summary = &morrowv1.TopicSummary{
 			Topic: t.Name, Waiting: t.Waiting(), Held: t.Held, Subscriptions: int32(len(t.Subscriptions)), Buckets: int32(len(t.Buckets)),
 		}
 		counted := map[string]bool{}
 		for _, sub := range t.Subscriptions {
-			summary.Leased += sub.Leased(now)
+			leases = append(leases, sub.SnapshotLeases())
 			if deadLetters := sub.Settings.DeadLetterTopic; !counted[deadLetters] {
 				counted[deadLetters] = true
 				summary.DeadLetters += c.deadLetters(s, sub)
@@ -86,6 +87,9 @@ func (c call) summarize() (summary *morrowv1.TopicSummary, err error) {
 		}
 		return nil
 	})
+	for _, table := range leases {
+		summary.Leased += table.Lasting(now)
+	}
 	if err != nil || summary.Held == 0 {
 		return summary, err
 	}

@@ -27,20 +27,19 @@ func (s *Service) PutSubscription(ctx context.Context, req *morrowv1.PutSubscrip
 		return nil, err
 	}
 
-	var response *morrowv1.Subscription
-	set := backlog.Set{Topic: c.topic}
+	var response subscriptionReport
 	err = c.view(func(s *state.State, t *state.Topic) error {
 		sub := t.Subscription(name)
 		if sub == nil {
 			return state.NoSubscription(t.Name, name)
 		}
-		response, set.Subscription = c.describeSubscription(s, t, sub), sub.Incarnation
+		response = c.describeSubscription(s, t, sub)
 		return nil
 	})
-	if err == nil {
-		response.OldestDueAt, err = c.oldestDue(set)
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	return c.completeSubscription(response)
 }
 
 func (c call) putSubscription(name string, req *morrowv1.PutSubscriptionRequest) (err error) {
@@ -92,12 +91,25 @@ func (s *Service) DeleteSubscription(ctx context.Context, req *morrowv1.DeleteSu
 	return &morrowv1.DeleteSubscriptionResponse{}, err
 }
 
-// describeSubscription leaves out oldestDueAt, which cannot be read inside a View.
-func (c call) describeSubscription(s *state.State, t *state.Topic, sub *state.Subscription) *morrowv1.Subscription {
-	return &morrowv1.Subscription{
+// subscriptionReport is what a View tells of a subscription at once. The rest takes
+// ledgers and a walk of the leases, and is left to completeSubscription.
+type subscriptionReport struct {
+	partial     *morrowv1.Subscription
+	incarnation uint64
+	leases      *state.LeaseSnapshot
+}
+
+func (c call) describeSubscription(s *state.State, t *state.Topic, sub *state.Subscription) subscriptionReport {
+	return subscriptionReport{&morrowv1.Subscription{
 		Name: sub.Name, Config: settings.SubscriptionConfig(sub.Settings, t.MaxAttempts(sub)),
-		Backlog: t.Waiting() + sub.Owed(), Leased: sub.Leased(c.config.Now().UnixMilli()), DeadLetters: c.deadLetters(s, sub),
-	}
+		Backlog: t.Waiting() + sub.Owed(), DeadLetters: c.deadLetters(s, sub),
+	}, sub.Incarnation, sub.SnapshotLeases()}
+}
+
+func (c call) completeSubscription(r subscriptionReport) (_ *morrowv1.Subscription, err error) {
+	r.partial.Leased = r.leases.Lasting(c.config.Now().UnixMilli())
+	r.partial.OldestDueAt, err = c.oldestDue(backlog.Set{Topic: c.topic, Subscription: r.incarnation})
+	return r.partial, err
 }
 
 func (c call) deadLetters(s *state.State, sub *state.Subscription) int64 {

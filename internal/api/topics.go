@@ -69,7 +69,7 @@ func (s *Service) DeleteTopic(ctx context.Context, req *morrowv1.DeleteTopicRequ
 func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
 	var response *morrowv1.GetTopicResponse
 	var ledgers []*ledgerstore.Handle
-	var incarnations []uint64
+	var subscriptions []subscriptionReport
 	cluster := c.clusterID()
 	err := c.view(func(s *state.State, t *state.Topic) error {
 		response = &morrowv1.GetTopicResponse{
@@ -86,8 +86,7 @@ func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
 			ledgers = append(ledgers, handle)
 		}
 		for _, sub := range t.Subscriptions {
-			response.Subscriptions = append(response.Subscriptions, c.describeSubscription(s, t, sub))
-			incarnations = append(incarnations, sub.Incarnation)
+			subscriptions = append(subscriptions, c.describeSubscription(s, t, sub))
 		}
 		return nil
 	})
@@ -107,10 +106,12 @@ func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
 		response.Buckets[i].Segments, response.Buckets[i].SizeBytes = int32(segments), size
 		handle.Release()
 	}
-	for i, sub := range response.Subscriptions {
-		if sub.OldestDueAt, err = c.oldestDue(backlog.Set{Topic: c.topic, Subscription: incarnations[i]}); err != nil {
+	for _, report := range subscriptions {
+		sub, err := c.completeSubscription(report)
+		if err != nil {
 			return nil, err
 		}
+		response.Subscriptions = append(response.Subscriptions, sub)
 	}
 	return response, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/storage/backlog"
+	"github.com/morrow/morrow/internal/storage/ledgerstore"
 )
 
 const (
@@ -25,6 +26,10 @@ type figures struct {
 	topic                                       string
 	topics, waiting, held, leased, expired      int64
 	buckets, loaded, ledgerBytes, overdueMillis int64
+
+	// These are taken inside the View, and read after it.
+	leases  []*state.LeaseSnapshot
+	ledgers []*ledgerstore.Handle
 }
 
 func (f *figures) add(g *figures) {
@@ -67,21 +72,22 @@ func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figur
 				buckets: int64(len(t.Buckets)) + 1, loaded: t.Mutable.Held,
 			}
 			for _, sub := range t.Subscriptions {
-				f.leased += sub.Leased(now)
+				f.leases = append(f.leases, sub.SnapshotLeases())
 				if deadLetters := st.Topic(sub.Settings.DeadLetterTopic); deadLetters != nil && len(deadLetters.Subscriptions) == 0 {
 					neverLate[deadLetters.Name] = true
 				}
 			}
 			for _, b := range t.Buckets {
 				if handle, ok := store.Ledgers().Acquire(b.ID); ok {
-					_, size, _ := handle.Stat()
-					f.ledgerBytes += size
-					handle.Release()
+					f.ledgers = append(f.ledgers, handle)
 				}
 			}
 			topics = append(topics, f)
 		}
 	})
+	for _, f := range topics {
+		f.measure(now)
+	}
 	ctx, cancel := context.WithTimeout(ctx, oldestPatience)
 	defer cancel()
 	for _, f := range topics {
@@ -94,6 +100,18 @@ func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figur
 		f.overdueMillis = max(0, now-oldest.Due)
 	}
 	return clusterID, topics
+}
+
+// measure walks the leases and may open files, so it must not run inside a View.
+func (f *figures) measure(now int64) {
+	for _, table := range f.leases {
+		f.leased += table.Lasting(now)
+	}
+	for _, handle := range f.ledgers {
+		_, size, _ := handle.Stat()
+		f.ledgerBytes += size
+		handle.Release()
+	}
 }
 
 // assignLabels hands the labels of deleted topics to the largest of those that

@@ -8,19 +8,27 @@ import "reflect"
 // between calls, though not during one. A key that is there throughout comes exactly
 // once, and one that is added meanwhile may or may not come.
 type Keys struct {
-	iter *reflect.MapIter
-	key  uint64
+	iters []*reflect.MapIter
+	key   uint64
 }
 
-// Of starts a walk.
-func Of[V any](m map[uint64]V) *Keys { return &Keys{iter: reflect.ValueOf(m).MapRange()} }
+// Of starts a walk of the maps, one after another.
+func Of[V any](maps ...map[uint64]V) *Keys {
+	k := &Keys{}
+	for _, m := range maps {
+		k.iters = append(k.iters, reflect.ValueOf(m).MapRange())
+	}
+	return k
+}
 
 // Next returns another key, in no order, or false from the end on.
 func (k *Keys) Next() (uint64, bool) {
-	if k.iter == nil || !k.iter.Next() {
-		k.iter = nil
+	for len(k.iters) > 0 && !k.iters[0].Next() {
+		k.iters[0], k.iters = nil, k.iters[1:]
+	}
+	if len(k.iters) == 0 {
 		return 0, false
 	}
-	reflect.ValueOf(&k.key).Elem().SetIterKey(k.iter)
+	reflect.ValueOf(&k.key).Elem().SetIterKey(k.iters[0])
 	return k.key, true
 }

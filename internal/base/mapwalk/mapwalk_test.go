@@ -12,7 +12,7 @@ func TestAKeyThatStaysComesOnceWhileTheMapGrowsAndShrinks(t *testing.T) {
 	for key := range uint64(2 * n) {
 		m[key] = ""
 	}
-	walk := mapwalk.Of(m)
+	walk := mapwalk.Of(nil, m)
 	for step := uint64(0); ; step++ {
 		key, ok := walk.Next()
 		if !ok {

@@ -48,7 +48,7 @@ func eachDelivery(t *Topic, c *logv1.Deliveries, open func(*Subscription, delive
 
 // Open returns the lease of a delivery that is not over. It may have run out.
 func (sub *Subscription) Open(slot uint64, number uint32) (Lease, bool) {
-	l, ok := sub.leases.open[slot]
+	l, ok := sub.leases.get(slot)
 	return l, ok && l.Number == number && !l.Released()
 }
 

@@ -140,7 +140,7 @@ func (h *history) checkSubscription(t *state.Topic, model *modelTopic, want *mod
 			h.t.Fatalf("slot %d of %s has the lease %+v in %s, want %+v", slot, t.Name, l, sub.Name, w)
 		}
 	}
-	if sub.Owed() != owed || leases != len(want.leases) || sub.Leased(now) != lasting {
+	if sub.Owed() != owed || leases != len(want.leases) || sub.SnapshotLeases().Lasting(now) != lasting {
 		h.t.Fatalf("%s is owed %d with %d leases, want %d with %d", sub.Name, sub.Owed(), leases, owed, len(want.leases))
 	}
 	if name, until := sub.Consumer(); name != want.consumer || name != "" && until != want.busyUntil+want.settings.Lease {

@@ -15,7 +15,8 @@ const maxLaneRetries = 100_000
 // ordering key, leased or waiting for a retry, in the order in which they first
 // went out. Keys that share a hash share a lane, which only costs parallelism.
 type lanes struct {
-	members map[uint64][]record.Position
+	members pages[uint64, lanePage] // by lane, modulo tablePages
+	count   int
 	of      map[uint64]uint64 // by slot
 
 	// These are not replicated.
@@ -23,31 +24,47 @@ type lanes struct {
 	changed []uint64 // the lanes of the latest changes
 }
 
+type lanePage = map[uint64][]record.Position
+
+func cloneLanes(from lanePage) lanePage {
+	to := cloneMap(from)
+	for lane, members := range to {
+		to[lane] = slices.Clone(members)
+	}
+	return to
+}
+
+func (l *lanes) get(lane uint64) []record.Position { return l.members.get(lane % tablePages)[lane] }
+
+func (l *lanes) edit(lane uint64) lanePage { return l.members.edit(lane%tablePages, cloneLanes) }
+
 // KeyShared reports whether ordering keys block.
 func (sub *Subscription) KeyShared() bool {
 	return sub.Settings.Type == logv1.SubscriptionType_SUBSCRIPTION_TYPE_KEY_SHARED
 }
 
 // Lane returns the open messages of an ordering key, valid until the next Apply.
-func (sub *Subscription) Lane(lane uint64) []record.Position { return sub.lanes.members[lane] }
+func (sub *Subscription) Lane(lane uint64) []record.Position { return sub.lanes.get(lane) }
 
 // Lanes yields every lane that has an open message, in no order.
 func (sub *Subscription) Lanes(yield func(lane uint64) bool) {
-	for lane := range sub.lanes.members {
-		if !yield(lane) {
-			return
+	for _, p := range sub.lanes.members.byKey {
+		for lane := range p.content {
+			if !yield(lane) {
+				return
+			}
 		}
 	}
 }
 
 // WalkLanes is WalkLeases for the lanes that have an open message.
-func (sub *Subscription) WalkLanes() *mapwalk.Keys { return mapwalk.Of(sub.lanes.members) }
+func (sub *Subscription) WalkLanes() *mapwalk.Keys { return mapwalk.Of(sub.lanes.members.all()...) }
 
 // InLane reports whether a record is an open message of some lane.
 func (sub *Subscription) InLane(slot uint64) bool { return sub.lanes.of[slot] != 0 }
 
 // LaneCount is the number of lanes that have an open message.
-func (sub *Subscription) LaneCount() int { return len(sub.lanes.members) }
+func (sub *Subscription) LaneCount() int { return sub.lanes.count }
 
 // LaneChanges grows whenever a lane may have become free.
 func (sub *Subscription) LaneChanges() uint64 { return sub.lanes.changes }
@@ -75,15 +92,18 @@ func (l *lanes) join(lane uint64, at record.Position) {
 		return
 	}
 	if l.of == nil {
-		l.of, l.members = map[uint64]uint64{}, map[uint64][]record.Position{}
+		l.of = map[uint64]uint64{}
 	}
 	l.of[at.Slot] = lane
-	l.members[lane] = append(l.members[lane], at)
+	page := l.edit(lane)
+	if page[lane] = append(page[lane], at); len(page[lane]) == 1 {
+		l.count++
+	}
 }
 
 func (l *lanes) find(slot uint64) (lane uint64, index int) {
 	lane = l.of[slot]
-	return lane, slices.IndexFunc(l.members[lane], func(at record.Position) bool { return at.Slot == slot })
+	return lane, slices.IndexFunc(l.get(lane), func(at record.Position) bool { return at.Slot == slot })
 }
 
 func (l *lanes) leave(slot uint64) {
@@ -93,13 +113,17 @@ func (l *lanes) leave(slot uint64) {
 	}
 	delete(l.of, slot)
 	l.noteChange(lane)
-	switch members := l.members[lane]; {
+	page := l.edit(lane)
+	switch members := page[lane]; {
 	case len(members) == 1:
-		delete(l.members, lane)
+		l.count--
+		if delete(page, lane); len(page) == 0 {
+			l.members.drop(lane % tablePages)
+		}
 	case i == 0:
-		l.members[lane] = members[1:]
+		page[lane] = members[1:]
 	default:
-		l.members[lane] = slices.Delete(members, i, i+1)
+		page[lane] = slices.Delete(members, i, i+1)
 	}
 }
 
@@ -107,7 +131,7 @@ func (l *lanes) leave(slot uint64) {
 func (l *lanes) succeed(slot uint64, retry record.Position) {
 	if lane, i := l.find(slot); lane != 0 {
 		delete(l.of, slot)
-		l.of[retry.Slot], l.members[lane][i] = lane, retry
+		l.of[retry.Slot], l.edit(lane)[lane][i] = lane, retry
 		l.noteChange(lane)
 	}
 }
@@ -118,12 +142,12 @@ const overtaken = 1
 
 // overtake ends for good the leases behind a lane's first message, which is going out again.
 func (sub *Subscription) overtake(lane, slot uint64) {
-	members := sub.lanes.members[lane]
+	members := sub.lanes.get(lane)
 	if len(members) == 0 || members[0].Slot != slot {
 		return
 	}
 	for _, at := range members[1:] {
-		if l, ok := sub.leases.open[at.Slot]; ok && !l.Released() {
+		if l, ok := sub.leases.get(at.Slot); ok && !l.Released() {
 			l.End = overtaken
 			sub.leases.put(at.Slot, l)
 		}
@@ -137,12 +161,13 @@ func (sub *Subscription) rebuildLanes() {
 		return
 	}
 	var open []record.Position
-	for slot, l := range sub.leases.open {
+	for slot, l := range sub.leases.all {
 		open = append(open, record.Position{Due: l.Due, Slot: slot})
 	}
 	slices.SortFunc(open, record.Position.Compare)
 	for _, at := range open {
-		sub.lanes.join(sub.leases.open[at.Slot].Lane, at)
+		l, _ := sub.leases.get(at.Slot)
+		sub.lanes.join(l.Lane, at)
 	}
 }
 
@@ -175,7 +200,7 @@ func (a *Admission) Admits(slot, lane uint64) bool {
 		}
 		a.taken[lane] = n
 	}
-	members := a.sub.lanes.members[lane]
+	members := a.sub.lanes.get(lane)
 	return n >= len(members) || n >= 0 && members[n].Slot == slot
 }
 
@@ -195,7 +220,8 @@ func (a *Admission) Block(lane uint64) {
 
 // LaneHeld reports whether a lease on one of the lane's messages lasts.
 func (sub *Subscription) LaneHeld(lane uint64, now int64) bool {
-	return slices.ContainsFunc(sub.lanes.members[lane], func(at record.Position) bool {
-		return sub.leases.open[at.Slot].Lasts(now)
+	return slices.ContainsFunc(sub.lanes.get(lane), func(at record.Position) bool {
+		l, _ := sub.leases.get(at.Slot)
+		return l.Lasts(now)
 	})
 }

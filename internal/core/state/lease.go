@@ -59,7 +59,7 @@ func (s *State) lease(t *Topic, c *logv1.Lease) Result {
 
 // overtakeAll ends for good the leases that have run out, when a new consumer takes over.
 func (sub *Subscription) overtakeAll(now int64) {
-	for slot, l := range sub.leases.open {
+	for slot, l := range sub.leases.all {
 		if !l.Lasts(now) && !l.Released() {
 			l.End = overtaken
 			sub.leases.put(slot, l)
@@ -72,7 +72,7 @@ func absentOr(want, length int) bool { return length == 0 || length == want }
 // grant leases one record if it may, and completes next from its last lease.
 func (s *State) grant(t *Topic, sub *Subscription, admission *Admission, slot uint64, next *Lease) bool {
 	now := s.now.Floor()
-	last, again := sub.leases.open[slot]
+	last, again := sub.leases.get(slot)
 	waiting := !again && t.waiting.has(slot)
 	var allowed bool
 	switch {

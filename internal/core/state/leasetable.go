@@ -2,7 +2,6 @@ package state
 
 import (
 	"iter"
-	"maps"
 
 	"github.com/morrow/morrow/internal/base/mapwalk"
 	"github.com/morrow/morrow/internal/core/record"
@@ -40,24 +39,27 @@ func (t *Topic) IsLast(sub *Subscription, l Lease) bool {
 }
 
 // Lease returns a record's entry in the lease table.
-func (sub *Subscription) Lease(slot uint64) (Lease, bool) {
-	l, ok := sub.leases.open[slot]
-	return l, ok
-}
+func (sub *Subscription) Lease(slot uint64) (Lease, bool) { return sub.leases.get(slot) }
 
 // Leases yields the lease table by slot, in no order.
-func (sub *Subscription) Leases() iter.Seq2[uint64, Lease] { return maps.All(sub.leases.open) }
+func (sub *Subscription) Leases() iter.Seq2[uint64, Lease] { return sub.leases.all }
 
 // WalkLeases gives the slots of the lease table over any number of Views, with Applies
 // between them. It gives each that stays in the table, and may give some that have left.
-func (sub *Subscription) WalkLeases() *mapwalk.Keys { return mapwalk.Of(sub.leases.open) }
+func (sub *Subscription) WalkLeases() *mapwalk.Keys { return mapwalk.Of(sub.leases.open.all()...) }
 
 // LeaseCount is the size of the lease table.
-func (sub *Subscription) LeaseCount() int { return len(sub.leases.open) }
+func (sub *Subscription) LeaseCount() int { return sub.leases.size }
 
-// Leased counts the leases that last. It reads the table, which maxLeased bounds.
-func (sub *Subscription) Leased(now int64) (n int64) {
-	for _, l := range sub.leases.open {
+// LeaseSnapshot is a lease table at one moment. Unlike the state, it may be read while Apply runs.
+type LeaseSnapshot struct{ table leaseTable }
+
+// SnapshotLeases takes the same short time however many leases there are.
+func (sub *Subscription) SnapshotLeases() *LeaseSnapshot { return &LeaseSnapshot{sub.leases.share()} }
+
+// Lasting counts the leases that last. It reads the whole table.
+func (sn *LeaseSnapshot) Lasting(now int64) (n int64) {
+	for _, l := range sn.table.all {
 		if l.Lasts(now) {
 			n++
 		}
@@ -69,41 +71,64 @@ func (sub *Subscription) Leased(now int64) (n int64) {
 // the retries that block a lane.
 func (sub *Subscription) Room() int {
 	most := int(sub.Settings.MaxLeased)
-	return min(most-len(sub.leases.open), most+maxLaneRetries-len(sub.lanes.of))
+	return min(most-sub.leases.size, most+maxLaneRetries-len(sub.lanes.of))
 }
 
 type leaseTable struct {
-	open  map[uint64]Lease
-	large bool
+	open pages[uint64, map[uint64]Lease]
+	size int
 	// ends counts the leases by End. It is nil until lastEnd needs it, so that
 	// only subscriptions with one consumer at a time pay for it.
 	ends map[int64]int
 }
 
-func (t *leaseTable) put(slot uint64, l Lease) {
-	if t.open == nil {
-		t.open = map[uint64]Lease{}
+// leasePage keeps neighbours together, since one command tends to touch them.
+func leasePage(slot uint64) uint64 { return slot >> 10 % tablePages }
+
+func (t *leaseTable) share() leaseTable { return leaseTable{open: t.open.share(), size: t.size} }
+
+func (t *leaseTable) get(slot uint64) (Lease, bool) {
+	l, ok := t.open.get(leasePage(slot))[slot]
+	return l, ok
+}
+
+func (t *leaseTable) all(yield func(uint64, Lease) bool) {
+	for _, p := range t.open.byKey {
+		for slot, l := range p.content {
+			if !yield(slot, l) {
+				return
+			}
+		}
 	}
+}
+
+func (t *leaseTable) put(slot uint64, l Lease) {
 	if t.ends != nil {
 		t.uncount(slot)
 		t.ends[l.End]++
 	}
-	t.open[slot] = l
-	t.large = t.large || len(t.open) > 1<<14
+	open := t.open.edit(leasePage(slot), cloneMap)
+	t.size -= len(open)
+	open[slot] = l
+	t.size += len(open)
 }
 
 func (t *leaseTable) remove(slot uint64) {
+	if _, ok := t.get(slot); !ok {
+		return
+	}
 	if t.ends != nil {
 		t.uncount(slot)
 	}
-	delete(t.open, slot)
-	if t.large && len(t.open) == 0 {
-		*t = leaseTable{} // a map never gives memory back
+	t.size--
+	open := t.open.edit(leasePage(slot), cloneMap)
+	if delete(open, slot); len(open) == 0 {
+		t.open.drop(leasePage(slot))
 	}
 }
 
 func (t *leaseTable) uncount(slot uint64) {
-	if l, ok := t.open[slot]; ok {
+	if l, ok := t.get(slot); ok {
 		if t.ends[l.End]--; t.ends[l.End] == 0 {
 			delete(t.ends, l.End)
 		}
@@ -114,7 +139,7 @@ func (t *leaseTable) uncount(slot uint64) {
 func (t *leaseTable) lastEnd(limit int64) (last int64) {
 	if t.ends == nil {
 		t.ends = map[int64]int{}
-		for _, l := range t.open {
+		for _, l := range t.all {
 			t.ends[l.End]++
 		}
 	}

@@ -22,6 +22,7 @@ type Mutable struct {
 	Held      int64
 
 	records   []record.Record // by slot; one that counts no longer has no body
+	shared    sharing         // of records
 	topLedger uint64
 	heldBytes int64
 	deadBytes int64 // bodies share slabs, so only a compaction frees these
@@ -152,7 +153,21 @@ func (m *Mutable) unlinkDead(i int32) (int32, bool) {
 	return j, ok
 }
 
+// share returns the records as they are now, without their indexes.
+func (m *Mutable) share() Mutable {
+	m.shared.set()
+	return Mutable{FirstSlot: m.FirstSlot, Held: m.Held, records: m.records, topLedger: m.topLedger, heldBytes: m.heldBytes}
+}
+
+// own comes before any change to records but an append.
+func (m *Mutable) own() {
+	if m.shared.clear() {
+		m.records = append(make([]record.Record, 0, cap(m.records)), m.records...)
+	}
+}
+
 func (m *Mutable) remove(slot uint64) {
+	m.own()
 	r := &m.records[m.search(slot)]
 	m.Held--
 	m.heldBytes -= weight(r.Body)
@@ -179,6 +194,7 @@ func (m *Mutable) tidy() {
 
 // take empties the bucket and returns its held records.
 func (m *Mutable) take(nextSlot uint64) []record.Record {
+	m.own()
 	held := m.records
 	if int(m.Held) < len(held) {
 		held = held[:0]

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -134,11 +132,9 @@ func (s *State) mergeRun(t *Topic, from, to int) {
 		plan.Inputs = append(plan.Inputs, b.ID)
 		s.retire(t, b)
 	}
-	span := roaring64.New()
-	span.AddRange(merged.FirstSlot, merged.LastSlot+1)
-	plan.Keep = roaring64.And(&t.waiting.bits, span)
+	plan.Keep = t.waiting.within(merged.FirstSlot, merged.LastSlot)
 	for _, sub := range t.Subscriptions {
-		plan.Keep.Or(roaring64.And(&sub.owed.bits, span))
+		plan.Keep.Or(sub.owed.within(merged.FirstSlot, merged.LastSlot))
 	}
 	s.register(t, &merged, plan)
 	t.Buckets = slices.Replace(t.Buckets, from, to, &merged)

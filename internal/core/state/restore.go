@@ -2,13 +2,13 @@ package state
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
@@ -103,10 +103,10 @@ func (sub *Subscription) restore(image *logv1.SubscriptionImage) error {
 		}
 	}
 	for _, acked := range image.Acked {
-		p := ackPeriod{acked.Start, map[uint32]*roaring64.Bitmap{}}
+		p := ackPeriod{acked.Start, map[uint32]*slotSet{}}
 		for i, number := range acked.Numbers {
-			p.byNumber[number] = roaring64.New()
-			if err := p.byNumber[number].UnmarshalBinary(acked.Slots[i]); err != nil {
+			p.byNumber[number] = &slotSet{}
+			if err := p.byNumber[number].restore(acked.Slots[i]); err != nil {
 				return err
 			}
 		}
@@ -115,21 +115,35 @@ func (sub *Subscription) restore(image *logv1.SubscriptionImage) error {
 	return errors.Join(sub.owed.restore(image.Owed), sub.owedIDs.restore(image.OwedIds))
 }
 
+// restore reads what encodeSlots wrote.
 func (s *slotSet) restore(encoded []byte) error {
-	err := s.bits.UnmarshalBinary(encoded)
-	s.size = int64(s.bits.GetCardinality())
-	return err
+	in := bytes.NewReader(encoded)
+	var count uint64
+	if err := binary.Read(in, binary.LittleEndian, &count); err != nil {
+		return err
+	}
+	for range count {
+		var high uint32
+		if err := binary.Read(in, binary.LittleEndian, &high); err != nil {
+			return err
+		}
+		bits := roaring.New()
+		if _, err := bits.ReadFrom(in); err != nil {
+			return err
+		}
+		s.bits.addBitmap(uint64(high), bits)
+		s.size += int64(bits.GetCardinality())
+	}
+	return nil
 }
 
 func (s *idSet) restore(image []*logv1.LedgerEntries) error {
 	for _, each := range image {
-		if *s == nil {
-			*s = idSet{}
-		}
-		(*s)[each.Ledger] = roaring.New()
-		if err := (*s)[each.Ledger].UnmarshalBinary(each.Entries); err != nil {
+		entries := roaring.New()
+		if err := entries.UnmarshalBinary(each.Entries); err != nil {
 			return err
 		}
+		s.bits.addBitmap(each.Ledger, entries)
 	}
 	return nil
 }

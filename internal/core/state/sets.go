@@ -1,7 +1,10 @@
 package state
 
 import (
+	"bytes"
+	"encoding/binary"
 	"iter"
+	"math"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -9,26 +12,75 @@ import (
 	"github.com/morrow/morrow/internal/core/record"
 )
 
-// slotSet is a bitmap that knows its size. The zero value is empty.
+// slotSet is a set of slots that knows its size. The zero value is empty.
 type slotSet struct {
-	bits roaring64.Bitmap
+	bits bitSet
 	size int64
 }
 
-func (s *slotSet) has(slot uint64) bool { return s.size > 0 && s.bits.Contains(slot) }
+func (s *slotSet) share() slotSet { return slotSet{s.bits.share(), s.size} }
+
+func (s *slotSet) has(slot uint64) bool { return s.size > 0 && s.bits.has(slot>>32, uint32(slot)) }
 
 // add takes a slot that is not in the set.
 func (s *slotSet) add(slot uint64) {
-	s.bits.Add(slot)
+	s.bits.add(slot>>32, uint32(slot))
 	s.size++
 }
 
 func (s *slotSet) remove(slot uint64) bool {
-	if s.size == 0 || !s.bits.CheckedRemove(slot) {
+	if s.size == 0 || !s.bits.remove(slot>>32, uint32(slot)) {
 		return false
 	}
 	s.size--
 	return true
+}
+
+// lowsWithin gives the part of a range of slots that has these high 32 bits.
+func lowsWithin(high, first, last uint64) (from, to uint32) {
+	return uint32(max(first, high<<32)), uint32(min(last, high<<32|math.MaxUint32))
+}
+
+func (s *slotSet) hasWithin(first, last uint64) bool {
+	for high := first >> 32; high <= last>>32; high++ {
+		from, to := lowsWithin(high, first, last)
+		for key := range s.bits.keysWithin(high, from, to) {
+			if s.bits.get(key).IntersectsWithInterval(uint64(from), uint64(to)+1) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// within returns a new bitmap: the slots from first to last.
+func (s *slotSet) within(first, last uint64) *roaring64.Bitmap {
+	slots := roaring64.New()
+	encoded := encodeSlots(func(yield func(uint64, *roaring.Bitmap) bool) {
+		for high := first >> 32; high <= last>>32; high++ {
+			from, to := lowsWithin(high, first, last)
+			bits := s.bits.within(high, from, to)
+			if !bits.IsEmpty() && !yield(high, bits) {
+				return
+			}
+		}
+	})
+	_ = slots.UnmarshalBinary(encoded) // it was just encoded
+	return slots
+}
+
+// encodeSlots writes Roaring's portable 64-bit format, which is the only way to
+// make its 64-bit bitmap from 32-bit ones.
+func encodeSlots(bitmaps iter.Seq2[uint64, *roaring.Bitmap]) []byte {
+	out, count := bytes.NewBuffer(make([]byte, 8)), uint64(0)
+	for high, bits := range bitmaps {
+		out.Grow(4 + int(bits.GetSerializedSizeInBytes()))
+		out.Write(binary.LittleEndian.AppendUint32(nil, uint32(high)))
+		_, _ = bits.WriteTo(out) // it writes to memory
+		count++
+	}
+	binary.LittleEndian.PutUint64(out.Bytes(), count)
+	return out.Bytes()
 }
 
 // slotAfter skips one slot in 65,536. Roaring turns a full container into runs,
@@ -41,31 +93,13 @@ func slotAfter(slot uint64) uint64 {
 	return slot
 }
 
-// idSet holds a tracker topic's ids by ledger. The zero value is empty.
-type idSet map[uint64]*roaring.Bitmap
+// idSet holds a tracker topic's ids. The zero value is empty.
+type idSet struct{ bits bitSet }
 
-func (s idSet) has(id record.ID) bool {
-	entries := s[id.Ledger]
-	return entries != nil && entries.Contains(id.Entry)
-}
-
-func (s *idSet) add(id record.ID) {
-	if *s == nil {
-		*s = idSet{}
-	}
-	if (*s)[id.Ledger] == nil {
-		(*s)[id.Ledger] = roaring.New()
-	}
-	(*s)[id.Ledger].Add(id.Entry)
-}
-
-func (s idSet) remove(id record.ID) {
-	if entries := s[id.Ledger]; entries != nil {
-		if entries.Remove(id.Entry); entries.IsEmpty() {
-			delete(s, id.Ledger)
-		}
-	}
-}
+func (s *idSet) share() idSet          { return idSet{s.bits.share()} }
+func (s *idSet) has(id record.ID) bool { return s.bits.has(id.Ledger, id.Entry) }
+func (s *idSet) add(id record.ID)      { s.bits.add(id.Ledger, id.Entry) }
+func (s *idSet) remove(id record.ID)   { s.bits.remove(id.Ledger, id.Entry) }
 
 // HoldsID reports whether a tracker topic holds a message with this id.
 func (t *Topic) HoldsID(id record.ID) bool {
@@ -79,23 +113,20 @@ func (t *Topic) HoldsID(id record.ID) bool {
 
 // HeldEntries returns a new set: the entries of one ledger that a tracker topic holds.
 func (t *Topic) HeldEntries(ledger uint64, first, last uint32) *roaring.Bitmap {
-	asked, held := roaring.New(), roaring.New()
+	held := roaring.New()
 	for set := range t.idSets() {
-		if entries := set[ledger]; entries != nil {
-			asked.AddRange(uint64(max(first, entries.Minimum())), uint64(min(last, entries.Maximum()))+1)
-			held.Or(roaring.And(entries, asked))
-		}
+		held.Or(set.bits.within(ledger, first, last))
 	}
 	return held
 }
 
-func (t *Topic) idSets() iter.Seq[idSet] {
-	return func(yield func(idSet) bool) {
-		if !yield(t.waitingIDs) {
+func (t *Topic) idSets() iter.Seq[*idSet] {
+	return func(yield func(*idSet) bool) {
+		if !yield(&t.waitingIDs) {
 			return
 		}
 		for _, sub := range t.Subscriptions {
-			if !yield(sub.owedIDs) {
+			if !yield(&sub.owedIDs) {
 				return
 			}
 		}

@@ -8,27 +8,20 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
 // Snapshot is the state at one moment. It refers to ledgers by bucket id only.
-// Equal states encode to equal bytes.
+// It may be read while Apply runs, and by several goroutines.
 type Snapshot struct {
 	head     *logv1.StateImage
-	topics   []topicSnapshot
+	topics   []*Topic
 	requests []*logv1.RequestImage
 }
 
-// topicSnapshot leaves for Encode whatever need not hold up Apply.
-type topicSnapshot struct {
-	image   *logv1.TopicImage
-	mutable []record.Record
-}
-
-// Snapshot copies what later entries may change, and shares the rest.
+// Snapshot encodes nothing, and its time does not grow with the backlog: whatever
+// does is shared, and Apply copies the parts that it later changes.
 func (s *State) Snapshot() *Snapshot {
 	sn := &Snapshot{head: &logv1.StateImage{
 		Format: s.format.Field(), ClusterId: s.clusterID, Members: s.members, Hosts: s.hosts,
@@ -39,11 +32,7 @@ func (s *State) Snapshot() *Snapshot {
 		sn.head.Quotas = append(sn.head.Quotas, &logv1.PutQuota{Scope: q.Scope, MaxPending: q.MaxPending})
 	}
 	for _, t := range s.topics {
-		mutable := make([]record.Record, 0, t.Mutable.Held)
-		for r := range t.Mutable.From(0) {
-			mutable = append(mutable, *r)
-		}
-		sn.topics = append(sn.topics, topicSnapshot{t.image(), mutable})
+		sn.topics = append(sn.topics, t.share())
 	}
 	sn.requests = make([]*logv1.RequestImage, len(s.requests.queue))
 	for i, r := range s.requests.queue {
@@ -52,12 +41,41 @@ func (s *State) Snapshot() *Snapshot {
 	return sn
 }
 
-func (t *Topic) image() *logv1.TopicImage {
+// share returns a copy that later entries leave alone, with all that image reads.
+func (t *Topic) share() *Topic {
+	shared := &Topic{
+		Name: t.Name, Incarnation: t.Incarnation, Revision: t.Revision, Settings: t.Settings,
+		Mutable: t.Mutable.share(), Expired: t.Expired, nextSlot: t.nextSlot, nextID: t.nextID,
+		waiting: t.waiting.share(), waitingIDs: t.waitingIDs.share(),
+	}
+	for _, b := range t.Buckets {
+		shared.Buckets = append(shared.Buckets, new(*b))
+	}
+	for _, sub := range t.Subscriptions {
+		shared.Subscriptions = append(shared.Subscriptions, sub.share())
+	}
+	return shared
+}
+
+func (sub *Subscription) share() *Subscription {
+	return &Subscription{
+		Name: sub.Name, Incarnation: sub.Incarnation, Revision: sub.Revision, Settings: sub.Settings,
+		owed: sub.owed.share(), owedIDs: sub.owedIDs.share(), leases: sub.leases.share(), acked: sub.acked.share(),
+		lanes: lanes{members: sub.lanes.members.share()}, consumer: sub.consumer, consumerSeen: sub.consumerSeen,
+	}
+}
+
+func (t *Topic) image(sets setEncoding) *logv1.TopicImage {
 	image := &logv1.TopicImage{
 		Name: t.Name, Incarnation: t.Incarnation, Revision: t.Revision, Settings: t.Settings,
 		NextSlot: t.nextSlot, NextId: LogID(t.nextID), TopLedger: t.Mutable.topLedger, MutableSlot: t.Mutable.FirstSlot,
-		Waiting: encodeSlots(&t.waiting.bits), WaitingIds: t.waitingIDs.image(), Expired: t.Expired,
+		Waiting: sets.slots(&t.waiting), WaitingIds: sets.ids(&t.waitingIDs), Expired: t.Expired,
 	}
+	mutable := make([]record.Record, 0, t.Mutable.Held)
+	for r := range t.Mutable.From(0) {
+		mutable = append(mutable, *r)
+	}
+	image.MutableRecords = record.AppendAll(nil, mutable)
 	for _, b := range t.Buckets {
 		image.Buckets = append(image.Buckets, &logv1.BucketImage{
 			Id: b.ID, FirstSlot: b.FirstSlot, LastSlot: b.LastSlot, StartLedger: b.StartLedger, EndLedger: b.EndLedger,
@@ -65,26 +83,27 @@ func (t *Topic) image() *logv1.TopicImage {
 		})
 	}
 	for _, sub := range t.Subscriptions {
-		image.Subscriptions = append(image.Subscriptions, sub.image())
+		image.Subscriptions = append(image.Subscriptions, sub.image(sets))
 	}
 	return image
 }
 
-func (sub *Subscription) image() *logv1.SubscriptionImage {
+func (sub *Subscription) image(sets setEncoding) *logv1.SubscriptionImage {
 	image := &logv1.SubscriptionImage{
 		Name: sub.Name, Incarnation: sub.Incarnation, Revision: sub.Revision, Settings: sub.Settings,
-		Owed: encodeSlots(&sub.owed.bits), OwedIds: sub.owedIDs.image(), Consumer: sub.consumer, ConsumerSeen: sub.consumerSeen,
+		Owed: sets.slots(&sub.owed), OwedIds: sets.ids(&sub.owedIDs), Consumer: sub.consumer, ConsumerSeen: sub.consumerSeen,
 	}
-	for slot, l := range sub.leases.open {
+	for slot, l := range sub.leases.all {
 		lease := &logv1.LeaseImage{Slot: slot, Due: l.Due, End: l.End, Number: l.Number, Attempt: l.Attempt, Lane: l.Lane}
 		if l.ID != (record.ID{}) {
 			lease.Id = LogID(l.ID)
 		}
 		image.Leases = append(image.Leases, lease)
 	}
-	for lane, members := range sub.lanes.members {
+	slices.SortFunc(image.Leases, func(a, b *logv1.LeaseImage) int { return cmp.Compare(a.Slot, b.Slot) })
+	for _, lane := range slices.Sorted(sub.Lanes) {
 		open := &logv1.LaneImage{Lane: lane}
-		for _, at := range members {
+		for _, at := range sub.Lane(lane) {
 			open.Slots, open.Dues = append(open.Slots, at.Slot), append(open.Dues, at.Due)
 		}
 		image.Lanes = append(image.Lanes, open)
@@ -92,36 +111,41 @@ func (sub *Subscription) image() *logv1.SubscriptionImage {
 	for _, p := range sub.acked {
 		acked := &logv1.AckedImage{Start: p.start, Numbers: slices.Sorted(maps.Keys(p.byNumber))}
 		for _, number := range acked.Numbers {
-			acked.Slots = append(acked.Slots, encodeSlots(p.byNumber[number]))
+			acked.Slots = append(acked.Slots, sets.slots(p.byNumber[number]))
 		}
 		image.Acked = append(image.Acked, acked)
 	}
 	return image
 }
 
-func encodeSlots(slots *roaring64.Bitmap) []byte {
-	encoded, _ := slots.ToBytes() // it writes to memory
-	return encoded
+// setEncoding puts sets into an image: whole for Encode, and as hashes for a digest.
+type setEncoding interface {
+	slots(*slotSet) []byte
+	ids(*idSet) []*logv1.LedgerEntries
 }
 
-func (s idSet) image() []*logv1.LedgerEntries {
-	var image []*logv1.LedgerEntries
-	for _, ledger := range slices.Sorted(maps.Keys(s)) {
-		entries, _ := s[ledger].ToBytes() // it writes to memory
+type wholeSets struct{}
+
+func (wholeSets) slots(s *slotSet) []byte { return encodeSlots(s.bits.bitmaps()) }
+
+func (wholeSets) ids(s *idSet) (image []*logv1.LedgerEntries) {
+	for ledger, bits := range s.bits.bitmaps() {
+		entries, _ := bits.ToBytes() // it writes to memory
 		image = append(image, &logv1.LedgerEntries{Ledger: ledger, Entries: entries})
 	}
 	return image
 }
 
 // Encode writes the snapshot in the layout that snapshot.proto gives.
-func (sn *Snapshot) Encode(w io.Writer) error {
+func (sn *Snapshot) Encode(w io.Writer) error { return sn.encode(w, wholeSets{}) }
+
+func (sn *Snapshot) encode(w io.Writer, sets setEncoding) error {
 	out := bufio.NewWriterSize(w, 64<<10)
 	if err := writeImage(out, sn.head); err != nil {
 		return err
 	}
-	slices.SortFunc(sn.topics, func(a, b topicSnapshot) int { return cmp.Compare(a.image.Name, b.image.Name) })
-	for _, t := range sn.topics {
-		if err := t.encode(out); err != nil {
+	for _, t := range slices.SortedFunc(slices.Values(sn.topics), func(a, b *Topic) int { return cmp.Compare(a.Name, b.Name) }) {
+		if err := writeImage(out, t.image(sets)); err != nil {
 			return err
 		}
 	}
@@ -131,16 +155,6 @@ func (sn *Snapshot) Encode(w io.Writer) error {
 		}
 	}
 	return out.Flush()
-}
-
-func (t topicSnapshot) encode(w io.Writer) error {
-	for _, sub := range t.image.Subscriptions {
-		slices.SortFunc(sub.Leases, func(a, b *logv1.LeaseImage) int { return cmp.Compare(a.Slot, b.Slot) })
-		slices.SortFunc(sub.Lanes, func(a, b *logv1.LaneImage) int { return cmp.Compare(a.Lane, b.Lane) })
-	}
-	t.image.MutableRecords = record.AppendAll(nil, t.mutable)
-	defer func() { t.image.MutableRecords = nil }()
-	return writeImage(w, t.image)
 }
 
 func writeImage(w io.Writer, image interface{ MarshalVT() ([]byte, error) }) error {

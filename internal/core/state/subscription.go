@@ -140,11 +140,12 @@ func (s *State) deleteSubscription(t *Topic, name string) error {
 	}
 	t.changes.noteDeleted(t.Subscriptions[i])
 	// The backlog may be huge, so what no one else is owed is counted by bucket, not by slot.
-	orphans := &t.Subscriptions[i].owed.bits
+	owed := &t.Subscriptions[i].owed
 	t.Subscriptions = slices.Delete(t.Subscriptions, i, i+1)
 	for _, other := range t.Subscriptions {
-		orphans.AndNot(&other.owed.bits)
+		owed.bits.subtract(&other.owed.bits)
 	}
+	orphans := owed.within(firstSlot, t.nextSlot)
 	t.count(-int64(orphans.GetCardinality()))
 	for j, b := range slices.Backward(t.Buckets) {
 		s.shrink(t, j, int64(orphans.Rank(b.LastSlot)-orphans.Rank(b.FirstSlot-1)))
@@ -168,7 +169,7 @@ func (sub *Subscription) settle(slot uint64, id record.ID, now int64) {
 }
 
 func (sub *Subscription) clear(now int64) {
-	sub.owed, sub.owedIDs, sub.leases = slotSet{}, nil, leaseTable{}
+	sub.owed, sub.owedIDs, sub.leases = slotSet{}, idSet{}, leaseTable{}
 	sub.lanes = lanes{changes: sub.lanes.changes + 1}
 	sub.noteCutShort(now)
 }

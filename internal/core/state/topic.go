@@ -68,8 +68,7 @@ func (t *Topic) Counts(sub *Subscription, slot uint64) bool {
 
 // CountsIn reports whether Counts holds for any record of a bucket.
 func (t *Topic) CountsIn(sub *Subscription, b *Bucket) bool {
-	some := func(s *slotSet) bool { return s.size > 0 && s.bits.Rank(b.LastSlot) > s.bits.Rank(b.FirstSlot-1) }
-	return some(&t.waiting) || sub != nil && some(&sub.owed)
+	return t.waiting.hasWithin(b.FirstSlot, b.LastSlot) || sub != nil && sub.owed.hasWithin(b.FirstSlot, b.LastSlot)
 }
 
 // PastTTL reports whether a message with this due time must not go out for the first time.
@@ -123,7 +122,7 @@ func (s *State) purge(t *Topic) int64 {
 		s.retire(t, b)
 	}
 	t.Buckets, t.Mutable = nil, Mutable{FirstSlot: t.nextSlot}
-	t.waiting, t.waitingIDs = slotSet{}, nil
+	t.waiting, t.waitingIDs = slotSet{}, idSet{}
 	for _, sub := range t.Subscriptions {
 		sub.clear(s.now.Floor())
 	}
