@@ -107,7 +107,7 @@ func (p *pins) release() {
 func (b *pinned) get(ctx context.Context, at record.Position) (record.Record, error) {
 	found, ok, err := b.ledger.Get(ctx, at)
 	if err == nil && !ok {
-		err = errors.New("a record is not where the state has it")
+		err = errMisplaced
 	}
 	return found, b.explain(err)
 }

@@ -2,20 +2,25 @@ package backlog
 
 import (
 	"context"
+	"errors"
 
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/ledger"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
 // CommandBytes is about how much a command that carries copies should hold.
 const CommandBytes = 256 << 10
 
+var errMisplaced = errors.New("a record is not where the state has it")
+
 // Fetch returns the records at the first of the positions, stopping once it has
 // maxBytes. One that is not held, or that belongs to another incarnation of the
-// topic, comes back with no body.
+// topic, comes back with no body. Positions in the order of delivery cost one
+// pass over the segments that hold them.
 func (r *Reader) Fetch(ctx context.Context, topic string, incarnation uint64, at []record.Position, maxBytes int) ([]record.Record, error) {
 	records := make([]record.Record, len(at))
 	var buckets pins
@@ -45,25 +50,23 @@ func (r *Reader) Fetch(ctx context.Context, topic string, incarnation uint64, at
 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	size := 0
-	for i := range records {
-		if source[i] > 0 {
-			if records[i], err = buckets[source[i]-1].get(ctx, at[i]); err != nil {
-				return nil, err
-			}
-			records[i] = detached(records[i])
+	batch := ledger.Batch{Records: records, MaxBytes: maxBytes}
+	for n := range buckets {
+		batch.Wanted = func(i int) bool { return source[i] == n+1 }
+		if err := buckets[n].ledger.Fill(ctx, &batch); err != nil {
+			return nil, buckets[n].explain(err)
 		}
-		if size += len(records[i].Body); size >= maxBytes {
+	}
+	size := 0
+	for i, each := range batch.Records {
+		if source[i] > 0 && each.Body == nil {
+			return nil, errMisplaced
+		}
+		if size += len(each.Body); size >= maxBytes {
 			return records[:i+1], nil
 		}
 	}
 	return records, nil
-}
-
-// detached copies a record out of its segment, which it would otherwise keep in memory.
-func detached(r record.Record) record.Record {
-	r.Body = append(record.Body(nil), r.Body...)
-	return r
 }
 
 // Failure is a Nack before it has the copies that it must carry.

@@ -75,7 +75,7 @@ func TestSoundBlocksInTheWrongPlaceAreNoticed(t *testing.T) {
 	}
 	size := records[0].Size() + frameSize
 	copy(f.b[frontSize:], f.b[frontSize+size:][:size])
-	if _, _, err := mustOpen(t, f, 7).Get(records[0].Position); !errors.Is(err, ErrDamaged) {
+	if _, _, err := get(mustOpen(t, f, 7), records[0].Position); !errors.Is(err, ErrDamaged) {
 		t.Errorf("a segment in its neighbour's place gave %v", err)
 	}
 }
@@ -148,7 +148,7 @@ func FuzzReader(f *testing.F) {
 			for _, maxBytes := range []int{1, 1 << 20} {
 				_, _, _ = r.Read(Query{From: rec[0].Position, Until: math.MaxInt64, MaxBytes: maxBytes, Counts: func([]uint64) bool { return true }})
 			}
-			_, _, _ = r.Get(rec[0].Position)
+			_, _, _ = get(r, rec[0].Position)
 			_, _ = r.FindIDs([]record.ID{rec[0].ID})
 			_, _ = r.FindKeys([]uint64{record.HashKey(rec[0].Body.Key())})
 		}

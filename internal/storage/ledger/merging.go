@@ -60,16 +60,17 @@ func (m *Merging) Read(q Query) (records []byte, next record.Position, err error
 	return records, next, nil
 }
 
-// Get implements View.
-func (m *Merging) Get(at record.Position) (record.Record, bool, error) {
-	if m.Plan.Keep.Contains(at.Slot) {
-		for _, in := range m.Inputs {
-			if r, ok, err := in.Get(at); ok || err != nil {
-				return r, ok, err
-			}
+// Fill implements View.
+func (m *Merging) Fill(b *Batch) error {
+	kept := *b
+	kept.Wanted = func(i int) bool { return (b.Wanted == nil || b.Wanted(i)) && m.Plan.Keep.Contains(b.Records[i].Slot) }
+	for _, in := range m.Inputs {
+		err := in.Fill(&kept)
+		if b.Records = kept.Records; err != nil {
+			return err
 		}
 	}
-	return record.Record{}, false, nil
+	return nil
 }
 
 // FindKeys implements View.

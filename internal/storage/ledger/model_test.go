@@ -142,7 +142,7 @@ func checkLookups(t testing.TB, v View, held, asked []record.Record) error {
 		wantIDs, wantKeys []Match
 	)
 	for i, r := range asked {
-		got, ok, err := v.Get(r.Position)
+		got, ok, err := get(v, r.Position)
 		if err != nil {
 			return err
 		}

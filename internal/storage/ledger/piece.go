@@ -14,12 +14,12 @@ func (r *Reader) Read(q Query) ([]byte, record.Position, error) {
 		runs            []run
 		size, passed    int
 		slots           slotReader
-		oversize        extent
+		oversize        listed
 		startsInSegment bool
 	)
 	next := record.End
 	err := r.segments(q.From, func(s listed) (bool, error) {
-		stop := s.first.Due > q.Until || passed >= maxSkipped || oversize.Size > 0
+		stop := s.first.Due > q.Until || passed >= maxSkipped || oversize.records > 0
 		if q.Counts != nil && passed < maxSkipped && s.first.Due <= q.Until {
 			list, err := slots.read(r, &s)
 			if err != nil {
@@ -37,7 +37,7 @@ func (r *Reader) Read(q Query) ([]byte, record.Position, error) {
 			return false, nil
 		}
 		if s.bytes > q.MaxBytes && s.records > 1 {
-			oversize = s.block
+			oversize = s
 			return true, nil
 		}
 		startsInSegment = startsInSegment || s.first.Less(q.From)
@@ -48,7 +48,7 @@ func (r *Reader) Read(q Query) ([]byte, record.Position, error) {
 	switch {
 	case err != nil:
 		return nil, record.Position{}, err
-	case oversize.Size > 0:
+	case oversize.records > 0:
 		return r.readPart(oversize, q, next)
 	case len(runs) == 0:
 		return nil, next, nil
@@ -108,12 +108,12 @@ func (r *Reader) readRuns(runs []run) ([]byte, error) {
 }
 
 // readPart gives a piece of one segment. after is what follows the segment.
-func (r *Reader) readPart(segment extent, q Query, after record.Position) ([]byte, record.Position, error) {
-	whole, err := r.block(segment, kindSegment)
+func (r *Reader) readPart(s listed, q Query, after record.Position) ([]byte, record.Position, error) {
+	whole, err := r.mark(s)
 	if err != nil {
 		return nil, record.Position{}, err
 	}
-	b, err := r.seek(whole, q.From, segment)
+	b, err := r.seek(whole.near(q.From), q.From, s.block)
 	if err != nil {
 		return nil, record.Position{}, err
 	}
@@ -121,7 +121,7 @@ func (r *Reader) readPart(segment extent, q Query, after record.Position) ([]byt
 	for end < len(b) {
 		at, size, err := record.Peek(b[end:])
 		if err != nil {
-			return nil, record.Position{}, damaged(r.bucket, segment.Offset, "malformed record")
+			return nil, record.Position{}, damaged(r.bucket, s.block.Offset, "malformed record")
 		}
 		if end > 0 && end >= q.MaxBytes {
 			after = at
@@ -129,7 +129,7 @@ func (r *Reader) readPart(segment extent, q Query, after record.Position) ([]byt
 		}
 		end += size
 	}
-	if end < len(whole)/2 {
+	if end < len(whole.content)/2 {
 		// A small piece must not keep a large segment in memory.
 		return bytes.Clone(b[:end]), after, nil
 	}

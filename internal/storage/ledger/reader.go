@@ -1,13 +1,16 @@
 package ledger
 
 import (
-	"bytes"
 	"errors"
 	"io"
 
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/storage/blockcache"
 )
+
+// What is worked out from a segment is cached under an offset within the
+// segment's frame, where no block can start.
+const cachedMarks = 1
 
 // File is a written ledger.
 type File interface {
@@ -92,33 +95,6 @@ func (r *Reader) seek(b []byte, from record.Position, segment extent) ([]byte, e
 		b = b[size:]
 	}
 	return b, nil
-}
-
-// Get implements View.
-func (r *Reader) Get(at record.Position) (found record.Record, ok bool, err error) {
-	err = r.segments(at, func(s listed) (bool, error) {
-		if at.Less(s.first) {
-			return false, nil
-		}
-		b, err := r.block(s.block, kindSegment)
-		if err == nil {
-			b, err = r.seek(b, at, s.block)
-		}
-		if err != nil {
-			return false, err
-		}
-		rec, _, err := record.Decode(b)
-		if err != nil {
-			return false, damaged(r.bucket, s.block.Offset, "malformed record")
-		}
-		if rec.Position == at {
-			// The copy lets the segment be freed while the record is kept.
-			rec.Body = bytes.Clone(rec.Body)
-			found, ok = rec, true
-		}
-		return false, nil
-	})
-	return found, ok, err
 }
 
 // Spans implements View.

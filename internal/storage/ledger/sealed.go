@@ -154,14 +154,16 @@ func (s *Sealed) Read(q Query) (records []byte, next record.Position, err error)
 	return records, s.record(rest[i]).Position, nil
 }
 
-// Get implements View.
-func (s *Sealed) Get(at record.Position) (record.Record, bool, error) {
+// Fill implements View.
+func (s *Sealed) Fill(b *Batch) error {
 	records := s.plan.Records
-	i := sort.Search(len(records), func(i int) bool { return records[i].Slot >= at.Slot })
-	if i == len(records) || records[i].Position != at {
-		return record.Record{}, false, nil
-	}
-	return records[i], true, nil
+	return b.fill(func(at record.Position) (record.Record, error) {
+		i := sort.Search(len(records), func(i int) bool { return records[i].Slot >= at.Slot })
+		if i == len(records) || records[i].Position != at {
+			return record.Record{}, nil
+		}
+		return records[i], nil
+	})
 }
 
 // FindKeys implements View.

@@ -12,8 +12,9 @@ type View interface {
 	// record.End at the end. The work of one call is bounded, so it may return
 	// no records although next.Due <= q.Until; next is then past q.From.
 	Read(q Query) (records []byte, next record.Position, err error)
-	// Get returns the record at a position.
-	Get(at record.Position) (record.Record, bool, error)
+	// Fill reads those records of a batch that it has, with bodies of their own.
+	// Positions in order cost one pass over the segments that hold them.
+	Fill(b *Batch) error
 	// FindKeys returns the records whose key has one of the hashes, in any order.
 	FindKeys(hashes []uint64) ([]Match, error)
 	// FindIDs returns the records that have one of the ids, in any order.

@@ -47,13 +47,18 @@ func (h *Handle) Read(ctx context.Context, q ledger.Query) (records []byte, next
 	return records, next, err
 }
 
+// Fill is ledger.View's.
+func (h *Handle) Fill(ctx context.Context, b *ledger.Batch) error {
+	return h.use(ctx, func(v ledger.View) error { return v.Fill(b) })
+}
+
 // Get returns the record at a position.
 func (h *Handle) Get(ctx context.Context, at record.Position) (r record.Record, ok bool, err error) {
-	err = h.use(ctx, func(v ledger.View) (err error) {
-		r, ok, err = v.Get(at)
-		return err
-	})
-	return r, ok, err
+	one := ledger.Batch{Records: []record.Record{{Position: at}}}
+	if err := h.Fill(ctx, &one); err != nil || one.Records[0].Body == nil {
+		return record.Record{}, false, err
+	}
+	return one.Records[0], true, nil
 }
 
 // FindKeys calls found for each record whose key has hashes[i] as its record.HashKey.
