@@ -1,6 +1,7 @@
 package raftlog
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -35,6 +36,11 @@ func openFile(path string, readOnly bool) (file, error) {
 		},
 	})
 	return file{store}, err
+}
+
+// db is the store's own handle. raft-boltdb neither exports it nor sets two keys at once.
+func (f file) db() *bbolt.DB {
+	return (*bbolt.DB)(reflect.ValueOf(f.BoltStore).Elem().FieldByName("conn").UnsafePointer())
 }
 
 // checkPages fails, or panics in its caller's goroutine, on a damaged page. Opened for

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -30,6 +31,8 @@ type Base struct{ Index, Term uint64 }
 type Log struct {
 	bolt file
 	path string
+
+	voteTerm atomic.Uint64 // of the vote that is being cast
 
 	writing sync.Mutex // keeps the fields below in step with the file
 
@@ -128,32 +131,4 @@ func (l *Log) must(verb string, op func() error) error {
 		runtime.Goexit()
 	}
 	return err
-}
-
-// Set implements raft.StableStore.
-func (l *Log) Set(key, value []byte) error {
-	return l.try("write", func() error { return l.bolt.Set(key, value) })
-}
-
-// SetUint64 implements raft.StableStore.
-func (l *Log) SetUint64(key []byte, value uint64) error {
-	return l.must("write", func() error { return l.bolt.SetUint64(key, value) })
-}
-
-// Get implements raft.StableStore.
-func (l *Log) Get(key []byte) (value []byte, err error) {
-	err = l.try("read", func() (err error) {
-		value, err = l.bolt.Get(key)
-		return err
-	})
-	return value, err
-}
-
-// GetUint64 implements raft.StableStore.
-func (l *Log) GetUint64(key []byte) (value uint64, err error) {
-	err = l.try("read", func() (err error) {
-		value, err = l.bolt.GetUint64(key)
-		return err
-	})
-	return value, err
 }
