@@ -138,6 +138,7 @@ func (s *Store) startRaft() (err error) {
 	s.port.Handle(peerv1.Purpose_PURPOSE_SNAPSHOT, s.serveSnapshot)
 	s.port.Handle(peerv1.Purpose_PURPOSE_LEDGER, s.serveLedger)
 	s.workers.Go(s.transport.relay)
+	s.workers.Go(s.transport.relayHeartbeats)
 	s.leadership.running.Go(s.followLeadership)
 	s.workers.Go(s.watchLeader)
 	s.workers.Go(s.trimLog)

@@ -17,7 +17,7 @@ var errBusy = errors.New("the node is still busy with earlier entries")
 // Consumer gives Raft the calls that relay has passed, and the snapshots that have fully arrived.
 func (t *transport) Consumer() <-chan raft.RPC { return t.rpcs }
 
-// relay stands between the network and Raft's main loop. Heartbeats bypass both.
+// relay stands between the network and Raft's main loop. Heartbeats have a way of their own.
 func (t *transport) relay() {
 	s := t.store
 	for {
@@ -43,6 +43,11 @@ func (t *transport) deliver(rpc raft.RPC) error {
 	switch req := rpc.Command.(type) {
 	case *raft.InstallSnapshotRequest:
 		return errors.New("snapshots come on a connection of their own")
+	case *raft.TimeoutNowRequest:
+		// The call has no term, and Raft obeys it in any role, however late it comes.
+		if _, leader := s.raft.LeaderWithID(); leader != raft.ServerID(req.ID) {
+			return errors.New("the node does not follow the caller")
+		}
 	case *raft.AppendEntriesRequest:
 		for len(req.Entries) > 0 && s.isBehind() {
 			if !sleep(ctx, backlogPause) {

@@ -23,9 +23,10 @@ const (
 // the concrete type, so that Raft still sees it support pre-vote.
 type transport struct {
 	*raft.NetworkTransport
-	store  *Store
-	stream *stream
-	rpcs   chan raft.RPC
+	store      *Store
+	stream     *stream
+	rpcs       chan raft.RPC                   // to the main loop
+	heartbeats chan *raft.AppendEntriesRequest // answered, and not yet seen by the main loop
 
 	mu        sync.Mutex
 	followers map[raft.ServerID]progress
@@ -40,10 +41,11 @@ type progress struct {
 
 func newTransport(s *Store, logger hclog.Logger) *transport {
 	t := &transport{
-		store:     s,
-		stream:    &stream{store: s, accepted: make(chan net.Conn), closed: make(chan struct{})},
-		rpcs:      make(chan raft.RPC),
-		followers: map[raft.ServerID]progress{},
+		store:      s,
+		stream:     &stream{store: s, accepted: make(chan net.Conn), closed: make(chan struct{})},
+		rpcs:       make(chan raft.RPC),
+		heartbeats: make(chan *raft.AppendEntriesRequest, 1),
+		followers:  map[raft.ServerID]progress{},
 	}
 	// There is no Timeout: the connections have deadlines of their own, by progress.
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
@@ -51,12 +53,18 @@ func newTransport(s *Store, logger hclog.Logger) *transport {
 		// Pipelining can deadlock when a lagging follower's write fails.
 		MaxRPCsInFlight: 1,
 	})
+	t.NetworkTransport.SetHeartbeatHandler(t.answerHeartbeat)
 	return t
 }
 
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	if req.PrevLogEntry == 0 && req.LeaderCommitIndex == 0 && len(req.Entries) == 0 { // a heartbeat
 		return redial(func() error { return t.NetworkTransport.AppendEntries(id, to, req, resp) })
+	}
+	// Raft goes on replicating for a moment after it has stepped down, from a log that the next
+	// leader may be rewriting. The term changes first, so a request built before that is sound.
+	if <-t.store.started; t.store.raft.CurrentTerm() != req.Term {
+		return raft.ErrLeadershipLost
 	}
 	// Raft reads from the request how far the follower has got, so it may be shortened.
 	size := 0
