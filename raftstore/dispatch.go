@@ -2,10 +2,12 @@ package raftstore
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
@@ -18,7 +20,7 @@ import (
 const (
 	// With two, one is written while the other is replicated or applied.
 	maxFlights = 2
-	// flightBytes is what a flight takes from each lane.
+	// flightBytes is what a flight takes from each class.
 	flightBytes = 2 << 20
 	// Raft bounds its batches by count alone, so entries are capped here.
 	entryBytes = 512 << 10
@@ -39,9 +41,9 @@ func (t *Term) dispatch() {
 		if !t.reserve(1) {
 			return
 		}
-		end := lanes
+		end := classes
 		if t.store.ledgers.Backlogged() {
-			end = laneSchedule
+			end = classSchedule
 		}
 		proposals, held := t.queue.take(flightBytes, end)
 		if retry = nil; held {
@@ -67,17 +69,7 @@ func (t *Term) reserve(flights int) bool {
 
 func (t *Term) launch(proposals []*proposal) {
 	s := t.store
-	now := s.cfg.Now()
-	if check := s.clockCheck.Load(); check != nil && !(*check)(now) {
-		proposals = slices.DeleteFunc(proposals, func(p *proposal) bool {
-			if p.lane != laneCluster {
-				p.answer(state.Result{Err: refusal.New(morrowv1.Reason_REASON_NO_LEADER, "",
-					"the leader's clock is not confirmed by a majority of the nodes; nothing was changed")})
-			}
-			return p.lane != laneCluster
-		})
-	}
-	stamp, _ := (&logv1.Entry{UnixNanos: now.UnixNano(), Limits: s.cfg.Limits}).MarshalVT() // plain numbers cannot fail
+	stamp, proposals := s.stamp(proposals)
 	groups := groupByEntry(proposals)
 	entries := make([][]byte, len(groups))
 	for i, group := range groups {
@@ -97,6 +89,32 @@ func (t *Term) launch(proposals []*proposal) {
 			land(groups[i], future)
 		}
 	})
+}
+
+// stamp returns the encoded head of a flight's entries, and the proposals that may go under it.
+// Only commands about a topic need the time. While the clock is not trusted they are refused, and
+// the rest get a head by which nothing expires: no time, and no budget to trim request ids to.
+func (s *Store) stamp(proposals []*proposal) ([]byte, []*proposal) {
+	now, needsTime := s.cfg.Now(), func(p *proposal) bool { return p.class != classCluster }
+	// Before there is a check, the clock is used only where it must be.
+	trusted := slices.ContainsFunc(proposals, needsTime)
+	if check := s.clockCheck.Load(); check != nil {
+		trusted = (*check)(now)
+	}
+	head := &logv1.Entry{UnixNanos: now.UnixNano(), Limits: s.cfg.Limits}
+	if !trusted {
+		head = &logv1.Entry{Limits: proto.CloneOf(s.cfg.Limits)}
+		head.Limits.RequestBytes = math.MaxInt64
+		proposals = slices.DeleteFunc(proposals, func(p *proposal) bool {
+			if needsTime(p) {
+				p.answer(state.Result{Err: refusal.New(morrowv1.Reason_REASON_NO_LEADER, "",
+					"the leader's clock is not confirmed by a majority of the nodes; nothing was changed")})
+			}
+			return needsTime(p)
+		})
+	}
+	encoded, _ := head.MarshalVT() // plain numbers cannot fail
+	return encoded, proposals
 }
 
 func groupByEntry(proposals []*proposal) (groups [][]*proposal) {

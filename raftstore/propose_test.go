@@ -112,6 +112,37 @@ func TestEntriesCarryTheInjectedClockAndADoubtedClockStopsTopicCommands(t *testi
 	must(t, term.Barrier(t.Context()))
 }
 
+func TestAClockThatIsNotTrustedMakesNoRequestIdExpire(t *testing.T) {
+	t.Parallel()
+	var step atomic.Int64
+	g := newGroup(t, func(c *Config) { c.Now = func() time.Time { return time.Now().Add(time.Duration(step.Load())) } }, "a")
+	command := schedule("once")
+	g.propose(command)
+	remembered := func() (ok bool) {
+		g.term().store.View(func(st *state.State) { ok = st.Remembers(st.Topic(topic), command.Request.Id) })
+		return ok
+	}
+
+	g.term().store.SetClockCheck(func(time.Time) bool { return false })
+	step.Store(int64(24 * time.Hour))
+	g.propose(&logv1.Command{})
+	g.propose(&logv1.Command{Op: &logv1.Command_NameCluster{NameCluster: &logv1.NameCluster{Id: "c"}}})
+	if !remembered() {
+		t.Fatal("a clock that failed the check made the id expire")
+	}
+
+	g.stop("a")
+	g.start("a")
+	if !remembered() {
+		t.Fatal("the first entry of a term, which came before any check, made the id expire")
+	}
+
+	g.term().store.SetClockCheck(func(time.Time) bool { return true })
+	if g.propose(&logv1.Command{}); remembered() {
+		t.Error("the id outlived a day of trusted time")
+	}
+}
+
 func TestWatchersHearOfAChangeBeforeItsProposer(t *testing.T) {
 	t.Parallel()
 	term := newGroup(t, nil, "a").term()
@@ -128,25 +159,25 @@ func TestWatchersHearOfAChangeBeforeItsProposer(t *testing.T) {
 	}
 }
 
-// gatedStorage creates no file until its gate is closed.
-type gatedStorage struct {
+// stalledStorage creates no file until resumed is closed.
+type stalledStorage struct {
 	ledgerstore.Storage
-	gate <-chan struct{}
+	resumed <-chan struct{}
 }
 
-func (s gatedStorage) Create(name string) (ledgerstore.Writer, error) {
-	<-s.gate
+func (s stalledStorage) Create(name string) (ledgerstore.Writer, error) {
+	<-s.resumed
 	return s.Storage.Create(name)
 }
 
 func TestALeaderWithABackloggedDiskHoldsSchedulesAndAppliesTheRest(t *testing.T) {
 	t.Parallel()
-	gate := make(chan struct{})
-	open := sync.OnceFunc(func() { close(gate) })
-	defer open()
+	resumed := make(chan struct{})
+	resume := sync.OnceFunc(func() { close(resumed) })
+	defer resume()
 	g := newGroup(t, func(c *Config) {
 		c.BacklogBytes = 1
-		c.LedgerStorage = func(s ledgerstore.Storage) ledgerstore.Storage { return gatedStorage{s, gate} }
+		c.LedgerStorage = func(s ledgerstore.Storage) ledgerstore.Storage { return stalledStorage{s, resumed} }
 	}, "a")
 	g.fill("sealed")
 	term := g.term()
@@ -160,7 +191,7 @@ func TestALeaderWithABackloggedDiskHoldsSchedulesAndAppliesTheRest(t *testing.T)
 	if held(term.store) != 1 {
 		t.Error("a Schedule passed while sealed buckets waited for the disk")
 	}
-	open()
+	resume()
 	must(t, <-done)
 }
 

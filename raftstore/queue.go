@@ -11,34 +11,34 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// lane keeps one kind of command from crowding out another.
-type lane int
+// class keeps one kind of command from crowding out another.
+type class int
 
 const (
-	laneCluster lane = iota // barriers, and commands about no topic
-	laneTopic
-	laneSchedule
-	lanes
+	classCluster class = iota // barriers, and commands about no topic
+	classTopic
+	classSchedule
+	classes
 )
 
 // proposalOverhead is charged to each proposal for its caller's goroutine.
 const proposalOverhead = 512
 
-func laneOf(c *logv1.Command) lane {
+func classOf(c *logv1.Command) class {
 	switch {
 	case c.Topic == "":
-		return laneCluster
+		return classCluster
 	case c.GetSchedule() != nil:
-		return laneSchedule
+		return classSchedule
 	default:
-		return laneTopic
+		return classTopic
 	}
 }
 
 type proposal struct {
 	ctx     context.Context
 	encoded []byte
-	lane    lane
+	class   class
 	taken   atomic.Bool // by the dispatcher, or back by its proposer
 	result  state.Result
 	done    chan struct{}
@@ -51,23 +51,23 @@ func (p *proposal) answer(result state.Result) {
 	close(p.done)
 }
 
-// queue holds the proposals that wait for the log. Each lane has the limit to itself.
+// queue holds the proposals that wait for the log. Each class has the limit to itself.
 type queue struct {
 	limit  int64
 	filled chan struct{}
 
 	mu      sync.Mutex
-	waiting [lanes][]*proposal
-	bytes   [lanes]int64
+	waiting [classes][]*proposal
+	bytes   [classes]int64
 }
 
 func (q *queue) push(p *proposal) error {
 	q.mu.Lock()
-	queued := q.bytes[p.lane]
+	queued := q.bytes[p.class]
 	full := queued > 0 && queued+p.cost() > q.limit
 	if !full {
-		q.waiting[p.lane] = append(q.waiting[p.lane], p)
-		q.bytes[p.lane] += p.cost()
+		q.waiting[p.class] = append(q.waiting[p.class], p)
+		q.bytes[p.class] += p.cost()
 	}
 	q.mu.Unlock()
 	if full {
@@ -85,18 +85,18 @@ func (q *queue) signal() {
 	}
 }
 
-// take returns up to about limit bytes from each lane before end, leaving out the
+// take returns up to about limit bytes from each class before end, leaving out the
 // proposals that no one waits for. It also tells whether Schedules were left.
-func (q *queue) take(limit int64, end lane) (taken []*proposal, held bool) {
+func (q *queue) take(limit int64, end class) (taken []*proposal, held bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for l := range lanes {
+	for c := range classes {
 		room := limit
-		if l >= end {
+		if c >= end {
 			room = 0
 		}
-		for len(q.waiting[l]) > 0 {
-			p := q.waiting[l][0]
+		for len(q.waiting[c]) > 0 {
+			p := q.waiting[c][0]
 			if p.ctx.Err() == nil {
 				if room <= 0 {
 					break
@@ -105,18 +105,18 @@ func (q *queue) take(limit int64, end lane) (taken []*proposal, held bool) {
 					taken, room = append(taken, p), room-p.cost()
 				}
 			}
-			q.waiting[l][0], q.waiting[l] = nil, q.waiting[l][1:]
-			q.bytes[l] -= p.cost()
+			q.waiting[c][0], q.waiting[c] = nil, q.waiting[c][1:]
+			q.bytes[c] -= p.cost()
 		}
-		if l < end && len(q.waiting[l]) > 0 {
+		if c < end && len(q.waiting[c]) > 0 {
 			q.signal()
 		}
 	}
-	return taken, end <= laneSchedule && len(q.waiting[laneSchedule]) > 0
+	return taken, end <= classSchedule && len(q.waiting[classSchedule]) > 0
 }
 
 func (q *queue) size() int64 {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.bytes[laneCluster] + q.bytes[laneTopic] + q.bytes[laneSchedule]
+	return q.bytes[classCluster] + q.bytes[classTopic] + q.bytes[classSchedule]
 }

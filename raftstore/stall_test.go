@@ -13,12 +13,12 @@ import (
 
 // stalledGroup is led by a, and c's disk has stood still for more batches than Raft queues.
 func stalledGroup(t *testing.T) (g *group, resume func()) {
-	gate := make(chan struct{})
-	resume = sync.OnceFunc(func() { close(gate) })
+	resumed := make(chan struct{})
+	resume = sync.OnceFunc(func() { close(resumed) })
 	g = newGroup(t, func(c *Config) {
 		if c.NodeID == "c" {
 			c.BacklogBytes = 1
-			c.LedgerStorage = func(s ledgerstore.Storage) ledgerstore.Storage { return gatedStorage{s, gate} }
+			c.LedgerStorage = func(s ledgerstore.Storage) ledgerstore.Storage { return stalledStorage{s, resumed} }
 		}
 	}, "a", "b", "c")
 	t.Cleanup(resume)

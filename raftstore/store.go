@@ -116,5 +116,5 @@ func (s *Store) Now() time.Time { return s.cfg.Now() }
 func (s *Store) ElectionTimeout() time.Duration { return s.cfg.ElectionTimeout }
 
 // SetClockCheck makes the Store refuse commands about a topic, as NO_LEADER,
-// while check does not trust the time that they would be stamped with.
+// while check does not trust the time that they would be stamped with. Other commands then carry no time.
 func (s *Store) SetClockCheck(check func(now time.Time) bool) { s.clockCheck.Store(&check) }

@@ -51,7 +51,7 @@ func (t *Term) Propose(ctx context.Context, command *logv1.Command) (state.Resul
 	if err != nil {
 		return state.Result{}, err
 	}
-	p := &proposal{ctx: ctx, encoded: encoded, lane: laneOf(command), done: make(chan struct{})}
+	p := &proposal{ctx: ctx, encoded: encoded, class: classOf(command), done: make(chan struct{})}
 	if err := t.queue.push(p); err != nil {
 		return state.Result{}, err
 	}
