@@ -9,7 +9,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/morrow/morrow/bucketactor"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
 	actorv1 "github.com/morrow/morrow/proto/morrow/actor/v1"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -82,7 +82,7 @@ func (c *coordinator) Receive(ctx actor.Context) {
 	case message:
 		c.handle(m)
 	case *actorv1.Envelope:
-		if m.Version <= bucketactor.Version {
+		if format.Version(m.Version) <= format.Latest {
 			c.handle(continuation(func(v *view) { c.receivePiece(v, m) }))
 		}
 	case *actor.Stopped:

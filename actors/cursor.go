@@ -124,7 +124,7 @@ func (cu *cursor) ask(v *view, until int64, maxBytes int) {
 		if up {
 			cu.askAt = v.mono.Add(askAgainAfter)
 			c.office.root.RequestWithCustomSender(bucketactor.HostAt(address), &actorv1.Envelope{
-				Version: bucketactor.Version, Request: cu.request, Bucket: cu.bucket.ID, Epoch: cu.epoch,
+				Version: uint32(c.reign.config.Store.Format()), Request: cu.request, Bucket: cu.bucket.ID, Epoch: cu.epoch,
 				Body: &actorv1.Envelope_Read{Read: &actorv1.Read{
 					Topic: c.topic, Subscription: cu.feed.subscription, Until: until, MaxBytes: uint32(cu.reserved),
 					From: &actorv1.Position{Due: cu.next.Due, Slot: cu.next.Slot},

@@ -59,7 +59,7 @@ func (b *bucketActor) Receive(ctx actor.Context) {
 }
 
 func reply(ctx actor.Context, to ask, piece *actorv1.Piece) {
-	e := &actorv1.Envelope{Version: Version, Request: to.envelope.Request, Bucket: to.envelope.Bucket, Epoch: to.envelope.Epoch}
+	e := &actorv1.Envelope{Version: to.envelope.Version, Request: to.envelope.Request, Bucket: to.envelope.Bucket, Epoch: to.envelope.Epoch}
 	if piece != nil {
 		e.Body = &actorv1.Envelope_Piece{Piece: piece}
 	} else {

@@ -14,13 +14,11 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/raftstore"
 
 	actorv1 "github.com/morrow/morrow/proto/morrow/actor/v1"
 )
-
-// Version is that of the envelopes that this package reads and writes.
-const Version = 1
 
 const (
 	hostName = "buckets"
@@ -84,7 +82,7 @@ func (h *Host) Stop() {
 func (h *Host) receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case *actorv1.Envelope:
-		if m.Version > Version {
+		if format.Version(m.Version) > format.Latest {
 			h.log.Error("ignored an actor message of a newer format: upgrade this node", "version", m.Version)
 		} else if m.GetRead() != nil && ctx.Sender() != nil {
 			ctx.Send(h.actorFor(ctx, m.Bucket), ask{m, ctx.Sender()})

@@ -39,6 +39,8 @@ func (c *Cluster) serveMeeting(conn *peer.Conn) {
 	for _, server := range c.store.Servers() {
 		response.Others = append(response.Others, server.Address)
 	}
+	// The format only rises, so any member may send away a node that is too old.
+	tooOld := c.store.Format().CheckReader(conn.Peer.ID, conn.MaxFormat)
 	switch l := c.leading(); {
 	case cluster == "":
 		response.FoundingFormat = c.cfg.BootstrapFormat.Field()
@@ -50,10 +52,13 @@ func (c *Cluster) serveMeeting(conn *peer.Conn) {
 		c.strangers.Do(func() {
 			c.log.Warn("refused a node of another cluster", "stranger", conn.Peer.ID, "its_cluster", conn.Cluster, "cluster", cluster)
 		})
+	case request.ClusterId == cluster && tooOld != nil:
+		c.strangers.Do(func() { c.log.Warn("refused a node", "reason", tooOld) })
+		response.Verdict, response.Reason = peerv1.Verdict_VERDICT_REFUSED, tooOld.Error()
 	case l != nil && request.ClusterId == cluster:
 		ctx, cancel := context.WithTimeout(l.term.Context(), callPatience*3/4)
 		defer cancel()
-		switch err := l.change(ctx, func() error { return l.admit(ctx, conn.Peer, &request) }); {
+		switch err := l.change(ctx, func() error { return l.admit(ctx, conn.Peer, conn.MaxFormat, &request) }); {
 		case err == nil:
 			response.Verdict = peerv1.Verdict_VERDICT_GRANTED
 		case errors.As(err, new(rejection)):
@@ -65,7 +70,7 @@ func (c *Cluster) serveMeeting(conn *peer.Conn) {
 }
 
 // admit answers a node that wants to join, or to know whether it is still a member.
-func (l *leader) admit(ctx context.Context, asker peer.Node, request *peerv1.MeetRequest) error {
+func (l *leader) admit(ctx context.Context, asker peer.Node, reads format.Version, request *peerv1.MeetRequest) error {
 	// A deposed leader must not send a member away.
 	if err := l.term.Barrier(ctx); err != nil {
 		return err
@@ -73,6 +78,10 @@ func (l *leader) admit(ctx context.Context, asker peer.Node, request *peerv1.Mee
 	nodes, r := l.current()
 	if r.cluster == "" {
 		return errFounding
+	}
+	// An upgrade may have come first, while this waited for its turn.
+	if err := r.format.CheckReader(asker.ID, reads); err != nil {
+		return rejection{err}
 	}
 	i := slices.IndexFunc(nodes, func(n node) bool { return n.ID == asker.ID })
 	if request.Wish == peerv1.Wish_WISH_RETURN && (i < 0 || !nodes[i].Is(asker)) {

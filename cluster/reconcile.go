@@ -73,6 +73,8 @@ func recordChanges(cluster string, nodes []node, r records) (commands []*logv1.C
 func recordOf(m *logv1.Member, draining bool) *logv1.Member {
 	record := proto.CloneOf(m)
 	record.Draining = draining
+	// A newer member may report more than the others can read, and they would stop at it.
+	record.ProtoReflect().SetUnknown(nil)
 	return record
 }
 

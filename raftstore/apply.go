@@ -83,6 +83,7 @@ func (s *Store) applyFrame(f *frame, term uint64) ([]state.Result, state.Effects
 		return nil, state.Effects{}, nil
 	}
 	results, effects, err := s.state.Apply(&f.entry)
+	s.noteFormat(s.state.Format())
 	for _, plan := range effects.Builds {
 		s.ledgers.Build(plan)
 	}
@@ -123,6 +124,7 @@ func (f *fsm) Restore(body io.ReadCloser) error {
 	if err == nil {
 		s.mu.Lock()
 		s.state = restored
+		s.noteFormat(restored.Format())
 		err = s.ledgers.Restore(manifest)
 		s.mu.Unlock()
 	}
@@ -151,7 +153,7 @@ func (m *image) Persist(sink raft.SnapshotSink) error {
 	// A build that cannot finish must not keep a leader's snapshot out for ever.
 	ctx, cancel := context.WithTimeout(m.ctx, 30*time.Second)
 	defer cancel()
-	manifest, err := m.pin.Manifest(ctx)
+	manifest, err := m.pin.Manifest(ctx, m.state.Format())
 	if err != nil {
 		return fmt.Errorf("waiting for sealed buckets to reach the disk: %w", err)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/storage/backup"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
@@ -24,7 +23,7 @@ const stateSection = 0
 func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 	image := s.capture()
 	defer image.Release()
-	manifest, err := image.pin.Manifest(ctx)
+	manifest, err := image.pin.Manifest(ctx, image.state.Format())
 	if err != nil {
 		return err
 	}
@@ -32,7 +31,7 @@ func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 	if err := w.Section(stateSection); err != nil {
 		return err
 	}
-	if _, err := w.Write([]byte{byte(format.V1)}); err != nil {
+	if _, err := w.Write([]byte{byte(image.state.Format())}); err != nil {
 		return err
 	}
 	if err := snapshot.WriteBody(w, manifest, image.state); err != nil {

@@ -77,7 +77,7 @@ func (t *Term) launch(proposals []*proposal) {
 		for _, p := range group {
 			parts = append(parts, p.encoded)
 		}
-		entries[i] = encodeFrame(kindCommands, t.number, parts...)
+		entries[i] = encodeFrame(s.frameFormat(group), kindCommands, t.number, parts...)
 	}
 	s.flights.Go(func() {
 		defer func() { <-t.window }()

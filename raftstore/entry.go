@@ -42,17 +42,25 @@ func encodeCommand(c *logv1.Command) ([]byte, error) {
 }
 
 // encodeFrame takes an Entry in encoded parts.
-func encodeFrame(kind byte, term uint64, parts ...[]byte) []byte {
+func encodeFrame(version format.Version, kind byte, term uint64, parts ...[]byte) []byte {
 	size := frameBytes
 	for _, part := range parts {
 		size += len(part)
 	}
-	b := binary.BigEndian.AppendUint64(append(make([]byte, 8, size), byte(format.V1), kind), term)
+	b := binary.BigEndian.AppendUint64(append(make([]byte, 8, size), byte(version), kind), term)
 	for _, part := range parts {
 		b = append(b, part...)
 	}
 	binary.BigEndian.PutUint64(b, xxh3.Hash(b[8:]))
 	return b
+}
+
+// formatOfFrame checks no checksum. It is 0 for what is too short to be a frame.
+func formatOfFrame(data []byte) format.Version {
+	if len(data) < frameBytes {
+		return 0
+	}
+	return format.Version(data[8])
 }
 
 // decodeFrame returns an entry that shares memory with data.
@@ -61,8 +69,11 @@ func decodeFrame(data []byte) (*frame, error) {
 		return nil, errors.New("it fails its checksum")
 	}
 	f := &frame{kind: data[9], term: binary.BigEndian.Uint64(data[10:])}
-	if version := format.Version(data[8]); version > format.Latest || f.kind > kindSecession {
-		return nil, fmt.Errorf("it has format %d, and this release reads up to %d: run a newer release", version, format.Latest)
+	if version := formatOfFrame(data); version > format.Latest || f.kind > kindSecession {
+		return nil, fmt.Errorf("it has format %d, and this release reads up to %d: %w", version, format.Latest, format.ErrNewer)
+	}
+	if err := format.CheckFields(&f.entry, data[frameBytes:]); err != nil {
+		return nil, err
 	}
 	return f, f.entry.UnmarshalVTUnsafe(data[frameBytes:])
 }

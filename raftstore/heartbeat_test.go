@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -65,7 +66,7 @@ func TestAHeartbeatThatOvertakesTheNewLeadersEntriesLosesNothing(t *testing.T) {
 	must(t, callerOf(t, a).AppendEntries("", "", heartbeat, &raft.AppendEntriesResponse{}))
 	eventually(t, "a to learn the term", func() bool { return a.raft.CurrentTerm() == next.number })
 	last := a.raft.LastIndex()
-	_ = a.raft.Apply(encodeFrame(kindCommands, old.number, ghost), 0).Error()
+	_ = a.raft.Apply(encodeFrame(format.V1, kindCommands, old.number, ghost), 0).Error()
 	if a.raft.LastIndex() != last {
 		t.Fatal("the old leader wrote an entry under the new leader's term")
 	}

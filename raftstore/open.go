@@ -44,7 +44,7 @@ func (s *Store) openFolder() (err error) {
 	}
 	s.undo = append(s.undo, func() { _ = s.folder.Close() })
 	s.port, err = peer.Listen(peer.Config{
-		Folder: s.folder, Listen: s.cfg.Listen, Advertise: s.cfg.Advertise, TLS: s.cfg.TLS, Dial: s.cfg.Dial, Logger: s.logger,
+		Folder: s.folder, Format: s.Format, Listen: s.cfg.Listen, Advertise: s.cfg.Advertise, TLS: s.cfg.TLS, Dial: s.cfg.Dial, Logger: s.logger,
 	})
 	if err == nil {
 		s.undo = append(s.undo, s.port.Close)
@@ -72,7 +72,7 @@ func (s *Store) openLedgers() (err error) {
 }
 
 func (s *Store) openLog() (err error) {
-	s.snapshots, err = snapshot.Open(s.folder.SnapshotPath(), func(m *ledgerv1.Manifest) func() { return s.ledgers.Retain(m).Release })
+	s.snapshots, err = snapshot.Open(s.folder.SnapshotPath(), func(m *ledgerv1.Manifest) func() { return s.ledgers.Retain(m).Release }, s.Format)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (s *Store) startRaft() (err error) {
 	s.transport = newTransport(s, logger)
 	s.undo = append(s.undo, func() { _ = s.transport.Close() })
 	replayed := s.lastIndex()
-	s.raft, err = raft.NewRaft(s.cfg.raft(Server{Node: s.port.Self()}, logger), (*fsm)(s), s.log, s.log, checkedSnapshots{s.snapshots, s}, s.transport)
+	s.raft, err = raft.NewRaft(s.cfg.raft(Server{Node: s.port.Self()}, logger), (*fsm)(s), markingLog{s.log, s}, s.log, checkedSnapshots{s.snapshots, s}, s.transport)
 	if err != nil {
 		if cause := context.Cause(s.ctx); cause != nil {
 			return cause

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -39,7 +40,8 @@ type proposal struct {
 	ctx     context.Context
 	encoded []byte
 	class   class
-	taken   atomic.Bool // by the dispatcher, or back by its proposer
+	upgrade format.Version // what an UpgradeFormat asks for
+	taken   atomic.Bool    // by the dispatcher, or back by its proposer
 	result  state.Result
 	done    chan struct{}
 }

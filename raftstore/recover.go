@@ -60,6 +60,6 @@ func Recover(dataDir string) error {
 	}
 	return log.StoreLogs([]*raft.Log{
 		{Index: last + 1, Term: term, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(alone(folder))},
-		{Index: last + 2, Term: term, Type: raft.LogCommand, Data: encodeFrame(kindSecession, term, secession)},
+		{Index: last + 2, Term: term, Type: raft.LogCommand, Data: encodeFrame(folder.Identity().Layout, kindSecession, term, secession)},
 	})
 }

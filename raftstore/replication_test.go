@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/core/format"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -63,7 +64,7 @@ func TestACutOffLeadersEntriesLeaveNoGhostEvenPastTheSnapshotThatItGets(t *testi
 	must(t, err)
 	var futures []raft.ApplyFuture
 	for range 400 {
-		futures = append(futures, old.store.raft.Apply(encodeFrame(kindCommands, old.number, ghost), 0))
+		futures = append(futures, old.store.raft.Apply(encodeFrame(format.V1, kindCommands, old.number, ghost), 0))
 	}
 	for _, future := range futures {
 		if future.Error() == nil {

@@ -2,15 +2,12 @@ package raftstore
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/morrow/morrow/internal/core/format"
 )
@@ -92,9 +89,7 @@ func TestALogThatCannotBeWrittenStopsTheNodeWithOneLine(t *testing.T) {
 func TestAnEntryOfANewerFormatStopsTheNode(t *testing.T) {
 	t.Parallel()
 	term := newGroup(t, nil, "a").term()
-	data := encodeFrame(kindCommands, term.number)
-	data[8] = byte(format.Latest + 1)
-	binary.BigEndian.PutUint64(data, xxh3.Hash(data[8:]))
+	data := encodeFrame(format.Latest+1, kindCommands, term.number)
 	term.store.raft.Apply(data, 0)
 	wantError(t, <-term.store.Failed(), fmt.Sprint("format ", format.Latest+1), "newer release")
 }

@@ -26,13 +26,14 @@ const restoredIndex = 2
 // empty nodes may then join. It reads the backup twice, and writes nothing unless
 // all of it is sound. An empty nodeID means the host's name.
 func Restore(dataDir, nodeID string, from io.ReadSeeker) error {
-	if _, _, err := readBackup(from, ledger.Verify); err != nil {
+	_, verified, err := readBackup(from, ledger.Verify)
+	if err != nil {
 		return err
 	}
 	if _, err := from.Seek(0, io.SeekStart); err != nil {
 		return fmt.Errorf("the backup must be a file, since it is read twice: %w", err)
 	}
-	folder, err := datadir.Create(dataDir, nodeID, func(folder *datadir.Folder) error {
+	folder, err := datadir.Create(dataDir, nodeID, verified.Format(), func(folder *datadir.Folder) error {
 		dir := ledgerstore.Dir(folder.LedgerPath())
 		manifest, restored, err := readBackup(from, func(content io.Reader, bucket uint64) error {
 			file, err := dir.Create(ledgerstore.FileName(bucket))
@@ -82,13 +83,13 @@ func readStateSection(content io.Reader) (*ledgerv1.Manifest, *state.State, erro
 		return nil, nil, fmt.Errorf("the backup is damaged: %w", err)
 	}
 	if format.Version(version[0]) > format.Latest {
-		return nil, nil, fmt.Errorf("the backup holds state of format %d, and this release reads up to %d: run a newer release", version[0], format.Latest)
+		return nil, nil, fmt.Errorf("the backup holds state of format %d, and this release reads up to %d: %w", version[0], format.Latest, format.ErrNewer)
 	}
 	return snapshot.ReadBody(content)
 }
 
 func writeFirstSnapshot(folder *datadir.Folder, manifest *ledgerv1.Manifest, restored *state.State) error {
-	snapshots, err := snapshot.Open(folder.SnapshotPath(), func(*ledgerv1.Manifest) func() { return func() {} })
+	snapshots, err := snapshot.Open(folder.SnapshotPath(), func(*ledgerv1.Manifest) func() { return func() {} }, restored.Format)
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ type Store struct {
 	mu      sync.RWMutex
 	state   *state.State
 	applied atomic.Uint64
+	format  atomic.Uint32
 	broken  atomic.Bool // an entry or a snapshot could not be applied
 	stalled atomic.Bool // applying waits for backlogged ledgers
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -52,6 +53,7 @@ func (t *Term) Propose(ctx context.Context, command *logv1.Command) (state.Resul
 		return state.Result{}, err
 	}
 	p := &proposal{ctx: ctx, encoded: encoded, class: classOf(command), done: make(chan struct{})}
+	p.upgrade = format.Version(command.GetUpgradeFormat().GetFormat())
 	if err := t.queue.push(p); err != nil {
 		return state.Result{}, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/peer"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -102,7 +103,7 @@ func (s *Store) takeSnapshotFrom(ctx context.Context, c *peer.Conn, offer *peerv
 	s.receiving.Lock()
 	defer s.receiving.Unlock()
 	file, err := s.snapshots.Receive(c, offer.Size)
-	if errors.Is(err, snapshot.ErrNewer) {
+	if errors.Is(err, format.ErrNewer) {
 		s.fail(err)
 	}
 	if err != nil {
@@ -112,6 +113,11 @@ func (s *Store) takeSnapshotFrom(ctx context.Context, c *peer.Conn, offer *peerv
 	if offer.Term < s.raft.CurrentTerm() {
 		return false, nil
 	}
+	// The snapshot may stand for an upgrade whose entry this node will never see.
+	if err := s.raiseLayout(file.Format); err != nil {
+		return false, err
+	}
+	s.noteFormat(file.Format)
 	// Ledgers that arrive outlast a failed attempt, so that the next needs only the rest.
 	s.keepArrived(&arrival{s.ledgers.Retain(&file.Manifest), file.Header.Index})
 	servers := serversOf(raft.DecodeConfiguration(file.Header.Configuration))

@@ -5,6 +5,9 @@
 package format
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -23,6 +26,9 @@ const (
 	Latest = V2
 )
 
+// ErrNewer ends the error about anything that a newer release wrote.
+var ErrNewer = errors.New("run a newer release")
+
 // Require refuses a request's field that needs a newer format than v.
 func (v Version) Require(needed Version, field string) error {
 	if v >= needed {
@@ -30,6 +36,14 @@ func (v Version) Require(needed Version, field string) error {
 	}
 	return refusal.New(morrowv1.Reason_REASON_NEEDS_UPGRADE, field,
 		"needs format %d, and this cluster writes format %d: once every node runs this release, run `morrow cluster upgrade`", needed, v)
+}
+
+// CheckReader fails for a node that reads too little to be in a cluster that writes v.
+func (v Version) CheckReader(node string, reads Version) error {
+	if reads >= v {
+		return nil
+	}
+	return fmt.Errorf("the cluster writes format %d, and node %s reads up to %d: %w", v, refusal.Quote(node), reads, ErrNewer)
 }
 
 // Field is v as a field of a message. Format 1 has no such fields, so there it is left out.

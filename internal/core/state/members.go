@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -57,6 +59,7 @@ func (s *State) removeMember(id string) {
 
 type message[T any] interface {
 	*T
+	proto.Message
 	MarshalVT() ([]byte, error)
 	UnmarshalVT([]byte) error
 }

@@ -59,6 +59,9 @@ func readImage[T any, M message[T]](in *bufio.Reader) (M, error) {
 		return nil, fmt.Errorf("read the state: %w", err)
 	}
 	image := M(new(T))
+	if err := format.CheckFields(image, encoded); err != nil {
+		return nil, err
+	}
 	return image, image.UnmarshalVT(encoded)
 }
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -40,6 +41,9 @@ func (s *State) Snapshot() *Snapshot {
 	}
 	return sn
 }
+
+// Format is the one that was in use.
+func (sn *Snapshot) Format() format.Version { return format.OfField(sn.head.Format) }
 
 // share returns a copy that later entries leave alone, with all that image reads.
 func (t *Topic) share() *Topic {

@@ -1,7 +1,7 @@
 // Package datadir opens a node's data folder:
 //
 //	lock                 held while a process uses the folder
-//	node.json            the layout's version, and who this node is
+//	node.json            the folder's format, and who this node is
 //	peers.json           where the members were last recorded to be
 //	group-0/raft.db      the log and the votes
 //	group-0/snapshot     the latest snapshot
@@ -21,12 +21,11 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/names"
 )
 
 const (
-	// Layout is the version of the folder's arrangement.
-	Layout = 1
 	// Group is the number of the one Raft group.
 	Group = 0
 
@@ -36,8 +35,9 @@ const (
 
 // Identity says whose folder it is.
 type Identity struct {
-	Layout int    `json:"layout"`
-	Node   string `json:"node"`
+	// Layout is the newest format of anything in the folder. A release that reads less stops here.
+	Layout format.Version `json:"layout"`
+	Node   string         `json:"node"`
 	// Disk is made with the folder, so a node that lost its folder is told from its former self.
 	Disk string `json:"disk"`
 	// Cluster is empty until the node founds a cluster or one takes it in.
@@ -69,7 +69,7 @@ func Open(path, node string) (*Folder, error) {
 	return open(path, func(f *Folder) error {
 		err := f.load(node)
 		if errors.Is(err, fs.ErrNotExist) {
-			return f.create(node, "", nil)
+			return f.create(Identity{Layout: format.V1, Node: node}, nil)
 		}
 		return err
 	})
@@ -85,8 +85,8 @@ func OpenExisting(path string) (*Folder, error) {
 
 // Create makes the folder of a new cluster's only node. No node starts on it
 // unless fill succeeds.
-func Create(path, node string, fill func(*Folder) error) (*Folder, error) {
-	return open(path, func(f *Folder) error { return f.create(node, NewID(), fill) })
+func Create(path, node string, layout format.Version, fill func(*Folder) error) (*Folder, error) {
+	return open(path, func(f *Folder) error { return f.create(Identity{Layout: layout, Node: node, Cluster: NewID()}, fill) })
 }
 
 func open(path string, prepare func(*Folder) error) (*Folder, error) {
@@ -115,8 +115,8 @@ func (f *Folder) load(node string) error {
 	}
 	err = json.Unmarshal(text, &f.identity)
 	switch id := f.identity; {
-	case id.Layout > Layout:
-		return fmt.Errorf("the data folder %s has layout %d, and this release reads up to %d: run a newer release", f.path, id.Layout, Layout)
+	case id.Layout > format.Latest:
+		return fmt.Errorf("the data folder %s has layout %d, and this release reads up to %d: run a newer release", f.path, id.Layout, format.Latest)
 	case err != nil:
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	case id.Layout < 1 || id.Node == "" || id.Disk == "" || id.Admitted && id.Cluster == "":
@@ -127,14 +127,14 @@ func (f *Folder) load(node string) error {
 	return nil
 }
 
-func (f *Folder) create(node, cluster string, fill func(*Folder) error) (err error) {
-	if node == "" {
-		if node, err = os.Hostname(); err != nil {
+func (f *Folder) create(id Identity, fill func(*Folder) error) (err error) {
+	if id.Node == "" {
+		if id.Node, err = os.Hostname(); err != nil {
 			return fmt.Errorf("no node id was given, and the host has no name: %w", err)
 		}
 	}
-	if err := names.Part(node); err != nil {
-		return fmt.Errorf("node id %q: %w", node, err)
+	if err := names.Part(id.Node); err != nil {
+		return fmt.Errorf("node id %q: %w", id.Node, err)
 	}
 	if exists(filepath.Join(f.path, identityFile)) {
 		return fmt.Errorf("the data folder %s already holds a node: give an empty folder", f.path)
@@ -146,7 +146,8 @@ func (f *Folder) create(node, cluster string, fill func(*Folder) error) (err err
 	if ledgers, _ := os.ReadDir(f.LedgerPath()); len(ledgers) > 0 {
 		return fmt.Errorf("the data folder %s holds ledgers but no %s, as after a restore that was cut short: empty it and begin again", f.path, identityFile)
 	}
-	f.identity = Identity{Layout: Layout, Node: node, Disk: NewID(), Cluster: cluster}
+	id.Disk = NewID()
+	f.identity = id
 	if err := os.MkdirAll(f.LedgerPath(), 0o700); err != nil {
 		return err
 	}

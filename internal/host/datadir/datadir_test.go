@@ -2,10 +2,13 @@ package datadir
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/morrow/morrow/internal/core/format"
 )
 
 func refused(t *testing.T, want string) func(*Folder, error) {
@@ -40,7 +43,7 @@ func TestAFolderKeepsItsIdentityAndHasOneUser(t *testing.T) {
 
 func TestAFolderThatCannotBeTrustedIsRefused(t *testing.T) {
 	for want, file := range map[string][2]string{
-		"run a newer release":         {identityFile, `{"layout": 2, "node": 7}`},
+		"run a newer release":         {identityFile, fmt.Sprintf(`{"layout": %d, "node": 7}`, format.Latest+1)},
 		"is damaged":                  {identityFile, `{"layout": 1, "no`},
 		"a field is missing":          {identityFile, `{"layout": 1, "node": "a"}`},
 		"holds data but no node.json": {"group-0/raft.db", ""},
@@ -57,10 +60,10 @@ func TestAFolderThatCannotBeTrustedIsRefused(t *testing.T) {
 
 func TestAFolderThatCouldNotBeFilledCanBeMadeAgain(t *testing.T) {
 	path := t.TempDir()
-	refused(t, "no room")(Create(path, "a", func(f *Folder) error {
+	refused(t, "no room")(Create(path, "a", format.V1, func(f *Folder) error {
 		return errors.Join(os.WriteFile(f.SnapshotPath(), nil, 0o600), errors.New("no room"))
 	}))
-	f, err := Create(path, "a", nil)
+	f, err := Create(path, "a", format.V1, nil)
 	if err != nil || f.Identity().Cluster == "" {
 		t.Fatalf("got %v, or no cluster", err)
 	}
@@ -74,5 +77,5 @@ func TestTheLedgersOfAnInterruptedRestoreAreNotAdopted(t *testing.T) {
 		t.Fatal(err)
 	}
 	refused(t, "restore that was cut short")(Open(path, "a"))
-	refused(t, "restore that was cut short")(Create(path, "a", nil))
+	refused(t, "restore that was cut short")(Create(path, "a", format.V1, nil))
 }

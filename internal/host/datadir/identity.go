@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/morrow/morrow/internal/core/format"
 )
 
 // Identity returns what is on disk.
@@ -32,6 +34,14 @@ func (f *Folder) Adopt(cluster string) (string, error) {
 // MarkAdmitted records that the node has been a member.
 func (f *Folder) MarkAdmitted() error {
 	return f.change(func(id *Identity) { id.Admitted = true })
+}
+
+// RaiseLayout must succeed before anything of that format is stored in the folder.
+func (f *Folder) RaiseLayout(to format.Version) error {
+	if to <= f.Identity().Layout {
+		return nil
+	}
+	return f.change(func(id *Identity) { id.Layout = max(id.Layout, to) })
 }
 
 // SetTentative records whether the node's cluster is tentative, and who claims the node.

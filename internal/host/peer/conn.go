@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/morrow/morrow/internal/core/format"
 )
 
 const (
@@ -27,8 +29,9 @@ type Conn struct {
 	net.Conn
 	// Peer is the node at the other end.
 	Peer Node
-	// Cluster is the caller's cluster, on a connection that was accepted.
-	Cluster string
+	// Cluster is the caller's cluster, and MaxFormat the newest that it reads, on a connection that was accepted.
+	Cluster   string
+	MaxFormat format.Version
 
 	raw      net.Conn // beneath TLS
 	patience time.Duration

@@ -8,6 +8,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/host/datadir"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -57,7 +58,8 @@ func (p *Port) dial(ctx context.Context, to Node, purpose peerv1.Purpose, patien
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
 	var welcome peerv1.Welcome
 	err = c.Call(&peerv1.Hello{
-		Format: Format, Group: datadir.Group, ClusterId: p.cfg.Folder.Identity().Cluster, Purpose: purpose,
+		Format: uint32(p.cfg.Format()), MaxFormat: format.Latest.Field(),
+		Group: datadir.Group, ClusterId: p.cfg.Folder.Identity().Cluster, Purpose: purpose,
 		FromId: p.self.ID, FromDisk: p.self.Disk, FromAddress: p.self.Address,
 		ToId: to.ID, ToDisk: to.Disk,
 	}, &welcome)
@@ -83,7 +85,7 @@ func (p *Port) serve(c *Conn) {
 		return
 	}
 	c.Peer = Node{ID: hello.FromId, Disk: hello.FromDisk, Address: hello.FromAddress}
-	c.Cluster = hello.ClusterId
+	c.Cluster, c.MaxFormat = hello.ClusterId, format.OfField(hello.MaxFormat)
 	handler, err := p.admit(&hello)
 	if err != nil {
 		if !errors.Is(err, errStarting) {
@@ -105,12 +107,18 @@ func (p *Port) serve(c *Conn) {
 func (p *Port) admit(hello *peerv1.Hello) (func(*Conn), error) {
 	_, _, badAddress := net.SplitHostPort(hello.FromAddress)
 	switch {
-	case hello.Format != Format:
-		return nil, fmt.Errorf("the caller speaks peer format %d, and node %q speaks %d", hello.Format, p.self.ID, Format)
+	case format.Version(hello.Format) > format.Latest:
+		return nil, fmt.Errorf("the caller speaks peer format %d, and node %q reads up to %d: run a newer release on it", hello.Format, p.self.ID, format.Latest)
 	case names.Part(hello.FromId) != nil || names.Part(hello.FromDisk) != nil || badAddress != nil:
 		return nil, errors.New("the caller gave no valid id, disk and address")
 	case hello.Group != datadir.Group:
 		return nil, fmt.Errorf("node %q has no Raft group %d", p.self.ID, hello.Group)
+	}
+	// A meeting is where a node that is too old learns why it must stop.
+	if hello.Purpose != peerv1.Purpose_PURPOSE_MEET {
+		if err := p.cfg.Format().CheckReader(hello.FromId, format.OfField(hello.MaxFormat)); err != nil {
+			return nil, err
+		}
 	}
 	p.mu.Lock()
 	handler := p.handlers[hello.Purpose]

@@ -17,14 +17,12 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/morrow/morrow/internal/base/certs"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/datadir"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
 
 const (
-	// Format is the version of the peer protocol.
-	Format = 1
-
 	handshakeTime = 5 * time.Second
 	idleTime      = 30 * time.Second
 	maxHandshakes = 128
@@ -50,6 +48,8 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 // Config sets up a Port.
 type Config struct {
 	Folder *datadir.Folder
+	// Format gives the format in use.
+	Format func() format.Version
 	Listen string
 	// Advertise defaults to the address that is listened on.
 	Advertise string

@@ -16,6 +16,7 @@ import (
 
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/base/certs/certstest"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/datadir"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
@@ -37,7 +38,7 @@ func listen(t *testing.T, id, cluster string, source *certs.Source) *Port {
 	must(t, err)
 	_, err = folder.Adopt(cluster)
 	must(t, err)
-	p, err := Listen(Config{Folder: folder, Listen: "127.0.0.1:0", TLS: source, Logger: slog.New(slog.DiscardHandler)})
+	p, err := Listen(Config{Folder: folder, Format: func() format.Version { return format.V1 }, Listen: "127.0.0.1:0", TLS: source, Logger: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	p.Handle(probe, func(c *Conn) { _, _ = io.Copy(io.Discard, c) })
 	t.Cleanup(func() {
@@ -77,12 +78,38 @@ func TestOnlyTheNodeThatIsAskedForAnswers(t *testing.T) {
 func TestAnotherFormatOrGroupIsRefused(t *testing.T) {
 	b := listen(t, "b", "ours", nil)
 	for want, hello := range map[string]*peerv1.Hello{
-		"peer format 2":   {Format: Format + 1},
-		"no Raft group 1": {Format: Format, Group: 1, FromId: "a", FromDisk: "d", FromAddress: b.Addr()},
-		"no valid id":     {Format: Format, FromId: "a\nb"},
+		"run a newer release": {Format: uint32(format.Latest + 1)},
+		"no Raft group 1":     {Format: 1, Group: 1, FromId: "a", FromDisk: "d", FromAddress: b.Addr()},
+		"no valid id":         {Format: 1, FromId: "a\nb"},
 	} {
 		if _, err := b.admit(hello); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestACallerMustReadTheFormatInUseForAllButAMeeting(t *testing.T) {
+	const meet = peerv1.Purpose_PURPOSE_MEET
+	b := listen(t, "b", "ours", nil)
+	b.Handle(meet, func(*Conn) {})
+	for _, c := range []struct {
+		inUse, speaks, reads format.Version
+		purpose              peerv1.Purpose
+		taken                bool
+	}{
+		{1, 1, 1, probe, true},
+		{1, 2, 2, probe, true}, // the callee has yet to apply the upgrade
+		{2, 1, 2, probe, true}, // the caller has
+		{2, 1, 1, probe, false},
+		{2, 1, 1, meet, true},
+	} {
+		b.cfg.Format = func() format.Version { return c.inUse }
+		_, err := b.admit(&peerv1.Hello{
+			Format: uint32(c.speaks), MaxFormat: c.reads.Field(), Purpose: c.purpose,
+			ClusterId: "ours", FromId: "a", FromDisk: "d", FromAddress: b.Addr(), ToId: "b", ToDisk: b.self.Disk,
+		})
+		if c.taken != (err == nil) || err != nil && !strings.Contains(err.Error(), `node "a" reads up to 1`) {
+			t.Errorf("%+v gave %v", c, err)
 		}
 	}
 }

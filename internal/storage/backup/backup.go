@@ -17,7 +17,9 @@ import (
 )
 
 const (
-	magic      = "MORROWBK"
+	magic = "MORROWBK"
+	// version is that of the framing alone, so that any release's `morrow backup` can verify a
+	// stream. The first section gives the format of the content.
 	version    = 1
 	chunkBytes = 256 << 10
 )

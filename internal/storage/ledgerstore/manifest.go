@@ -8,12 +8,11 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/storage/ledger"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 )
-
-const manifestVersion = 1
 
 // Pin keeps ledgers from being deleted until Release.
 type Pin struct {
@@ -74,8 +73,8 @@ func (p *Pin) Release() {
 
 // Manifest waits until the sealed buckets are durable. It waits for no merge: one
 // that is not built is listed as its recipe and its inputs. From then on the pin
-// keeps the manifest's files.
-func (p *Pin) Manifest(ctx context.Context) (*ledgerv1.Manifest, error) {
+// keeps the manifest's files. The version is that of the state that lists the buckets.
+func (p *Pin) Manifest(ctx context.Context, version format.Version) (*ledgerv1.Manifest, error) {
 	var (
 		listed   *ledgerv1.Manifest
 		plans    []record.Plan
@@ -94,7 +93,7 @@ func (p *Pin) Manifest(ctx context.Context) (*ledgerv1.Manifest, error) {
 	if released {
 		return nil, fmt.Errorf("list ledgers: %w", errReleased)
 	}
-	m := &ledgerv1.Manifest{Version: listed.GetVersion(), Buckets: listed.GetBuckets(), Files: listed.GetFiles(), Merges: listed.GetMerges()}
+	m := &ledgerv1.Manifest{Version: uint32(version), Buckets: listed.GetBuckets(), Files: listed.GetFiles(), Merges: listed.GetMerges()}
 	for _, plan := range plans {
 		keep, err := plan.Keep.MarshalBinary()
 		if err != nil {
@@ -118,7 +117,7 @@ func (e *entry) sealing() bool {
 
 // list needs the lock.
 func (p *Pin) list() {
-	p.manifest = &ledgerv1.Manifest{Version: manifestVersion}
+	p.manifest = &ledgerv1.Manifest{}
 	var (
 		files []*entry
 		add   func(*entry)
@@ -191,8 +190,8 @@ func (s *Store) Restore(m *ledgerv1.Manifest) error {
 }
 
 func parsePlans(m *ledgerv1.Manifest) ([]record.Plan, error) {
-	if v := m.GetVersion(); v > manifestVersion {
-		return nil, fmt.Errorf("%w: the manifest has version %d and this build reads up to %d; upgrade this node", ledger.ErrNewer, v, manifestVersion)
+	if v := format.Version(m.GetVersion()); v > format.Latest {
+		return nil, fmt.Errorf("%w: the manifest has version %d and this build reads up to %d; upgrade this node", ledger.ErrNewer, v, format.Latest)
 	}
 	var plans []record.Plan
 	for _, merge := range m.GetMerges() {

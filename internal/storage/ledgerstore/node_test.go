@@ -16,6 +16,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/storage/ledger"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
@@ -120,7 +121,7 @@ func (n *node) acquire(bucket uint64) *ledgerstore.Handle {
 func (n *node) snapshot(buckets ...uint64) (*ledgerv1.Manifest, *ledgerstore.Pin) {
 	n.t.Helper()
 	pin := n.Pin(buckets)
-	m, err := pin.Manifest(n.t.Context())
+	m, err := pin.Manifest(n.t.Context(), format.Latest)
 	check(n.t, err)
 	return m, pin
 }

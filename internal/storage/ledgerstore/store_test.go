@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/storage/ledger"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
@@ -153,7 +154,7 @@ func TestAFullDiskPushesBackAndLosesNothing(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		pin := n.Pin([]uint64{2})
-		_, listing := pin.Manifest(ctx)
+		_, listing := pin.Manifest(ctx, format.Latest)
 		pin.Release()
 		if err := n.WaitForRoom(ctx); !n.Backlogged() || !errors.Is(err, context.DeadlineExceeded) || !errors.Is(listing, context.DeadlineExceeded) {
 			t.Fatalf("waiting for room gave %v, and for a manifest %v", err, listing)

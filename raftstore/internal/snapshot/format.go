@@ -17,6 +17,7 @@ import (
 
 	"github.com/hashicorp/raft"
 	"github.com/zeebo/xxh3"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
@@ -30,11 +31,9 @@ const (
 	sumBytes    = 8
 )
 
-// ErrNewer means that a newer release wrote the snapshot.
-var ErrNewer = errors.New("run a newer release")
-
 // File is an open snapshot whose checksum holds. Reading it gives the body.
 type File struct {
+	Format   format.Version
 	Header   peerv1.SnapshotHeader
 	Manifest ledgerv1.Manifest
 	// Size is that of the whole file.
@@ -62,8 +61,8 @@ func verify(file *os.File) (*File, error) {
 		return f, nil
 	}
 	_ = file.Close()
-	if errors.Is(err, ErrNewer) {
-		return nil, fmt.Errorf("the snapshot %s %w", file.Name(), err)
+	if errors.Is(err, format.ErrNewer) {
+		return nil, fmt.Errorf("the snapshot %s: %w", file.Name(), err)
 	}
 	return nil, fmt.Errorf("the snapshot %s is damaged: %w", file.Name(), err)
 }
@@ -91,8 +90,8 @@ func (f *File) parse() error {
 	if hash.Sum64() != binary.BigEndian.Uint64(sum[:]) || string(prefix[:len(magic)]) != magic {
 		return errors.New("it fails its checksum")
 	}
-	if version := format.Version(binary.BigEndian.Uint32(prefix[len(magic):])); version > format.Latest {
-		return fmt.Errorf("has format %d, and this release reads up to %d: %w", version, format.Latest, ErrNewer)
+	if f.Format = format.Version(binary.BigEndian.Uint32(prefix[len(magic):])); f.Format > format.Latest {
+		return fmt.Errorf("it has format %d, and this release reads up to %d: %w", f.Format, format.Latest, format.ErrNewer)
 	}
 	rest := io.NewSectionReader(f.file, prefixBytes, end-prefixBytes)
 	if err := readMessage(rest, &f.Header); err != nil {
@@ -159,7 +158,12 @@ func writeMessage(w io.Writer, m interface{ MarshalVT() ([]byte, error) }) error
 	return err
 }
 
-func readMessage(r io.Reader, m interface{ UnmarshalVT([]byte) error }) error {
+type message interface {
+	proto.Message
+	UnmarshalVT([]byte) error
+}
+
+func readMessage(r io.Reader, m message) error {
 	var size uint32
 	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
 		return err
@@ -170,6 +174,9 @@ func readMessage(r io.Reader, m interface{ UnmarshalVT([]byte) error }) error {
 	}
 	if len(encoded) != int(size) {
 		return io.ErrUnexpectedEOF
+	}
+	if err := format.CheckFields(m, encoded); err != nil {
+		return err
 	}
 	return m.UnmarshalVT(encoded)
 }

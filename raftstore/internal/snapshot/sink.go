@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/raft"
 	"github.com/zeebo/xxh3"
 
-	"github.com/morrow/morrow/internal/core/format"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
 
@@ -32,7 +31,7 @@ func (s *Store) Create(_ raft.SnapshotVersion, index, term uint64, configuration
 	}
 	k := &sink{store: s, file: file, hash: xxh3.New()}
 	k.Writer = bufio.NewWriterSize(io.MultiWriter(file, k.hash), 256<<10)
-	_, err = k.Write(binary.BigEndian.AppendUint32([]byte(magic), uint32(format.V1)))
+	_, err = k.Write(binary.BigEndian.AppendUint32([]byte(magic), uint32(s.format())))
 	err = errors.Join(err, writeMessage(k, &peerv1.SnapshotHeader{
 		Index: index, Term: term,
 		Configuration: raft.EncodeConfiguration(configuration), ConfigurationIndex: configurationIndex,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/datadir"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 )
@@ -31,6 +32,7 @@ type Retain func(*ledgerv1.Manifest) (release func())
 type Store struct {
 	path   string
 	retain Retain
+	format func() format.Version
 	disk   disk
 
 	mu       sync.Mutex
@@ -62,14 +64,17 @@ func (realDisk) Remove(path string) error     { return os.RemoveAll(path) }
 func (realDisk) SyncFolder(path string) error { return datadir.SyncFolder(path) }
 
 // Open verifies the snapshot at path, if there is one, and retains its ledgers.
-func Open(path string, retain Retain) (*Store, error) { return open(path, retain, realDisk{}) }
+// A new snapshot is marked with what inUse gives, which is never less than its body's format.
+func Open(path string, retain Retain, inUse func() format.Version) (*Store, error) {
+	return open(path, retain, inUse, realDisk{})
+}
 
-func open(path string, retain Retain, d disk) (*Store, error) {
+func open(path string, retain Retain, inUse func() format.Version, d disk) (*Store, error) {
 	// What a kill left half written would otherwise stay for ever.
 	if err := errors.Join(d.Remove(path+writtenSuffix), d.Remove(path+receivedSuffix)); err != nil {
 		return nil, fmt.Errorf("cannot delete an unfinished snapshot: %w", err)
 	}
-	s := &Store{path: path, retain: retain, disk: d}
+	s := &Store{path: path, retain: retain, format: inUse, disk: d}
 	f, err := Read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 	"github.com/zeebo/xxh3"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 )
@@ -125,9 +126,11 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func latest() format.Version { return format.Latest }
+
 func storeWithOne(t *testing.T) (s *Store, held pins, content []byte) {
 	held = pins{}
-	s, err := Open(filepath.Join(t.TempDir(), "snapshot"), held.retain)
+	s, err := Open(filepath.Join(t.TempDir(), "snapshot"), held.retain, latest)
 	must(t, err)
 	must(t, take(s, 1))
 	content, err = os.ReadFile(s.path)
@@ -143,7 +146,7 @@ func TestAFailureOrACrashAtAnyStepLeavesAWholeSnapshotWithItsLedgers(t *testing.
 			path, held := first.path, pins{}
 			must(t, os.WriteFile(path+writtenSuffix, []byte("left by a kill"), 0o600))
 			disk := &faultyDisk{failAt: failAt, crash: crash, durable: content}
-			s, err := open(path, held.retain, disk)
+			s, err := open(path, held.retain, latest, disk)
 			if err == nil {
 				err = take(s, 2)
 			}
@@ -162,7 +165,7 @@ func TestAFailureOrACrashAtAnyStepLeavesAWholeSnapshotWithItsLedgers(t *testing.
 			must(t, err)
 			for _, outcome := range [][]byte{disk.durable, visible} {
 				must(t, os.WriteFile(path, outcome, 0o600))
-				after, err := Open(path, pins{}.retain)
+				after, err := Open(path, pins{}.retain, latest)
 				if err != nil {
 					t.Fatalf("%s: %v", name, err)
 				}
@@ -235,14 +238,14 @@ func TestADamagedOrNewerSnapshotIsNotParsed(t *testing.T) {
 		flipped := slices.Clone(sound)
 		flipped[at] ^= 2
 		for _, err := range []error{receive(flipped), receive(sound[:at])} {
-			if err == nil || errors.Is(err, ErrNewer) {
+			if err == nil || errors.Is(err, format.ErrNewer) {
 				t.Errorf("damage at byte %d gave %v", at, err)
 			}
 		}
 	}
 	newer := slices.Clone(sound[:len(sound)-sumBytes])
 	newer[prefixBytes-1]++
-	if err := receive(binary.BigEndian.AppendUint64(newer, xxh3.Hash(newer))); !errors.Is(err, ErrNewer) {
+	if err := receive(binary.BigEndian.AppendUint64(newer, xxh3.Hash(newer))); !errors.Is(err, format.ErrNewer) {
 		t.Errorf("a newer format gave %v", err)
 	}
 	if _, err := s.Receive(bytes.NewReader(sound[:100]), int64(len(sound))); !errors.Is(err, io.EOF) {

@@ -27,8 +27,9 @@ const (
 // Envelope is the only type that crosses between nodes, because protoactor ends
 // a process that receives a type it does not know.
 type Envelope struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Version uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The format in use, as the asker knows it. The answer echoes it.
+	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// Chosen at random by the asker, and echoed in the answer.
 	Request uint64 `protobuf:"fixed64,2,opt,name=request,proto3" json:"request,omitempty"`
 	// The bucket, and its placement epoch as the asker knows it.

@@ -24,8 +24,9 @@ const (
 // Manifest is how a snapshot refers to ledgers. Each bucket of the registry, and
 // each input of a merge, is either one of the files or one of the merges.
 type Manifest struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Version uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The format in use.
+	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// The registry.
 	Buckets []uint64 `protobuf:"varint,2,rep,packed,name=buckets,proto3" json:"buckets,omitempty"`
 	// All that a node must have to restore the snapshot.

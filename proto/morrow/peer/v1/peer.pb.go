@@ -198,7 +198,7 @@ func (Verdict) EnumDescriptor() ([]byte, []int) {
 
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The format of what follows.
+	// The format in use, as far as the caller knows.
 	Format uint32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	Group  uint32 `protobuf:"varint,2,opt,name=group,proto3" json:"group,omitempty"`
 	// Empty if the caller has no cluster yet.
@@ -208,8 +208,10 @@ type Hello struct {
 	FromDisk    string  `protobuf:"bytes,6,opt,name=from_disk,json=fromDisk,proto3" json:"from_disk,omitempty"`
 	FromAddress string  `protobuf:"bytes,7,opt,name=from_address,json=fromAddress,proto3" json:"from_address,omitempty"`
 	// Whom the caller means to reach. Empty when it meets whoever is there.
-	ToId          string `protobuf:"bytes,8,opt,name=to_id,json=toId,proto3" json:"to_id,omitempty"`
-	ToDisk        string `protobuf:"bytes,9,opt,name=to_disk,json=toDisk,proto3" json:"to_disk,omitempty"`
+	ToId   string `protobuf:"bytes,8,opt,name=to_id,json=toId,proto3" json:"to_id,omitempty"`
+	ToDisk string `protobuf:"bytes,9,opt,name=to_disk,json=toDisk,proto3" json:"to_disk,omitempty"`
+	// The newest format that the caller reads. A release that reads only format 1 leaves it out.
+	MaxFormat     uint32 `protobuf:"varint,10,opt,name=max_format,json=maxFormat,proto3" json:"max_format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +307,13 @@ func (x *Hello) GetToDisk() string {
 		return x.ToDisk
 	}
 	return ""
+}
+
+func (x *Hello) GetMaxFormat() uint32 {
+	if x != nil {
+		return x.MaxFormat
+	}
+	return 0
 }
 
 type Welcome struct {
@@ -1053,7 +1062,7 @@ var File_morrow_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x19morrow/peer/v1/peer.proto\x12\x0emorrow.peer.v1\x1a\x1bmorrow/log/v1/command.proto\"\x8e\x02\n" +
+	"\x19morrow/peer/v1/peer.proto\x12\x0emorrow.peer.v1\x1a\x1bmorrow/log/v1/command.proto\"\xad\x02\n" +
 	"\x05Hello\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\rR\x05group\x12\x1d\n" +
@@ -1064,7 +1073,10 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\tfrom_disk\x18\x06 \x01(\tR\bfromDisk\x12!\n" +
 	"\ffrom_address\x18\a \x01(\tR\vfromAddress\x12\x13\n" +
 	"\x05to_id\x18\b \x01(\tR\x04toId\x12\x17\n" +
-	"\ato_disk\x18\t \x01(\tR\x06toDisk\"#\n" +
+	"\ato_disk\x18\t \x01(\tR\x06toDisk\x12\x1d\n" +
+	"\n" +
+	"max_format\x18\n" +
+	" \x01(\rR\tmaxFormat\"#\n" +
 	"\aWelcome\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal\"7\n" +
 	"\rSnapshotOffer\x12\x12\n" +
