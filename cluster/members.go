@@ -14,8 +14,8 @@ import (
 
 const handOverTime = 3 * time.Second
 
-// changeMember runs a change of one member, for a caller of the leader of that term.
-func (c *Cluster) changeMember(ctx context.Context, term *raftstore.Term, id string, do func(*leader, []node, records, *node) error) error {
+// changeAsLeader runs a change of the cluster, for a caller of the leader of that term.
+func (c *Cluster) changeAsLeader(ctx context.Context, term *raftstore.Term, do func(*leader, []node, records) error) error {
 	l := c.leading()
 	if l == nil || l.term != term {
 		return refusal.New(morrowv1.Reason_REASON_NO_LEADER, "", "this node does not lead now; nothing was changed")
@@ -25,6 +25,13 @@ func (c *Cluster) changeMember(ctx context.Context, term *raftstore.Term, id str
 	}
 	return l.change(ctx, func() error {
 		nodes, r := l.current()
+		return do(l, nodes, r)
+	})
+}
+
+// changeMember runs a change of one member.
+func (c *Cluster) changeMember(ctx context.Context, term *raftstore.Term, id string, do func(*leader, []node, records, *node) error) error {
+	return c.changeAsLeader(ctx, term, func(l *leader, nodes []node, r records) error {
 		i := slices.IndexFunc(nodes, func(n node) bool { return n.ID == id })
 		if i < 0 {
 			return refusal.New(morrowv1.Reason_REASON_NODE_NOT_FOUND, "node", "%s is not a member", refusal.Quote(id))

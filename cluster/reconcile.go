@@ -82,10 +82,6 @@ func putMember(m *logv1.Member) *logv1.Command {
 	return &logv1.Command{Op: &logv1.Command_PutMember{PutMember: m}}
 }
 
-func upgradeFormat(to format.Version) *logv1.Command {
-	return &logv1.Command{Op: &logv1.Command_UpgradeFormat{UpgradeFormat: &logv1.UpgradeFormat{Format: uint32(to)}}}
-}
-
 // nextVoter returns a node to promote. A vote counts from the moment that it is
 // given, so only a node that has caught up gets one.
 func nextVoter(nodes []node) (raftstore.Server, bool) {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -73,6 +74,12 @@ func (c *Cluster) LeaderAddress(ctx context.Context) (apiAddress string, self bo
 	}
 }
 
+// LeaderID is "" while this node knows no leader.
+func (c *Cluster) LeaderID() string {
+	id, _ := c.store.Leader()
+	return id
+}
+
 // Ready tells whether this node has a leader, has caught up, and votes.
 func (c *Cluster) Ready() bool {
 	if r, _ := c.currentRoute(); r.self || r.address == "" {
@@ -122,6 +129,7 @@ func (c *Cluster) Describe(term *raftstore.Term) *morrowv1.GetClusterResponse {
 	}
 	applied, now := c.store.Applied(), c.store.Now()
 	c.store.View(func(st *state.State) {
+		response.Format = int32(st.Format())
 		for _, server := range c.store.Servers() {
 			var n node
 			if i := slices.IndexFunc(seen, func(n node) bool { return n.Is(server.Node) }); i >= 0 {
@@ -137,6 +145,7 @@ func (c *Cluster) Describe(term *raftstore.Term) *morrowv1.GetClusterResponse {
 				DiskTotalBytes: n.report.GetDiskTotalBytes(),
 				ClockOffset:    durationpb.New(c.clocks.offset(server.ID, now, time.Now())),
 				DamagedLedgers: n.report.GetDamagedLedgers(),
+				MaxFormat:      int32(cmp.Or(n.report.GetMember(), record).GetFormat()),
 			})
 		}
 	})

@@ -1,16 +1,21 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
+	"connectrpc.com/connect"
+
+	"github.com/morrow/morrow/internal/core/format"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 type clusterCommands struct {
-	Status     clusterStatusCommand `cmd:"" default:"1" help:"List the nodes, as the leader sees them."`
-	Drain      clusterDrainCommand  `cmd:"" help:"Take a node's buckets and leadership away, ahead of work on it."`
-	Remove     clusterRemoveCommand `cmd:"" help:"End a node's membership."`
-	MoveBucket moveBucketCommand    `cmd:"" help:"Make another node serve a bucket."`
+	Status     clusterStatusCommand  `cmd:"" default:"1" help:"List the nodes, as the leader sees them."`
+	Drain      clusterDrainCommand   `cmd:"" help:"Take a node's buckets and leadership away, ahead of work on it."`
+	Remove     clusterRemoveCommand  `cmd:"" help:"End a node's membership."`
+	Upgrade    clusterUpgradeCommand `cmd:"" help:"Raise the format for good, once every node runs the new release."`
+	MoveBucket moveBucketCommand     `cmd:"" help:"Make another node serve a bucket."`
 }
 
 type nodeArg struct {
@@ -25,9 +30,13 @@ func (*clusterStatusCommand) Run(s *session) error {
 		return err
 	}
 	return s.show(cluster, func(p page) {
-		p.line("Cluster %s, in term %d.", cluster.ClusterId, cluster.Term)
+		inUse := format.OfField(uint32(cluster.Format))
+		p.line("Cluster %s, in term %d, writes format %d.", cluster.ClusterId, cluster.Term, inUse)
+		if !slices.ContainsFunc(cluster.Nodes, func(n *morrowv1.Node) bool { return format.Version(n.MaxFormat) <= inUse }) {
+			p.line("Every node reads a newer one: `morrow cluster upgrade` raises it.")
+		}
 		p.row()
-		p.row("NODE", "ADDRESS", "ROLE", "STATE", "BUCKETS", "LAG", "FREE DISK", "VERSION")
+		p.row("NODE", "ADDRESS", "ROLE", "STATE", "BUCKETS", "LAG", "FREE DISK", "VERSION", "MAX FORMAT")
 		for _, n := range cluster.Nodes {
 			role := "joining"
 			if n.Id == cluster.Leader {
@@ -35,7 +44,11 @@ func (*clusterStatusCommand) Run(s *session) error {
 			} else if n.Voter {
 				role = "follower"
 			}
-			p.row(n.Id, n.Address, role, nodeState(n), number(n.Buckets), number(n.Lag), size(n.DiskFreeBytes), n.Version)
+			reads := "-"
+			if n.MaxFormat > 0 {
+				reads = number(n.MaxFormat)
+			}
+			p.row(n.Id, n.Address, role, nodeState(n), number(n.Buckets), number(n.Lag), size(n.DiskFreeBytes), n.Version, reads)
 		}
 	})
 }
@@ -93,6 +106,23 @@ func (c *clusterRemoveCommand) Run(s *session) error {
 		return err
 	}
 	return s.show(response, func(p page) { p.line("Removed %s.", c.Node) })
+}
+
+type clusterUpgradeCommand struct{}
+
+func (*clusterUpgradeCommand) Help() string {
+	return "Until then any node can go back to the old release. Afterwards none can, so take a backup first."
+}
+
+func (*clusterUpgradeCommand) Run(s *session) error {
+	response, err := call(s, s.admin.UpgradeFormat, &morrowv1.UpgradeFormatRequest{})
+	if connect.CodeOf(err) == connect.CodeUnimplemented {
+		return fail(exitConflict, "the node that answered runs a release that has only format 1: upgrade every node first, and see their versions with `morrow cluster`")
+	}
+	if err != nil {
+		return err
+	}
+	return s.show(response, func(p page) { p.line("The cluster writes format %d.", response.Format) })
 }
 
 type moveBucketCommand struct {

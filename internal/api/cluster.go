@@ -59,6 +59,16 @@ func (s *Service) RemoveNode(ctx context.Context, req *morrowv1.RemoveNodeReques
 	return &morrowv1.RemoveNodeResponse{}, s.config.Cluster.Remove(ctx, c.term, req.Node)
 }
 
+// UpgradeFormat implements AdminService.
+func (s *Service) UpgradeFormat(ctx context.Context, _ *morrowv1.UpgradeFormatRequest) (*morrowv1.UpgradeFormatResponse, error) {
+	c, err := s.lead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	version, err := s.config.Cluster.UpgradeFormat(ctx, c.term)
+	return &morrowv1.UpgradeFormatResponse{Format: int32(version)}, err
+}
+
 // Backup implements AdminService.
 func (s *Service) Backup(ctx context.Context, _ *morrowv1.BackupRequest, stream *connect.ServerStream[morrowv1.BackupResponse]) error {
 	if _, err := s.leadLatest(ctx); err != nil {

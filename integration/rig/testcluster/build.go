@@ -24,24 +24,20 @@ const module = "github.com/morrow/morrow"
 func Build() (string, error) { return built() }
 
 var built = sync.OnceValues(func() (string, error) {
-	source, err := goTool("", "list", "-m", "-f", "{{.Dir}}", module)
+	source, err := sourceFolder()
 	if err != nil {
 		return "", err
 	}
 	race := fmt.Sprint("-race=", hasRaceDetector())
 	// The Go tool does not link again if the binary in this folder is current.
-	dir := filepath.Join(os.TempDir(), fmt.Sprintf("morrow-build-%d-%.8x", os.Getuid(), sha256.Sum256([]byte(source+race))))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if err := lock.Lock(); err != nil {
+	dir, lock, err := lockBuildFolder(source + race)
+	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
 
 	latest := filepath.Join(dir, "morrow-node")
-	if _, err := goTool(source, "build", race, "-tags=faults", "-buildvcs=false", "-o", latest, "./cmd/node"); err != nil {
+	if _, err := runTool(source, "go", "build", race, "-tags=faults", "-buildvcs=false", "-o", latest, "./cmd/node"); err != nil {
 		return "", err
 	}
 	// A link of its own keeps this process on one binary when another builds a newer one.
@@ -49,6 +45,20 @@ var built = sync.OnceValues(func() (string, error) {
 	own := latest + "." + strconv.Itoa(os.Getpid())
 	return own, os.Link(latest, own)
 })
+
+func sourceFolder() (string, error) {
+	return runTool("", "go", "list", "-m", "-f", "{{.Dir}}", module)
+}
+
+// lockBuildFolder gives the folder that all processes use for one kind of build.
+func lockBuildFolder(kind string) (dir string, lock *flock.Flock, err error) {
+	dir = filepath.Join(os.TempDir(), fmt.Sprintf("morrow-build-%d-%.8x", os.Getuid(), sha256.Sum256([]byte(kind))))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", nil, err
+	}
+	lock = flock.New(filepath.Join(dir, "lock"))
+	return dir, lock, lock.Lock()
+}
 
 // sweep removes the links of processes that have ended.
 func sweep(binary string) {
@@ -66,9 +76,9 @@ func hasRaceDetector() bool {
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
-func goTool(dir string, args ...string) (string, error) {
+func runTool(dir, tool string, args ...string) (string, error) {
 	var stderr strings.Builder
-	cmd := exec.Command("go", args...)
+	cmd := exec.Command(tool, args...)
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	out, err := cmd.Output()
 	if err != nil {

@@ -80,7 +80,9 @@ func (n *Node) VerifyLedgers() (damage error) {
 
 // Offline runs a command such as `check` on the folder of a stopped node. An error holds its output.
 func (n *Node) Offline(ctx context.Context, args ...string) error {
-	cmd := exec.CommandContext(ctx, n.options.Binary, args...)
+	n.mu.Lock()
+	cmd := exec.CommandContext(ctx, n.binary, args...)
+	n.mu.Unlock()
 	cmd.Env = []string{"MORROW_DATA_DIR=" + n.Dir, "MORROW_ID=" + n.ID, "GORACE=atexit_sleep_ms=0"}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%v on %s: %w\n%s", args, n.ID, err, output)

@@ -29,6 +29,7 @@ type Node struct {
 	clients clients
 
 	mu     sync.Mutex
+	binary string
 	flags  []string
 	runs   []*process
 	faults Faults
@@ -45,7 +46,7 @@ func (c *Cluster) newNode() (*Node, error) {
 		return nil, err
 	}
 	id := fmt.Sprint("n", len(c.nodes)+1)
-	n := &Node{ID: id, Address: ports.addresses[0], Dir: filepath.Join(c.options.Dir, id), options: c.options, ports: ports}
+	n := &Node{ID: id, Address: ports.addresses[0], Dir: filepath.Join(c.options.Dir, id), options: c.options, ports: ports, binary: c.options.Binary}
 	n.clients = newClients(n.URL(), c.options)
 	c.nodes = append(c.nodes, n)
 	return n, faults.Write(n.faultsPath(), faults.Faults{})
@@ -59,6 +60,13 @@ func (n *Node) SetFlags(flags ...string) {
 	n.flags = flags
 }
 
+// SetBinary replaces the node's program for later runs and offline commands.
+func (n *Node) SetBinary(path string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.binary = path
+}
+
 // Start runs the node, and does not wait for it to be ready.
 func (n *Node) Start() error {
 	n.mu.Lock()
@@ -67,7 +75,7 @@ func (n *Node) Start() error {
 		return fmt.Errorf("%s is running already", n.ID)
 	}
 	own := []string{"--id", n.ID, "--data-dir", n.Dir, "--listen", n.Address}
-	cmd := exec.Command(n.options.Binary, slices.Concat(own, n.options.Flags, n.flags)...)
+	cmd := exec.Command(n.binary, slices.Concat(own, n.options.Flags, n.flags)...)
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MORROW_") })
 	cmd.Env = slices.Concat(inherited, []string{faults.Variable + "=" + n.faultsPath(), "GORACE=atexit_sleep_ms=0"}, n.options.Env)
 	p, err := startProcess(cmd, n.LogPath())

@@ -13,6 +13,7 @@ func (s *Set) collectNode(out samples) {
 	out.flag("morrow_is_leader", "Whether this node leads.", stats.Leading)
 	out.flag("morrow_has_leader", "Whether this node knows a leader.", leader != "")
 	out.flag("morrow_ready", "What /readyz says: this node has a leader and has caught up.", s.sources.Cluster.Ready())
+	out.gauge("morrow_format", "The format that this node knows the cluster to write.", float64(store.Format()))
 	out.gauge("morrow_raft_term", "Grows with each election.", float64(stats.Term))
 	out.gauge("morrow_raft_applied_index", "The last log entry that this node has applied.", float64(stats.AppliedIndex))
 	out.gauge("morrow_raft_log_bytes", "The size of the log entries that this node keeps.", float64(stats.LogBytes))
@@ -40,6 +41,7 @@ func (s *Set) collectNode(out samples) {
 		member.flag("morrow_member_healthy", "Whether the member answers the leader's probes.", n.Healthy)
 		member.gauge("morrow_member_lag_entries", "Log entries that the member has yet to apply.", float64(n.Lag))
 		member.gauge("morrow_member_clock_offset_seconds", "How far the member's clock is ahead of the leader's.", n.ClockOffset.AsDuration().Seconds())
+		member.gauge("morrow_member_max_format", "The newest format that the member reads.", float64(n.MaxFormat))
 		member.gauge("morrow_member_buckets", "Buckets that the member serves.", float64(n.Buckets))
 	}
 }

@@ -38,6 +38,14 @@ func (v Version) Require(needed Version, field string) error {
 		"needs format %d, and this cluster writes format %d: once every node runs this release, run `morrow cluster upgrade`", needed, v)
 }
 
+// RequireReader refuses an upgrade to v that a member could not follow.
+func (v Version) RequireReader(node string, reads Version) error {
+	if reads >= v {
+		return nil
+	}
+	return refusal.New(morrowv1.Reason_REASON_NODE_TOO_OLD, "", "node %s reads formats up to %d, not %d: upgrade it first", refusal.Quote(node), reads, v)
+}
+
 // CheckReader fails for a node that reads too little to be in a cluster that writes v.
 func (v Version) CheckReader(node string, reads Version) error {
 	if reads >= v {

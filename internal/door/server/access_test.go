@@ -88,7 +88,7 @@ func TestEveryCallNeedsItsRightOnTheLeaderAndThroughAFollower(t *testing.T) {
 		"Poll Ack Nack Extend Peek Get": holders[2:],
 		"PutTopic DeleteTopic PurgeTopic PutSubscription DeleteSubscription Redrive": holders[3:],
 		"PutQuota": holders[4:],
-		"GetCluster MoveBucket DrainNode RemoveNode Backup": holders[5:],
+		"GetCluster MoveBucket DrainNode RemoveNode UpgradeFormat Backup": holders[5:],
 	} {
 		for name := range strings.FieldsSeq(calls) {
 			allowed[protoreflect.Name(name)] = who

@@ -102,6 +102,8 @@ func (c *fakeCluster) Ready() bool {
 	return c.leader != ""
 }
 
+func (*fakeCluster) LeaderID() string { return "leader" }
+
 func (*fakeCluster) Handler() (string, http.Handler) { return "GET /discovery", page() }
 
 func page() http.Handler {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"strings"
 	"sync/atomic"
 
 	"github.com/morrow/morrow/internal/core/refusal"
@@ -36,6 +37,11 @@ func (s *Server) forward(callCtx context.Context, c *call, leader string, change
 		defer response.Body.Close()
 		if response.Header.Get(declinedHeader) != "" {
 			return errDeclined
+		}
+		// A call's own not_found has this status too, but never as plain text.
+		if response.StatusCode == http.StatusNotFound && strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
+			return refusal.New(morrowv1.Reason_REASON_NODE_TOO_OLD, "",
+				"node %s leads, and its release lacks this call: once every node runs this release, run `morrow cluster upgrade`", refusal.Quote(s.Cluster.LeaderID()))
 		}
 		response.Header.Set(leaderHeader, leader)
 		err = c.relay(response)

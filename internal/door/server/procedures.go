@@ -54,6 +54,7 @@ func policies() map[string]policy {
 		rpc.AdminServiceMoveBucketProcedure:         {right: clusterAdmin},
 		rpc.AdminServiceDrainNodeProcedure:          {right: clusterAdmin},
 		rpc.AdminServiceRemoveNodeProcedure:         {right: clusterAdmin},
+		rpc.AdminServiceUpgradeFormatProcedure:      {right: clusterAdmin},
 		rpc.AdminServiceBackupProcedure:             {right: clusterAdmin},
 	}
 }

@@ -31,6 +31,8 @@ type Service interface {
 type Cluster interface {
 	// LeaderAddress waits for a leader until ctx ends.
 	LeaderAddress(ctx context.Context) (apiAddress string, self bool, changed <-chan struct{}, err error)
+	// LeaderID names the leader in messages.
+	LeaderID() string
 	// Ready reports whether this node has a leader and has caught up.
 	Ready() bool
 	// Handler is how nodes that have no token yet find the cluster.

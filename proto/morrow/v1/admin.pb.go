@@ -1881,8 +1881,11 @@ type Node struct {
 	ClockOffset *durationpb.Duration `protobuf:"bytes,12,opt,name=clock_offset,json=clockOffset,proto3" json:"clock_offset,omitempty"`
 	// Its ledgers that are damaged and not yet repaired.
 	DamagedLedgers int32 `protobuf:"varint,13,opt,name=damaged_ledgers,json=damagedLedgers,proto3" json:"damaged_ledgers,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The newest format that it reads, or read when it last answered. 0 if that
+	// is unknown, as under a leader whose release has only format 1.
+	MaxFormat     int32 `protobuf:"varint,14,opt,name=max_format,json=maxFormat,proto3" json:"max_format,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -2006,6 +2009,13 @@ func (x *Node) GetDamagedLedgers() int32 {
 	return 0
 }
 
+func (x *Node) GetMaxFormat() int32 {
+	if x != nil {
+		return x.MaxFormat
+	}
+	return 0
+}
+
 type GetClusterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The leader's id.
@@ -2015,7 +2025,9 @@ type GetClusterResponse struct {
 	// Made when the cluster formed.
 	ClusterId string `protobuf:"bytes,3,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	// Grows with each election.
-	Term          int64 `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
+	Term int64 `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
+	// The format that the cluster writes. A leader whose release has only format 1 gives 0.
+	Format        int32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2074,6 +2086,13 @@ func (x *GetClusterResponse) GetClusterId() string {
 func (x *GetClusterResponse) GetTerm() int64 {
 	if x != nil {
 		return x.Term
+	}
+	return 0
+}
+
+func (x *GetClusterResponse) GetFormat() int32 {
+	if x != nil {
+		return x.Format
 	}
 	return 0
 }
@@ -2343,6 +2362,87 @@ func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
 	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
+type UpgradeFormatRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeFormatRequest) Reset() {
+	*x = UpgradeFormatRequest{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeFormatRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeFormatRequest) ProtoMessage() {}
+
+func (x *UpgradeFormatRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeFormatRequest.ProtoReflect.Descriptor instead.
+func (*UpgradeFormatRequest) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{34}
+}
+
+type UpgradeFormatResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The format that the cluster now writes.
+	Format        int32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeFormatResponse) Reset() {
+	*x = UpgradeFormatResponse{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeFormatResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeFormatResponse) ProtoMessage() {}
+
+func (x *UpgradeFormatResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeFormatResponse.ProtoReflect.Descriptor instead.
+func (*UpgradeFormatResponse) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *UpgradeFormatResponse) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
 type BackupRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2351,7 +2451,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	mi := &file_morrow_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2363,7 +2463,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	mi := &file_morrow_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2376,7 +2476,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 type BackupResponse struct {
@@ -2388,7 +2488,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[35]
+	mi := &file_morrow_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2400,7 +2500,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[35]
+	mi := &file_morrow_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2413,7 +2513,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *BackupResponse) GetChunk() []byte {
@@ -2574,7 +2674,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x11ListQuotasRequest\">\n" +
 	"\x12ListQuotasResponse\x12(\n" +
 	"\x06quotas\x18\x01 \x03(\v2\x10.morrow.v1.QuotaR\x06quotas\"\x13\n" +
-	"\x11GetClusterRequest\"\x98\x03\n" +
+	"\x11GetClusterRequest\"\xb7\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
@@ -2589,13 +2689,16 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	" \x01(\x03R\rdiskFreeBytes\x12(\n" +
 	"\x10disk_total_bytes\x18\v \x01(\x03R\x0ediskTotalBytes\x12<\n" +
 	"\fclock_offset\x18\f \x01(\v2\x19.google.protobuf.DurationR\vclockOffset\x12'\n" +
-	"\x0fdamaged_ledgers\x18\r \x01(\x05R\x0edamagedLedgers\"\x86\x01\n" +
+	"\x0fdamaged_ledgers\x18\r \x01(\x05R\x0edamagedLedgers\x12\x1d\n" +
+	"\n" +
+	"max_format\x18\x0e \x01(\x05R\tmaxFormat\"\x9e\x01\n" +
 	"\x12GetClusterResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12%\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x0f.morrow.v1.NodeR\x05nodes\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x03 \x01(\tR\tclusterId\x12\x12\n" +
-	"\x04term\x18\x04 \x01(\x03R\x04term\"U\n" +
+	"\x04term\x18\x04 \x01(\x03R\x04term\x12\x16\n" +
+	"\x06format\x18\x05 \x01(\x05R\x06format\"U\n" +
 	"\x11MoveBucketRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
 	"\x06bucket\x18\x02 \x01(\tR\x06bucket\x12\x12\n" +
@@ -2607,7 +2710,10 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x11DrainNodeResponse\"'\n" +
 	"\x11RemoveNodeRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\"\x14\n" +
-	"\x12RemoveNodeResponse\"\x0f\n" +
+	"\x12RemoveNodeResponse\"\x16\n" +
+	"\x14UpgradeFormatRequest\"/\n" +
+	"\x15UpgradeFormatResponse\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\x05R\x06format\"\x0f\n" +
 	"\rBackupRequest\"&\n" +
 	"\x0eBackupResponse\x12\x14\n" +
 	"\x05chunk\x18\x01 \x01(\fR\x05chunk*\xb6\x01\n" +
@@ -2616,7 +2722,8 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x18SUBSCRIPTION_TYPE_SHARED\x10\x01\x12\x1f\n" +
 	"\x1bSUBSCRIPTION_TYPE_EXCLUSIVE\x10\x02\x12\x1e\n" +
 	"\x1aSUBSCRIPTION_TYPE_FAILOVER\x10\x03\x12 \n" +
-	"\x1cSUBSCRIPTION_TYPE_KEY_SHARED\x10\x042\xad\t\n" +
+	"\x1cSUBSCRIPTION_TYPE_KEY_SHARED\x10\x042\x81\n" +
+	"\n" +
 	"\fAdminService\x12C\n" +
 	"\bPutTopic\x12\x1a.morrow.v1.PutTopicRequest\x1a\x1b.morrow.v1.GetTopicResponse\x12C\n" +
 	"\bGetTopic\x12\x1a.morrow.v1.GetTopicRequest\x1a\x1b.morrow.v1.GetTopicResponse\x12I\n" +
@@ -2638,7 +2745,8 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"MoveBucket\x12\x1c.morrow.v1.MoveBucketRequest\x1a\x1d.morrow.v1.MoveBucketResponse\x12F\n" +
 	"\tDrainNode\x12\x1b.morrow.v1.DrainNodeRequest\x1a\x1c.morrow.v1.DrainNodeResponse\x12I\n" +
 	"\n" +
-	"RemoveNode\x12\x1c.morrow.v1.RemoveNodeRequest\x1a\x1d.morrow.v1.RemoveNodeResponse\x12?\n" +
+	"RemoveNode\x12\x1c.morrow.v1.RemoveNodeRequest\x1a\x1d.morrow.v1.RemoveNodeResponse\x12R\n" +
+	"\rUpgradeFormat\x12\x1f.morrow.v1.UpgradeFormatRequest\x1a .morrow.v1.UpgradeFormatResponse\x12?\n" +
 	"\x06Backup\x12\x18.morrow.v1.BackupRequest\x1a\x19.morrow.v1.BackupResponse0\x01B:Z8github.com/morrow/morrow/proto/morrow/v1;morrowv1b\x06proto3"
 
 var (
@@ -2654,7 +2762,7 @@ func file_morrow_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_morrow_v1_admin_proto_goTypes = []any{
 	(SubscriptionType)(0),              // 0: morrow.v1.SubscriptionType
 	(*TopicConfig)(nil),                // 1: morrow.v1.TopicConfig
@@ -2691,36 +2799,38 @@ var file_morrow_v1_admin_proto_goTypes = []any{
 	(*DrainNodeResponse)(nil),          // 32: morrow.v1.DrainNodeResponse
 	(*RemoveNodeRequest)(nil),          // 33: morrow.v1.RemoveNodeRequest
 	(*RemoveNodeResponse)(nil),         // 34: morrow.v1.RemoveNodeResponse
-	(*BackupRequest)(nil),              // 35: morrow.v1.BackupRequest
-	(*BackupResponse)(nil),             // 36: morrow.v1.BackupResponse
-	(*durationpb.Duration)(nil),        // 37: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 38: google.protobuf.Timestamp
+	(*UpgradeFormatRequest)(nil),       // 35: morrow.v1.UpgradeFormatRequest
+	(*UpgradeFormatResponse)(nil),      // 36: morrow.v1.UpgradeFormatResponse
+	(*BackupRequest)(nil),              // 37: morrow.v1.BackupRequest
+	(*BackupResponse)(nil),             // 38: morrow.v1.BackupResponse
+	(*durationpb.Duration)(nil),        // 39: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 40: google.protobuf.Timestamp
 }
 var file_morrow_v1_admin_proto_depIdxs = []int32{
-	37, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
-	37, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
-	37, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
-	37, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
+	39, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
+	39, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
+	39, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
+	39, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
 	0,  // 4: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
-	37, // 5: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
-	37, // 6: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
+	39, // 5: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
+	39, // 6: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
 	1,  // 7: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
-	38, // 8: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
-	38, // 9: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
+	40, // 8: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
+	40, // 9: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
 	2,  // 10: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
-	38, // 11: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
+	40, // 11: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
 	1,  // 12: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
 	5,  // 13: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
 	6,  // 14: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
-	38, // 15: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
+	40, // 15: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
 	9,  // 16: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
-	38, // 17: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
+	40, // 17: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
 	2,  // 18: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
-	38, // 19: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
-	37, // 20: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
-	38, // 21: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
+	40, // 19: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
+	39, // 20: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	40, // 21: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
 	22, // 22: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
-	37, // 23: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
+	39, // 23: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
 	27, // 24: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
 	3,  // 25: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
 	4,  // 26: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
@@ -2737,25 +2847,27 @@ var file_morrow_v1_admin_proto_depIdxs = []int32{
 	29, // 37: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
 	31, // 38: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
 	33, // 39: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
-	35, // 40: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
-	7,  // 41: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
-	7,  // 42: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
-	10, // 43: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
-	12, // 44: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
-	14, // 45: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
-	6,  // 46: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
-	17, // 47: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
-	19, // 48: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
-	21, // 49: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
-	22, // 50: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
-	25, // 51: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
-	28, // 52: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
-	30, // 53: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
-	32, // 54: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
-	34, // 55: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
-	36, // 56: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
-	41, // [41:57] is the sub-list for method output_type
-	25, // [25:41] is the sub-list for method input_type
+	35, // 40: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
+	37, // 41: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
+	7,  // 42: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
+	7,  // 43: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
+	10, // 44: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
+	12, // 45: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
+	14, // 46: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
+	6,  // 47: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
+	17, // 48: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
+	19, // 49: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
+	21, // 50: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
+	22, // 51: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
+	25, // 52: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
+	28, // 53: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
+	30, // 54: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
+	32, // 55: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
+	34, // 56: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
+	36, // 57: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
+	38, // 58: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
+	42, // [42:59] is the sub-list for method output_type
+	25, // [25:42] is the sub-list for method input_type
 	25, // [25:25] is the sub-list for extension type_name
 	25, // [25:25] is the sub-list for extension extendee
 	0,  // [0:25] is the sub-list for field type_name
@@ -2774,7 +2886,7 @@ func file_morrow_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_v1_admin_proto_rawDesc), len(file_morrow_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

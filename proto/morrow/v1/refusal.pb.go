@@ -74,7 +74,7 @@ const (
 	Reason_REASON_NODE_NOT_HOSTING Reason = 33
 	// failed_precondition: the call needs a newer format than the cluster writes. See UpgradeFormat.
 	Reason_REASON_NEEDS_UPGRADE Reason = 34
-	// failed_precondition: a member runs a release that cannot read the format.
+	// failed_precondition: a member runs a release that lacks the format or the call, or may do so and does not answer.
 	Reason_REASON_NODE_TOO_OLD Reason = 35
 	// resource_exhausted: a request over 16 MiB.
 	Reason_REASON_REQUEST_TOO_LARGE Reason = 40

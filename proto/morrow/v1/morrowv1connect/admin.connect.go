@@ -67,6 +67,9 @@ const (
 	AdminServiceDrainNodeProcedure = "/morrow.v1.AdminService/DrainNode"
 	// AdminServiceRemoveNodeProcedure is the fully-qualified name of the AdminService's RemoveNode RPC.
 	AdminServiceRemoveNodeProcedure = "/morrow.v1.AdminService/RemoveNode"
+	// AdminServiceUpgradeFormatProcedure is the fully-qualified name of the AdminService's
+	// UpgradeFormat RPC.
+	AdminServiceUpgradeFormatProcedure = "/morrow.v1.AdminService/UpgradeFormat"
 	// AdminServiceBackupProcedure is the fully-qualified name of the AdminService's Backup RPC.
 	AdminServiceBackupProcedure = "/morrow.v1.AdminService/Backup"
 )
@@ -120,6 +123,10 @@ type AdminServiceClient interface {
 	// RemoveNode ends a node's membership. It is refused if the healthy voters
 	// that remain would be no majority.
 	RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error)
+	// UpgradeFormat raises the cluster's format, for good, to the newest that the
+	// leader reads. It is refused while any member reads less or does not answer.
+	// Once the format is there, it succeeds and changes nothing.
+	UpgradeFormat(context.Context, *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error)
 	// Backup streams one point in time while the cluster goes on working. Written
 	// to a file in order, the chunks are a backup, with checksums of its own.
 	Backup(context.Context, *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error)
@@ -226,6 +233,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("RemoveNode")),
 			connect.WithClientOptions(opts...),
 		),
+		upgradeFormat: connect.NewClient[v1.UpgradeFormatRequest, v1.UpgradeFormatResponse](
+			httpClient,
+			baseURL+AdminServiceUpgradeFormatProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("UpgradeFormat")),
+			connect.WithClientOptions(opts...),
+		),
 		backup: connect.NewClient[v1.BackupRequest, v1.BackupResponse](
 			httpClient,
 			baseURL+AdminServiceBackupProcedure,
@@ -252,6 +265,7 @@ type adminServiceClient struct {
 	moveBucket         *connect.Client[v1.MoveBucketRequest, v1.MoveBucketResponse]
 	drainNode          *connect.Client[v1.DrainNodeRequest, v1.DrainNodeResponse]
 	removeNode         *connect.Client[v1.RemoveNodeRequest, v1.RemoveNodeResponse]
+	upgradeFormat      *connect.Client[v1.UpgradeFormatRequest, v1.UpgradeFormatResponse]
 	backup             *connect.Client[v1.BackupRequest, v1.BackupResponse]
 }
 
@@ -390,6 +404,15 @@ func (c *adminServiceClient) RemoveNode(ctx context.Context, req *v1.RemoveNodeR
 	return nil, err
 }
 
+// UpgradeFormat calls morrow.v1.AdminService.UpgradeFormat.
+func (c *adminServiceClient) UpgradeFormat(ctx context.Context, req *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error) {
+	response, err := c.upgradeFormat.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Backup calls morrow.v1.AdminService.Backup.
 func (c *adminServiceClient) Backup(ctx context.Context, req *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error) {
 	return c.backup.CallServerStream(ctx, connect.NewRequest(req))
@@ -444,6 +467,10 @@ type AdminServiceHandler interface {
 	// RemoveNode ends a node's membership. It is refused if the healthy voters
 	// that remain would be no majority.
 	RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error)
+	// UpgradeFormat raises the cluster's format, for good, to the newest that the
+	// leader reads. It is refused while any member reads less or does not answer.
+	// Once the format is there, it succeeds and changes nothing.
+	UpgradeFormat(context.Context, *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error)
 	// Backup streams one point in time while the cluster goes on working. Written
 	// to a file in order, the chunks are a backup, with checksums of its own.
 	Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error
@@ -546,6 +573,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("RemoveNode")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceUpgradeFormatHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceUpgradeFormatProcedure,
+		svc.UpgradeFormat,
+		connect.WithSchema(adminServiceMethods.ByName("UpgradeFormat")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceBackupHandler := connect.NewServerStreamHandlerSimple(
 		AdminServiceBackupProcedure,
 		svc.Backup,
@@ -584,6 +617,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceDrainNodeHandler.ServeHTTP(w, r)
 		case AdminServiceRemoveNodeProcedure:
 			adminServiceRemoveNodeHandler.ServeHTTP(w, r)
+		case AdminServiceUpgradeFormatProcedure:
+			adminServiceUpgradeFormatHandler.ServeHTTP(w, r)
 		case AdminServiceBackupProcedure:
 			adminServiceBackupHandler.ServeHTTP(w, r)
 		default:
@@ -653,6 +688,10 @@ func (UnimplementedAdminServiceHandler) DrainNode(context.Context, *v1.DrainNode
 
 func (UnimplementedAdminServiceHandler) RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.AdminService.RemoveNode is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) UpgradeFormat(context.Context, *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.AdminService.UpgradeFormat is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error {
