@@ -27,7 +27,7 @@ func (s *Service) Cancel(ctx context.Context, req *morrowv1.CancelRequest) (*mor
 	for _, id := range search.IDs {
 		op.Ids = append(op.Ids, state.LogID(id))
 	}
-	result, err := c.proposeFound(&logv1.Command{Op: &logv1.Command_Cancel{Cancel: op}}, req.RequestId, search,
+	result, err := c.proposeFound(&logv1.Command{Op: &logv1.Command_Cancel{Cancel: op}}, req, search,
 		func(found backlog.Matches) { op.Lookup = found.Lookup })
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (s *Service) Reschedule(ctx context.Context, req *morrowv1.RescheduleReques
 	if op.WhenKind, op.When, err = (field{}).when(req.DeliverAt, req.Delay, req.DelayLevel, s.config.Now()); err != nil {
 		return nil, err
 	}
-	result, err := c.proposeFound(&logv1.Command{Op: &logv1.Command_Reschedule{Reschedule: op}}, req.RequestId, search,
+	result, err := c.proposeFound(&logv1.Command{Op: &logv1.Command_Reschedule{Reschedule: op}}, req, search,
 		func(found backlog.Matches) {
 			op.Lookup, op.Records = found.Lookup, c.copyLastWaiting(found.Lookup)
 		})
@@ -106,8 +106,8 @@ func (c call) copyLastWaiting(lookup *logv1.Lookup) []byte {
 }
 
 // proposeFound proposes a command once complete has given it a search's matches.
-func (c call) proposeFound(command *logv1.Command, requestID string, search backlog.Search, complete func(backlog.Matches)) (result state.Result, err error) {
-	if command.Request, err = request(requestID, command); err != nil {
+func (c call) proposeFound(command *logv1.Command, req repeatable, search backlog.Search, complete func(backlog.Matches)) (result state.Result, err error) {
+	if command.Request, err = c.request(req, command); err != nil {
 		return result, err
 	}
 	err = c.untilFresh(func() error {

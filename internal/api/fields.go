@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/refusal"
-	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -115,18 +113,6 @@ func exactlyOne(first, second string, hasFirst, hasSecond bool) error {
 		return refusal.New(morrowv1.Reason_REASON_MISSING_FIELD, first, "either it or %s is required", second)
 	}
 	return nil
-}
-
-// request binds a request id to a call's content, which is its op before anything is looked up.
-func request(id string, content interface{ MarshalVT() ([]byte, error) }) (*logv1.Request, error) {
-	if id == "" {
-		return nil, nil
-	}
-	if err := (field{}).checkLength("requestId", id, maxLabelBytes); err != nil {
-		return nil, err
-	}
-	encoded, err := content.MarshalVT()
-	return &logv1.Request{Id: id, Content: xxh3.Hash(encoded)}, err
 }
 
 func timestamp(millis int64) *timestamppb.Timestamp {

@@ -41,7 +41,7 @@ func (s *Service) Redrive(ctx context.Context, req *morrowv1.RedriveRequest) (*m
 		return nil, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, "max", "is %d, and must be at least 1", req.Max)
 	}
 	r := &redrive{call: c, subscription: name, ids: ids, most: int64(req.Max)}
-	if r.request, err = request(req.RequestId, &morrowv1.RedriveRequest{Subscription: name, Ids: req.Ids, Max: req.Max}); err != nil {
+	if r.request, err = c.request(req, &morrowv1.RedriveRequest{Subscription: name, Ids: req.Ids, Max: req.Max}); err != nil {
 		return nil, err
 	}
 	// It may take long, and so stays out of the topic's gate, where others would queue behind it.

@@ -28,7 +28,7 @@ func (s *Service) Schedule(ctx context.Context, req *morrowv1.ScheduleRequest) (
 		return nil, err
 	}
 	command := &logv1.Command{Op: &logv1.Command_Schedule{Schedule: op}}
-	if command.Request, err = request(req.RequestId, command); err != nil {
+	if command.Request, err = c.request(req, command); err != nil {
 		return nil, err
 	}
 	if err := c.checkDisks(req.RequestId); err != nil {

@@ -14,6 +14,9 @@ func (s *State) upgradeFormat(to format.Version) error {
 			return err
 		}
 	}
+	if queue, ok := s.requests.(*requestQueue); ok {
+		s.requests = queue.upgrade(s.topics, s.now.Floor(), s.limits)
+	}
 	s.format = to
 	return nil
 }

@@ -53,7 +53,7 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 	wanted := []string{
 		"stale lookup", "old lookup accepted", "repeat", "duplicate", "replaced", "lost", "dead letter", "redriven", "expired",
 		"REASON_QUOTA_EXCEEDED", "REASON_DELAY_TOO_LONG", "REASON_PAYLOAD_TOO_LARGE", "REASON_REQUEST_ID_REUSED", "REASON_INVALID_ID",
-		"REASON_NODE_TOO_OLD", "upgraded", "REASON_WRONG_TOPIC_KIND", "REASON_TOPIC_NOT_FOUND", "REASON_SUBSCRIPTION_NOT_FOUND",
+		"REASON_REQUEST_ID_FORGOTTEN", "REASON_NODE_TOO_OLD", "upgraded", "REASON_WRONG_TOPIC_KIND", "REASON_TOPIC_NOT_FOUND", "REASON_SUBSCRIPTION_NOT_FOUND",
 		shared.String(), exclusive.String(), failover.String(), keyShared.String(),
 	}
 	for i := range ops().Fields().Len() {

@@ -18,7 +18,7 @@ import (
 type model struct {
 	topics   map[string]*modelTopic
 	quotas   map[string]int64
-	requests []*modelRequest // oldest first
+	requests modelRequests
 	members  map[string]*logv1.Member
 	format   format.Version
 	cluster  string
@@ -50,13 +50,6 @@ type item struct {
 	owed    map[*modelSub]bool
 }
 
-type modelRequest struct {
-	topic   *modelTopic
-	request *logv1.Request
-	at      int64
-	answer  *logv1.Answer
-}
-
 func refused(reason morrowv1.Reason) state.Result {
 	return state.Result{Err: refusal.New(reason, "", "")}
 }
@@ -64,33 +57,7 @@ func refused(reason morrowv1.Reason) state.Result {
 func (m *model) begin(nanos int64) {
 	m.nanos, m.now, m.written = nanos, nanos/milli, map[string]bool{}
 	m.latest = max(m.latest, m.now)
-	for len(m.requests) > 0 && m.now-m.requests[0].at > m.memory {
-		m.requests = m.requests[1:]
-	}
-}
-
-func (m *model) apply(c *logv1.Command, got state.Result) state.Result {
-	m.got = got
-	i := slices.IndexFunc(m.requests, func(r *modelRequest) bool {
-		return r.topic == m.topics[c.Topic] && r.request.Id == c.Request.GetId()
-	})
-	first := &modelRequest{request: c.Request}
-	if i >= 0 {
-		if first = m.requests[i]; first.request.Content != c.Request.Content {
-			return refused(morrowv1.Reason_REASON_REQUEST_ID_REUSED)
-		}
-		if !first.answer.Unfinished {
-			return state.Result{Answer: first.answer, Repeat: true}
-		}
-	}
-	result := m.perform(c, first.answer.GetMoved())
-	if c.Request != nil && result.Err == nil {
-		first.topic, first.at, first.answer = m.topics[c.Topic], m.now, result.Answer
-		if i < 0 {
-			m.requests = append(m.requests, first)
-		}
-	}
-	return result
+	m.expireRequests()
 }
 
 func (m *model) perform(c *logv1.Command, moved int64) (result state.Result) {

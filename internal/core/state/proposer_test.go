@@ -53,6 +53,9 @@ func (p *proposer) next() *logv1.Command {
 	c := p.replica.lookUp(p.fresh())
 	if (c.GetSchedule() != nil || c.GetCancel() != nil || c.GetReschedule() != nil || c.GetRedrive() != nil) && p.oneIn(3) {
 		c.Request = &logv1.Request{Id: fmt.Sprint("request-", p.IntN(40)), Content: p.Uint64()}
+		if p.oneIn(3) {
+			c.Request.FirstTry = p.model.now - oneOf[int64](p.Rand, 0, 500, 3000, 5000)
+		}
 	}
 	if p.past = append(p.past, c); p.oneIn(10) {
 		return p.next()

@@ -39,12 +39,8 @@ func Restore(r io.Reader) (*State, error) {
 			return nil, fmt.Errorf("restore topic %s: %w", image.Name, err)
 		}
 	}
-	for range head.Requests {
-		image, err := readImage[logv1.RequestImage](in)
-		if err != nil {
-			return nil, err
-		}
-		s.requests.put(image)
+	if err := s.restoreRequests(head, in); err != nil {
+		return nil, err
 	}
 	return s, nil
 }

@@ -18,7 +18,7 @@ import (
 type Snapshot struct {
 	head     *logv1.StateImage
 	topics   []*Topic
-	requests []*logv1.RequestImage
+	requests []marshaler
 }
 
 // Snapshot encodes nothing, and its time does not grow with the backlog: whatever
@@ -27,7 +27,7 @@ func (s *State) Snapshot() *Snapshot {
 	sn := &Snapshot{head: &logv1.StateImage{
 		Format: s.format.Field(), ClusterId: s.clusterID, Members: s.members, Hosts: s.hosts,
 		LastLedger: s.lastLedger, LastBucket: s.lastBucket, LastRevision: s.lastRevision,
-		Topics: uint64(len(s.topics)), Requests: uint64(len(s.requests.queue)),
+		Topics: uint64(len(s.topics)),
 	}}
 	for _, q := range s.Quotas() {
 		sn.head.Quotas = append(sn.head.Quotas, &logv1.PutQuota{Scope: q.Scope, MaxPending: q.MaxPending})
@@ -35,10 +35,7 @@ func (s *State) Snapshot() *Snapshot {
 	for _, t := range s.topics {
 		sn.topics = append(sn.topics, t.share())
 	}
-	sn.requests = make([]*logv1.RequestImage, len(s.requests.queue))
-	for i, r := range s.requests.queue {
-		sn.requests[i] = r.image
-	}
+	sn.requests = s.requests.images(sn.head)
 	return sn
 }
 
@@ -161,7 +158,7 @@ func (sn *Snapshot) encode(w io.Writer, sets setEncoding) error {
 	return out.Flush()
 }
 
-func writeImage(w io.Writer, image interface{ MarshalVT() ([]byte, error) }) error {
+func writeImage(w io.Writer, image marshaler) error {
 	encoded, err := image.MarshalVT()
 	if err != nil {
 		return err

@@ -82,7 +82,7 @@ type Result struct {
 
 // New returns the state before the first entry.
 func New() *State {
-	return &State{format: format.V1, topics: map[string]*Topic{}, scopes: map[string]*scope{}, load: map[string]int{}}
+	return &State{format: format.V1, requests: &requestQueue{}, topics: map[string]*Topic{}, scopes: map[string]*scope{}, load: map[string]int{}}
 }
 
 // Topic returns nil if there is none of that full name.

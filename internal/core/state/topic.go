@@ -111,6 +111,7 @@ func (s *State) putTopic(name string, c *logv1.PutTopic) error {
 func (s *State) deleteTopic(t *Topic) {
 	s.purge(t)
 	s.leaveScopes(t)
+	s.requests.dropTopic(t)
 	delete(s.topics, t.Name)
 }
 

@@ -1368,7 +1368,9 @@ type RedriveRequest struct {
 	// If set, at most this many.
 	Max int32 `protobuf:"varint,4,opt,name=max,proto3" json:"max,omitempty"`
 	// As in ScheduleRequest. A repeat of a call that failed midway finishes it.
-	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// As in ScheduleRequest.
+	FirstTryAge   *durationpb.Duration `protobuf:"bytes,15,opt,name=first_try_age,json=firstTryAge,proto3" json:"first_try_age,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1436,6 +1438,13 @@ func (x *RedriveRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *RedriveRequest) GetFirstTryAge() *durationpb.Duration {
+	if x != nil {
+		return x.FirstTryAge
+	}
+	return nil
 }
 
 type RedriveResponse struct {
@@ -2642,14 +2651,15 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x19DeleteSubscriptionRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
 	"\fsubscription\x18\x02 \x01(\tR\fsubscription\"\x1c\n" +
-	"\x1aDeleteSubscriptionResponse\"\x8d\x01\n" +
+	"\x1aDeleteSubscriptionResponse\"\xcc\x01\n" +
 	"\x0eRedriveRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
 	"\fsubscription\x18\x02 \x01(\tR\fsubscription\x12\x10\n" +
 	"\x03ids\x18\x03 \x03(\tR\x03ids\x12\x10\n" +
 	"\x03max\x18\x04 \x01(\x05R\x03max\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestId\"-\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\x12=\n" +
+	"\rfirst_try_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\vfirstTryAge\"-\n" +
 	"\x0fRedriveResponse\x12\x1a\n" +
 	"\bmessages\x18\x01 \x01(\x03R\bmessages\"\x9f\x01\n" +
 	"\x12GetForecastRequest\x12\x14\n" +
@@ -2826,51 +2836,52 @@ var file_morrow_v1_admin_proto_depIdxs = []int32{
 	9,  // 16: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
 	40, // 17: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
 	2,  // 18: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
-	40, // 19: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
-	39, // 20: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
-	40, // 21: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
-	22, // 22: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
-	39, // 23: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
-	27, // 24: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
-	3,  // 25: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
-	4,  // 26: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
-	8,  // 27: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
-	11, // 28: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
-	13, // 29: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
-	15, // 30: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
-	16, // 31: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
-	18, // 32: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
-	20, // 33: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
-	23, // 34: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
-	24, // 35: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
-	26, // 36: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
-	29, // 37: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
-	31, // 38: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
-	33, // 39: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
-	35, // 40: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
-	37, // 41: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
-	7,  // 42: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
-	7,  // 43: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
-	10, // 44: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
-	12, // 45: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
-	14, // 46: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
-	6,  // 47: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
-	17, // 48: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
-	19, // 49: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
-	21, // 50: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
-	22, // 51: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
-	25, // 52: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
-	28, // 53: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
-	30, // 54: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
-	32, // 55: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
-	34, // 56: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
-	36, // 57: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
-	38, // 58: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
-	42, // [42:59] is the sub-list for method output_type
-	25, // [25:42] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	39, // 19: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
+	40, // 20: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
+	39, // 21: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	40, // 22: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
+	22, // 23: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
+	39, // 24: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
+	27, // 25: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
+	3,  // 26: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
+	4,  // 27: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
+	8,  // 28: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
+	11, // 29: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
+	13, // 30: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
+	15, // 31: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
+	16, // 32: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
+	18, // 33: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
+	20, // 34: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
+	23, // 35: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
+	24, // 36: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
+	26, // 37: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
+	29, // 38: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
+	31, // 39: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
+	33, // 40: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
+	35, // 41: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
+	37, // 42: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
+	7,  // 43: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
+	7,  // 44: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
+	10, // 45: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
+	12, // 46: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
+	14, // 47: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
+	6,  // 48: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
+	17, // 49: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
+	19, // 50: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
+	21, // 51: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
+	22, // 52: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
+	25, // 53: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
+	28, // 54: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
+	30, // 55: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
+	32, // 56: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
+	34, // 57: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
+	36, // 58: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
+	38, // 59: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
+	43, // [43:60] is the sub-list for method output_type
+	26, // [26:43] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_admin_proto_init() }

@@ -423,9 +423,13 @@ type ScheduleRequest struct {
 	OnConflict OnConflict    `protobuf:"varint,3,opt,name=on_conflict,json=onConflict,proto3,enum=morrow.v1.OnConflict" json:"on_conflict,omitempty"`
 	// Makes the call safe to repeat, also across a failover: a repeat gets the
 	// first answer and changes nothing, and one with other content is refused.
-	// A topic remembers it for ten minutes, or until the cluster's budget for
-	// request ids is full. At most 256 bytes.
-	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// A topic remembers it for ten minutes, or less if the cluster's budget for
+	// request ids is full and the topic is among those that use most. At most 256 bytes.
+	RequestId string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// On a repeat: how long ago the first try with this request_id began, at most,
+	// when this one arrives. If the topic may have forgotten that try, the repeat is
+	// refused with REQUEST_ID_FORGOTTEN, where it would otherwise run again. Needs format 2.
+	FirstTryAge   *durationpb.Duration `protobuf:"bytes,15,opt,name=first_try_age,json=firstTryAge,proto3" json:"first_try_age,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -486,6 +490,13 @@ func (x *ScheduleRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *ScheduleRequest) GetFirstTryAge() *durationpb.Duration {
+	if x != nil {
+		return x.FirstTryAge
+	}
+	return nil
 }
 
 type ScheduleResult struct {
@@ -1222,7 +1233,9 @@ type CancelRequest struct {
 	// A key cancels every held message that has it.
 	Keys []string `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
 	// As in ScheduleRequest.
-	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// As in ScheduleRequest.
+	FirstTryAge   *durationpb.Duration `protobuf:"bytes,15,opt,name=first_try_age,json=firstTryAge,proto3" json:"first_try_age,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1285,6 +1298,13 @@ func (x *CancelRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *CancelRequest) GetFirstTryAge() *durationpb.Duration {
+	if x != nil {
+		return x.FirstTryAge
+	}
+	return nil
+}
+
 type CancelResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each id or key, in order.
@@ -1341,7 +1361,9 @@ type RescheduleRequest struct {
 	Delay      *durationpb.Duration   `protobuf:"bytes,5,opt,name=delay,proto3" json:"delay,omitempty"`
 	DelayLevel *int32                 `protobuf:"varint,6,opt,name=delay_level,json=delayLevel,proto3,oneof" json:"delay_level,omitempty"`
 	// As in ScheduleRequest.
-	RequestId     string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// As in ScheduleRequest.
+	FirstTryAge   *durationpb.Duration `protobuf:"bytes,15,opt,name=first_try_age,json=firstTryAge,proto3" json:"first_try_age,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1423,6 +1445,13 @@ func (x *RescheduleRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *RescheduleRequest) GetFirstTryAge() *durationpb.Duration {
+	if x != nil {
+		return x.FirstTryAge
+	}
+	return nil
 }
 
 type RescheduleResponse struct {
@@ -2020,14 +2049,15 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0e\n" +
-	"\f_delay_level\"\xb1\x01\n" +
+	"\f_delay_level\"\xf0\x01\n" +
 	"\x0fScheduleRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x121\n" +
 	"\bmessages\x18\x02 \x03(\v2\x15.morrow.v1.NewMessageR\bmessages\x126\n" +
 	"\von_conflict\x18\x03 \x01(\x0e2\x15.morrow.v1.OnConflictR\n" +
 	"onConflict\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\tR\trequestId\"\x91\x01\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\x12=\n" +
+	"\rfirst_try_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\vfirstTryAge\"\x91\x01\n" +
 	"\x0eScheduleResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x129\n" +
 	"\n" +
@@ -2085,15 +2115,16 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x05lease\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"j\n" +
 	"\x0eExtendResponse\x12\x12\n" +
 	"\x04lost\x18\x01 \x03(\tR\x04lost\x12D\n" +
-	"\x10lease_expires_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0eleaseExpiresAt\"j\n" +
+	"\x10lease_expires_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0eleaseExpiresAt\"\xa9\x01\n" +
 	"\rCancelRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\x12\x12\n" +
 	"\x04keys\x18\x03 \x03(\tR\x04keys\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\tR\trequestId\"F\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\x12=\n" +
+	"\rfirst_try_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\vfirstTryAge\"F\n" +
 	"\x0eCancelResponse\x124\n" +
-	"\boutcomes\x18\x01 \x03(\x0e2\x18.morrow.v1.CancelOutcomeR\boutcomes\"\x8c\x02\n" +
+	"\boutcomes\x18\x01 \x03(\x0e2\x18.morrow.v1.CancelOutcomeR\boutcomes\"\xcb\x02\n" +
 	"\x11RescheduleRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
@@ -2104,7 +2135,8 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\vdelay_level\x18\x06 \x01(\x05H\x00R\n" +
 	"delayLevel\x88\x01\x01\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\a \x01(\tR\trequestIdB\x0e\n" +
+	"request_id\x18\a \x01(\tR\trequestId\x12=\n" +
+	"\rfirst_try_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\vfirstTryAgeB\x0e\n" +
 	"\f_delay_level\"\x97\x01\n" +
 	"\x12RescheduleResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x129\n" +
@@ -2247,57 +2279,60 @@ var file_morrow_v1_queue_proto_depIdxs = []int32{
 	33, // 2: morrow.v1.NewMessage.delay:type_name -> google.protobuf.Duration
 	5,  // 3: morrow.v1.ScheduleRequest.messages:type_name -> morrow.v1.NewMessage
 	0,  // 4: morrow.v1.ScheduleRequest.on_conflict:type_name -> morrow.v1.OnConflict
-	32, // 5: morrow.v1.ScheduleResult.deliver_at:type_name -> google.protobuf.Timestamp
-	1,  // 6: morrow.v1.ScheduleResult.outcome:type_name -> morrow.v1.ScheduleOutcome
-	7,  // 7: morrow.v1.ScheduleResponse.results:type_name -> morrow.v1.ScheduleResult
-	31, // 8: morrow.v1.Message.properties:type_name -> morrow.v1.Message.PropertiesEntry
-	32, // 9: morrow.v1.Message.deliver_at:type_name -> google.protobuf.Timestamp
-	32, // 10: morrow.v1.Message.lease_expires_at:type_name -> google.protobuf.Timestamp
-	33, // 11: morrow.v1.PollRequest.wait:type_name -> google.protobuf.Duration
-	33, // 12: morrow.v1.PollRequest.lease:type_name -> google.protobuf.Duration
-	9,  // 13: morrow.v1.PollResponse.messages:type_name -> morrow.v1.Message
-	33, // 14: morrow.v1.NackRequest.delay:type_name -> google.protobuf.Duration
-	33, // 15: morrow.v1.ExtendRequest.lease:type_name -> google.protobuf.Duration
-	32, // 16: morrow.v1.ExtendResponse.lease_expires_at:type_name -> google.protobuf.Timestamp
-	2,  // 17: morrow.v1.CancelResponse.outcomes:type_name -> morrow.v1.CancelOutcome
-	32, // 18: morrow.v1.RescheduleRequest.deliver_at:type_name -> google.protobuf.Timestamp
-	33, // 19: morrow.v1.RescheduleRequest.delay:type_name -> google.protobuf.Duration
-	32, // 20: morrow.v1.RescheduleResponse.deliver_at:type_name -> google.protobuf.Timestamp
-	3,  // 21: morrow.v1.RescheduleResponse.outcome:type_name -> morrow.v1.RescheduleOutcome
-	4,  // 22: morrow.v1.SubscriptionState.state:type_name -> morrow.v1.MessageState
-	32, // 23: morrow.v1.SubscriptionState.deliver_at:type_name -> google.protobuf.Timestamp
-	32, // 24: morrow.v1.SubscriptionState.lease_expires_at:type_name -> google.protobuf.Timestamp
-	9,  // 25: morrow.v1.GetResponse.message:type_name -> morrow.v1.Message
-	23, // 26: morrow.v1.GetResponse.subscriptions:type_name -> morrow.v1.SubscriptionState
-	32, // 27: morrow.v1.PeekRequest.from:type_name -> google.protobuf.Timestamp
-	32, // 28: morrow.v1.PeekRequest.to:type_name -> google.protobuf.Timestamp
-	9,  // 29: morrow.v1.PeekResponse.messages:type_name -> morrow.v1.Message
-	28, // 30: morrow.v1.ContainsResponse.ranges:type_name -> morrow.v1.EntryRange
-	6,  // 31: morrow.v1.QueueService.Schedule:input_type -> morrow.v1.ScheduleRequest
-	10, // 32: morrow.v1.QueueService.Poll:input_type -> morrow.v1.PollRequest
-	12, // 33: morrow.v1.QueueService.Ack:input_type -> morrow.v1.AckRequest
-	14, // 34: morrow.v1.QueueService.Nack:input_type -> morrow.v1.NackRequest
-	16, // 35: morrow.v1.QueueService.Extend:input_type -> morrow.v1.ExtendRequest
-	18, // 36: morrow.v1.QueueService.Cancel:input_type -> morrow.v1.CancelRequest
-	20, // 37: morrow.v1.QueueService.Reschedule:input_type -> morrow.v1.RescheduleRequest
-	22, // 38: morrow.v1.QueueService.Get:input_type -> morrow.v1.GetRequest
-	25, // 39: morrow.v1.QueueService.Peek:input_type -> morrow.v1.PeekRequest
-	27, // 40: morrow.v1.QueueService.Contains:input_type -> morrow.v1.ContainsRequest
-	8,  // 41: morrow.v1.QueueService.Schedule:output_type -> morrow.v1.ScheduleResponse
-	11, // 42: morrow.v1.QueueService.Poll:output_type -> morrow.v1.PollResponse
-	13, // 43: morrow.v1.QueueService.Ack:output_type -> morrow.v1.AckResponse
-	15, // 44: morrow.v1.QueueService.Nack:output_type -> morrow.v1.NackResponse
-	17, // 45: morrow.v1.QueueService.Extend:output_type -> morrow.v1.ExtendResponse
-	19, // 46: morrow.v1.QueueService.Cancel:output_type -> morrow.v1.CancelResponse
-	21, // 47: morrow.v1.QueueService.Reschedule:output_type -> morrow.v1.RescheduleResponse
-	24, // 48: morrow.v1.QueueService.Get:output_type -> morrow.v1.GetResponse
-	26, // 49: morrow.v1.QueueService.Peek:output_type -> morrow.v1.PeekResponse
-	29, // 50: morrow.v1.QueueService.Contains:output_type -> morrow.v1.ContainsResponse
-	41, // [41:51] is the sub-list for method output_type
-	31, // [31:41] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	33, // 5: morrow.v1.ScheduleRequest.first_try_age:type_name -> google.protobuf.Duration
+	32, // 6: morrow.v1.ScheduleResult.deliver_at:type_name -> google.protobuf.Timestamp
+	1,  // 7: morrow.v1.ScheduleResult.outcome:type_name -> morrow.v1.ScheduleOutcome
+	7,  // 8: morrow.v1.ScheduleResponse.results:type_name -> morrow.v1.ScheduleResult
+	31, // 9: morrow.v1.Message.properties:type_name -> morrow.v1.Message.PropertiesEntry
+	32, // 10: morrow.v1.Message.deliver_at:type_name -> google.protobuf.Timestamp
+	32, // 11: morrow.v1.Message.lease_expires_at:type_name -> google.protobuf.Timestamp
+	33, // 12: morrow.v1.PollRequest.wait:type_name -> google.protobuf.Duration
+	33, // 13: morrow.v1.PollRequest.lease:type_name -> google.protobuf.Duration
+	9,  // 14: morrow.v1.PollResponse.messages:type_name -> morrow.v1.Message
+	33, // 15: morrow.v1.NackRequest.delay:type_name -> google.protobuf.Duration
+	33, // 16: morrow.v1.ExtendRequest.lease:type_name -> google.protobuf.Duration
+	32, // 17: morrow.v1.ExtendResponse.lease_expires_at:type_name -> google.protobuf.Timestamp
+	33, // 18: morrow.v1.CancelRequest.first_try_age:type_name -> google.protobuf.Duration
+	2,  // 19: morrow.v1.CancelResponse.outcomes:type_name -> morrow.v1.CancelOutcome
+	32, // 20: morrow.v1.RescheduleRequest.deliver_at:type_name -> google.protobuf.Timestamp
+	33, // 21: morrow.v1.RescheduleRequest.delay:type_name -> google.protobuf.Duration
+	33, // 22: morrow.v1.RescheduleRequest.first_try_age:type_name -> google.protobuf.Duration
+	32, // 23: morrow.v1.RescheduleResponse.deliver_at:type_name -> google.protobuf.Timestamp
+	3,  // 24: morrow.v1.RescheduleResponse.outcome:type_name -> morrow.v1.RescheduleOutcome
+	4,  // 25: morrow.v1.SubscriptionState.state:type_name -> morrow.v1.MessageState
+	32, // 26: morrow.v1.SubscriptionState.deliver_at:type_name -> google.protobuf.Timestamp
+	32, // 27: morrow.v1.SubscriptionState.lease_expires_at:type_name -> google.protobuf.Timestamp
+	9,  // 28: morrow.v1.GetResponse.message:type_name -> morrow.v1.Message
+	23, // 29: morrow.v1.GetResponse.subscriptions:type_name -> morrow.v1.SubscriptionState
+	32, // 30: morrow.v1.PeekRequest.from:type_name -> google.protobuf.Timestamp
+	32, // 31: morrow.v1.PeekRequest.to:type_name -> google.protobuf.Timestamp
+	9,  // 32: morrow.v1.PeekResponse.messages:type_name -> morrow.v1.Message
+	28, // 33: morrow.v1.ContainsResponse.ranges:type_name -> morrow.v1.EntryRange
+	6,  // 34: morrow.v1.QueueService.Schedule:input_type -> morrow.v1.ScheduleRequest
+	10, // 35: morrow.v1.QueueService.Poll:input_type -> morrow.v1.PollRequest
+	12, // 36: morrow.v1.QueueService.Ack:input_type -> morrow.v1.AckRequest
+	14, // 37: morrow.v1.QueueService.Nack:input_type -> morrow.v1.NackRequest
+	16, // 38: morrow.v1.QueueService.Extend:input_type -> morrow.v1.ExtendRequest
+	18, // 39: morrow.v1.QueueService.Cancel:input_type -> morrow.v1.CancelRequest
+	20, // 40: morrow.v1.QueueService.Reschedule:input_type -> morrow.v1.RescheduleRequest
+	22, // 41: morrow.v1.QueueService.Get:input_type -> morrow.v1.GetRequest
+	25, // 42: morrow.v1.QueueService.Peek:input_type -> morrow.v1.PeekRequest
+	27, // 43: morrow.v1.QueueService.Contains:input_type -> morrow.v1.ContainsRequest
+	8,  // 44: morrow.v1.QueueService.Schedule:output_type -> morrow.v1.ScheduleResponse
+	11, // 45: morrow.v1.QueueService.Poll:output_type -> morrow.v1.PollResponse
+	13, // 46: morrow.v1.QueueService.Ack:output_type -> morrow.v1.AckResponse
+	15, // 47: morrow.v1.QueueService.Nack:output_type -> morrow.v1.NackResponse
+	17, // 48: morrow.v1.QueueService.Extend:output_type -> morrow.v1.ExtendResponse
+	19, // 49: morrow.v1.QueueService.Cancel:output_type -> morrow.v1.CancelResponse
+	21, // 50: morrow.v1.QueueService.Reschedule:output_type -> morrow.v1.RescheduleResponse
+	24, // 51: morrow.v1.QueueService.Get:output_type -> morrow.v1.GetResponse
+	26, // 52: morrow.v1.QueueService.Peek:output_type -> morrow.v1.PeekResponse
+	29, // 53: morrow.v1.QueueService.Contains:output_type -> morrow.v1.ContainsResponse
+	44, // [44:54] is the sub-list for method output_type
+	34, // [34:44] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_queue_proto_init() }

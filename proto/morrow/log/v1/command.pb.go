@@ -660,7 +660,9 @@ type Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// A hash of what the caller asked for.
-	Content       uint64 `protobuf:"fixed64,2,opt,name=content,proto3" json:"content,omitempty"`
+	Content uint64 `protobuf:"fixed64,2,opt,name=content,proto3" json:"content,omitempty"`
+	// On a repeat, from format 2 on: no earlier try can have been applied before this time.
+	FirstTry      int64 `protobuf:"varint,3,opt,name=first_try,json=firstTry,proto3" json:"first_try,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -705,6 +707,13 @@ func (x *Request) GetId() string {
 func (x *Request) GetContent() uint64 {
 	if x != nil {
 		return x.Content
+	}
+	return 0
+}
+
+func (x *Request) GetFirstTry() int64 {
+	if x != nil {
+		return x.FirstTry
 	}
 	return 0
 }
@@ -2520,10 +2529,11 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"put_member\x183 \x01(\v2\x15.morrow.log.v1.MemberH\x00R\tputMember\x12B\n" +
 	"\rremove_member\x184 \x01(\v2\x1b.morrow.log.v1.RemoveMemberH\x00R\fremoveMember\x12E\n" +
 	"\x0eupgrade_format\x185 \x01(\v2\x1c.morrow.log.v1.UpgradeFormatH\x00R\rupgradeFormatB\x04\n" +
-	"\x02op\"3\n" +
+	"\x02op\"P\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\acontent\x18\x02 \x01(\x06R\acontent\"2\n" +
+	"\acontent\x18\x02 \x01(\x06R\acontent\x12\x1b\n" +
+	"\tfirst_try\x18\x03 \x01(\x03R\bfirstTry\"2\n" +
 	"\x02ID\x12\x16\n" +
 	"\x06ledger\x18\x01 \x01(\x04R\x06ledger\x12\x14\n" +
 	"\x05entry\x18\x02 \x01(\rR\x05entry\"y\n" +

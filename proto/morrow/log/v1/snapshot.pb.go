@@ -22,8 +22,8 @@ const (
 )
 
 // The state in a snapshot is a StateImage, then its TopicImages, then its
-// RequestImages, each preceded by its size as a varint. Sets are in the portable
-// format of 64-bit Roaring bitmaps.
+// RequestImages (format 1) or RequestLogImages, each preceded by its size as a
+// varint. Sets are in the portable format of 64-bit Roaring bitmaps.
 type StateImage struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
@@ -37,9 +37,13 @@ type StateImage struct {
 	Topics       uint64 `protobuf:"varint,8,opt,name=topics,proto3" json:"topics,omitempty"`
 	Requests     uint64 `protobuf:"varint,9,opt,name=requests,proto3" json:"requests,omitempty"`
 	// The format in use. Format 1 leaves it out.
-	Format        uint32 `protobuf:"varint,10,opt,name=format,proto3" json:"format,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Format uint32 `protobuf:"varint,10,opt,name=format,proto3" json:"format,omitempty"`
+	// From format 2 on: the time of the newest request id that was forgotten for its
+	// age, and the time before which they were last dropped.
+	RequestsForgotten int64 `protobuf:"varint,11,opt,name=requests_forgotten,json=requestsForgotten,proto3" json:"requests_forgotten,omitempty"`
+	RequestsCutoff    int64 `protobuf:"varint,12,opt,name=requests_cutoff,json=requestsCutoff,proto3" json:"requests_cutoff,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *StateImage) Reset() {
@@ -138,6 +142,20 @@ func (x *StateImage) GetRequests() uint64 {
 func (x *StateImage) GetFormat() uint32 {
 	if x != nil {
 		return x.Format
+	}
+	return 0
+}
+
+func (x *StateImage) GetRequestsForgotten() int64 {
+	if x != nil {
+		return x.RequestsForgotten
+	}
+	return 0
+}
+
+func (x *StateImage) GetRequestsCutoff() int64 {
+	if x != nil {
+		return x.RequestsCutoff
 	}
 	return 0
 }
@@ -898,11 +916,75 @@ func (x *RequestImage) GetAnswer() []byte {
 	return nil
 }
 
+// RequestLogImage is one topic's request ids.
+type RequestLogImage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The topic's name. It may have been deleted.
+	Topic string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	// The time of the newest id that was forgotten early.
+	Forgotten int64 `protobuf:"varint,2,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// Oldest first, as requestlog.go of package state draws them.
+	Entries       []byte `protobuf:"bytes,3,opt,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RequestLogImage) Reset() {
+	*x = RequestLogImage{}
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RequestLogImage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RequestLogImage) ProtoMessage() {}
+
+func (x *RequestLogImage) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RequestLogImage.ProtoReflect.Descriptor instead.
+func (*RequestLogImage) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *RequestLogImage) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *RequestLogImage) GetForgotten() int64 {
+	if x != nil {
+		return x.Forgotten
+	}
+	return 0
+}
+
+func (x *RequestLogImage) GetEntries() []byte {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
 var File_morrow_log_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmorrow/log/v1/snapshot.proto\x12\rmorrow.log.v1\x1a\x1bmorrow/log/v1/command.proto\x1a\x1cmorrow/log/v1/settings.proto\"\xd6\x02\n" +
+	"\x1cmorrow/log/v1/snapshot.proto\x12\rmorrow.log.v1\x1a\x1bmorrow/log/v1/command.proto\x1a\x1cmorrow/log/v1/settings.proto\"\xae\x03\n" +
 	"\n" +
 	"StateImage\x12\x1d\n" +
 	"\n" +
@@ -918,7 +1000,9 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x06topics\x18\b \x01(\x04R\x06topics\x12\x1a\n" +
 	"\brequests\x18\t \x01(\x04R\brequests\x12\x16\n" +
 	"\x06format\x18\n" +
-	" \x01(\rR\x06format\"\xbd\x04\n" +
+	" \x01(\rR\x06format\x12-\n" +
+	"\x12requests_forgotten\x18\v \x01(\x03R\x11requestsForgotten\x12'\n" +
+	"\x0frequests_cutoff\x18\f \x01(\x03R\x0erequestsCutoff\"\xbd\x04\n" +
 	"\n" +
 	"TopicImage\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
@@ -993,7 +1077,11 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
 	"\acontent\x18\x03 \x01(\x06R\acontent\x12\x0e\n" +
 	"\x02at\x18\x04 \x01(\x03R\x02at\x12\x16\n" +
-	"\x06answer\x18\x05 \x01(\fR\x06answerB;Z9github.com/morrow/morrow/proto/morrow/log/v1;logv1b\x06proto3"
+	"\x06answer\x18\x05 \x01(\fR\x06answer\"_\n" +
+	"\x0fRequestLogImage\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tforgotten\x18\x02 \x01(\x03R\tforgotten\x12\x18\n" +
+	"\aentries\x18\x03 \x01(\fR\aentriesB;Z9github.com/morrow/morrow/proto/morrow/log/v1;logv1b\x06proto3"
 
 var (
 	file_morrow_log_v1_snapshot_proto_rawDescOnce sync.Once
@@ -1007,7 +1095,7 @@ func file_morrow_log_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_morrow_log_v1_snapshot_proto_rawDescData
 }
 
-var file_morrow_log_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_morrow_log_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_morrow_log_v1_snapshot_proto_goTypes = []any{
 	(*StateImage)(nil),           // 0: morrow.log.v1.StateImage
 	(*TopicImage)(nil),           // 1: morrow.log.v1.TopicImage
@@ -1018,26 +1106,27 @@ var file_morrow_log_v1_snapshot_proto_goTypes = []any{
 	(*LaneImage)(nil),            // 6: morrow.log.v1.LaneImage
 	(*AckedImage)(nil),           // 7: morrow.log.v1.AckedImage
 	(*RequestImage)(nil),         // 8: morrow.log.v1.RequestImage
-	(*Member)(nil),               // 9: morrow.log.v1.Member
-	(*PutQuota)(nil),             // 10: morrow.log.v1.PutQuota
-	(*TopicSettings)(nil),        // 11: morrow.log.v1.TopicSettings
-	(*ID)(nil),                   // 12: morrow.log.v1.ID
-	(*SubscriptionSettings)(nil), // 13: morrow.log.v1.SubscriptionSettings
+	(*RequestLogImage)(nil),      // 9: morrow.log.v1.RequestLogImage
+	(*Member)(nil),               // 10: morrow.log.v1.Member
+	(*PutQuota)(nil),             // 11: morrow.log.v1.PutQuota
+	(*TopicSettings)(nil),        // 12: morrow.log.v1.TopicSettings
+	(*ID)(nil),                   // 13: morrow.log.v1.ID
+	(*SubscriptionSettings)(nil), // 14: morrow.log.v1.SubscriptionSettings
 }
 var file_morrow_log_v1_snapshot_proto_depIdxs = []int32{
-	9,  // 0: morrow.log.v1.StateImage.members:type_name -> morrow.log.v1.Member
-	10, // 1: morrow.log.v1.StateImage.quotas:type_name -> morrow.log.v1.PutQuota
-	11, // 2: morrow.log.v1.TopicImage.settings:type_name -> morrow.log.v1.TopicSettings
-	12, // 3: morrow.log.v1.TopicImage.next_id:type_name -> morrow.log.v1.ID
+	10, // 0: morrow.log.v1.StateImage.members:type_name -> morrow.log.v1.Member
+	11, // 1: morrow.log.v1.StateImage.quotas:type_name -> morrow.log.v1.PutQuota
+	12, // 2: morrow.log.v1.TopicImage.settings:type_name -> morrow.log.v1.TopicSettings
+	13, // 3: morrow.log.v1.TopicImage.next_id:type_name -> morrow.log.v1.ID
 	2,  // 4: morrow.log.v1.TopicImage.waiting_ids:type_name -> morrow.log.v1.LedgerEntries
 	3,  // 5: morrow.log.v1.TopicImage.buckets:type_name -> morrow.log.v1.BucketImage
 	4,  // 6: morrow.log.v1.TopicImage.subscriptions:type_name -> morrow.log.v1.SubscriptionImage
-	13, // 7: morrow.log.v1.SubscriptionImage.settings:type_name -> morrow.log.v1.SubscriptionSettings
+	14, // 7: morrow.log.v1.SubscriptionImage.settings:type_name -> morrow.log.v1.SubscriptionSettings
 	2,  // 8: morrow.log.v1.SubscriptionImage.owed_ids:type_name -> morrow.log.v1.LedgerEntries
 	5,  // 9: morrow.log.v1.SubscriptionImage.leases:type_name -> morrow.log.v1.LeaseImage
 	6,  // 10: morrow.log.v1.SubscriptionImage.lanes:type_name -> morrow.log.v1.LaneImage
 	7,  // 11: morrow.log.v1.SubscriptionImage.acked:type_name -> morrow.log.v1.AckedImage
-	12, // 12: morrow.log.v1.LeaseImage.id:type_name -> morrow.log.v1.ID
+	13, // 12: morrow.log.v1.LeaseImage.id:type_name -> morrow.log.v1.ID
 	13, // [13:13] is the sub-list for method output_type
 	13, // [13:13] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
@@ -1058,7 +1147,7 @@ func file_morrow_log_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_log_v1_snapshot_proto_rawDesc), len(file_morrow_log_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
