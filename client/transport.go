@@ -17,6 +17,8 @@ const (
 	pingTimeout = 3 * time.Second
 	// Less than a node's, so that it never closes a connection under a call.
 	idleTimeout = time.Minute
+	// A proxy that speaks only HTTP/1 needs a connection for each open call.
+	maxIdleHTTP1 = 256
 )
 
 // attempt is one try of a call on one node. It reaches the transport in the context.
@@ -30,21 +32,24 @@ type attempt struct {
 type attemptKey struct{}
 
 func (a *attempt) in(ctx context.Context) context.Context {
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) }}
-	return context.WithValue(httptrace.WithClientTrace(ctx, trace), attemptKey{}, a)
+	return context.WithValue(ctx, attemptKey{}, a)
 }
 
 // transport sends each request to its attempt's node, and follows no redirect.
 type transport struct {
 	http          *http.Transport
 	scheme, token string
+	dialGates     map[string]*dialGate // by address
 
 	mu    sync.Mutex
 	conns map[*conn]struct{} // nil once closed
 }
 
 func newTransport(config Config) *transport {
-	t := &transport{scheme: "http", token: config.Token, conns: map[*conn]struct{}{}}
+	t := &transport{scheme: "http", token: config.Token, dialGates: map[string]*dialGate{}, conns: map[*conn]struct{}{}}
+	for _, address := range config.Addresses {
+		t.dialGates[address] = newDialGate()
+	}
 	var protocols http.Protocols
 	if config.TLS == nil {
 		protocols.SetUnencryptedHTTP2(true)
@@ -59,6 +64,7 @@ func newTransport(config Config) *transport {
 		TLSClientConfig:     config.TLS.Clone(),
 		TLSHandshakeTimeout: dialTimeout,
 		IdleConnTimeout:     idleTimeout,
+		MaxIdleConnsPerHost: maxIdleHTTP1,
 		DisableCompression:  true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
 	}
@@ -67,12 +73,32 @@ func newTransport(config Config) *transport {
 
 func (t *transport) Do(request *http.Request) (*http.Response, error) {
 	a := request.Context().Value(attemptKey{}).(*attempt)
-	request = request.Clone(request.Context())
+	a.status = 0
+	ctx, gate := request.Context(), t.dialGates[a.address]
+	if err := gate.enter(ctx); err != nil {
+		if request.Body != nil {
+			request.Body.Close()
+		}
+		return nil, err
+	}
+	var inGate atomic.Bool
+	inGate.Store(true)
+	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
+		if a.connected.Store(true); inGate.Swap(false) {
+			gate.leave()
+		}
+	}}))
 	request.URL.Scheme, request.URL.Host, request.Host = t.scheme, a.address, ""
 	if t.token != "" {
 		request.Header.Set("Authorization", "Bearer "+t.token)
 	}
 	response, err := t.http.RoundTrip(request)
+	if inGate.Swap(false) {
+		if err != nil && ctx.Err() == nil {
+			gate.fail(err)
+		}
+		gate.leave()
+	}
 	if err == nil {
 		a.status, a.leader = response.StatusCode, response.Header.Get(leaderHeader)
 	}
