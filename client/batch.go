@@ -108,7 +108,7 @@ func (p *Producer) sendPart(ctx context.Context, b *batch, part []int) error {
 			}
 			continue
 		}
-		full := errors.Is(err, ErrQuotaExceeded)
+		full := errors.Is(err, ErrQuotaExceeded) && !errors.Is(err, ErrOutcomeUnknown)
 		if len(part) > 1 && (full || mayBlameAMessage(err)) {
 			break
 		}

@@ -5,15 +5,13 @@ import (
 	"fmt"
 	"strings"
 
-	"connectrpc.com/connect"
-
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 // mayBlameAMessage reports whether a refused Schedule might pass without some of its messages.
 func mayBlameAMessage(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && e.Field != "topic" &&
+	return ok && !e.unknown && e.Field != "topic" &&
 		(e.Is(ErrInvalidArgument) || e.Is(ErrFailedPrecondition) || e.Reason == morrowv1.Reason_REASON_REQUEST_TOO_LARGE)
 }
 
@@ -29,10 +27,5 @@ func blamedMessage(err error, count int) (index int, own error) {
 		return 0, nil
 	}
 	renumber := func(text string) string { return strings.Replace(text, fmt.Sprintf(name, index), "messages[0]", 1) }
-	alone := *e
-	alone.Field, alone.cause = renumber(e.Field), connect.NewError(e.cause.Code(), errors.New(renumber(e.cause.Message())))
-	if detail, err := connect.NewErrorDetail(&morrowv1.Refusal{Reason: alone.Reason, Field: alone.Field}); err == nil {
-		alone.cause.AddDetail(detail)
-	}
-	return index, &alone
+	return index, refused(e.cause.Code(), e.Reason, renumber(e.Field), renumber(e.cause.Message()))
 }

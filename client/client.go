@@ -53,6 +53,8 @@ type Client struct {
 	patience  time.Duration
 	log       *slog.Logger
 
+	repeatLimit, trustedWindow time.Duration
+
 	open  context.Context
 	close context.CancelFunc
 }
@@ -67,6 +69,8 @@ func New(config Config) (*Client, error) {
 		route:     route{addresses: slices.Clone(config.Addresses), silent: map[int]time.Time{}},
 		patience:  cmp.Or(config.Patience, defaultPatience),
 		log:       cmp.Or(config.Logger, slog.Default()),
+
+		repeatLimit: repeatLimit, trustedWindow: trustedWindow,
 	}
 	c.open, c.close = context.WithCancel(context.Background())
 	options := connect.WithClientOptions(
@@ -100,7 +104,8 @@ func (c Config) check() error {
 // Queue returns every call of the QueueService, with failover and retries.
 //
 // A call that takes a request id and has none is given one; the caller's request is
-// not changed. A Nack that had to be repeated, and then finds deliveries over, cannot
+// not changed. Its repeats state first_try_age, and end in [ErrOutcomeUnknown] if the
+// cluster may have forgotten the id. A Nack that had to be repeated, and then finds deliveries over, cannot
 // tell whether it ended them itself: it returns [ErrOutcomeUnknown].
 func (c *Client) Queue() morrowv1connect.QueueServiceClient { return c.queue }
 

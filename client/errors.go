@@ -36,6 +36,7 @@ var (
 	// the context's error if that ended first.
 	ErrUnreachable = errors.New("no node can be reached")
 	// ErrOutcomeUnknown comes with the error of a change that may have been made all the same.
+	// Check for it first: the error's code and reason are then those of the last try alone.
 	ErrOutcomeUnknown = errors.New("the outcome is unknown")
 	// ErrClosed means that the Client or Producer was closed.
 	ErrClosed = errors.New("the client or producer is closed")
@@ -67,8 +68,21 @@ func newError(err error) *Error {
 	return e
 }
 
+// refusal is false for an error of a proxy or a connection, whatever its code.
+func (e *Error) refusal() bool { return e.Reason != morrowv1.Reason_REASON_UNSPECIFIED }
+
+// refused makes an error as a node would.
+func refused(code connect.Code, reason morrowv1.Reason, field, message string) *Error {
+	e := &Error{Reason: reason, Field: field, cause: connect.NewError(code, errors.New(message))}
+	if detail, err := connect.NewErrorDetail(&morrowv1.Refusal{Reason: reason, Field: field}); err == nil {
+		e.cause.AddDetail(detail)
+	}
+	return e
+}
+
 func (e *Error) Error() string {
-	if e.unknown && e.Reason != morrowv1.Reason_REASON_LEADERSHIP_LOST { // that one says so itself
+	saysSo := e.Reason == morrowv1.Reason_REASON_LEADERSHIP_LOST || e.Reason == morrowv1.Reason_REASON_REQUEST_ID_FORGOTTEN
+	if e.unknown && !saysSo {
 		return e.cause.Error() + " (the call may have taken effect)"
 	}
 	return e.cause.Error()

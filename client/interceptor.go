@@ -2,14 +2,12 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -24,19 +22,29 @@ func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
 		message, began := withRequestID(request.Any().(proto.Message)), time.Now()
 		k := call{client: i.client, effect: effectOf(message)}
-		err = k.run(ctx, func(ctx context.Context) (err error) {
-			sent := message
-			if poll, ok := message.(*morrowv1.PollRequest); ok && k.failures > 0 && poll.GetWait().AsDuration() > 0 {
-				poll = proto.CloneOf(poll)
-				poll.Wait = durationpb.New(max(poll.Wait.AsDuration()-time.Since(began), 0))
-				sent = poll
-			}
+		send := func(ctx context.Context, sent proto.Message) (err error) {
 			request.Header().Del("Connect-Timeout-Ms") // each attempt states the time that is left
 			response, err = next(ctx, replaced{request, sent})
 			return err
+		}
+		once, hasID := message.(repeatable)
+		if hasID && once.GetFirstTryAge() != nil {
+			k.unknownSince = began.Add(-once.GetFirstTryAge().AsDuration())
+		}
+		repeats := repeater{limit: i.client.repeatLimit, trusted: i.client.trustedWindow, send: send}
+		err = k.run(ctx, func(ctx context.Context) error {
+			if hasID && k.outcomeUnknown() {
+				return repeats.try(ctx, once, k.unknownSince)
+			}
+			if poll, ok := message.(*morrowv1.PollRequest); ok && k.failures > 0 && poll.GetWait().AsDuration() > 0 {
+				poll = proto.CloneOf(poll)
+				poll.Wait = durationpb.New(max(poll.Wait.AsDuration()-time.Since(began), 0))
+				return send(ctx, poll)
+			}
+			return send(ctx, message)
 		})
-		if k.inDoubt() {
-			return afterDoubt(message, response, err)
+		if k.outcomeUnknown() {
+			return afterLostAnswer(message, response, err)
 		}
 		return response, err
 	}
@@ -49,22 +57,6 @@ type replaced struct {
 }
 
 func (r replaced) Any() any { return r.message }
-
-// withRequestID returns a shallow copy with an id, if the request takes one and has none.
-func withRequestID(request proto.Message) proto.Message {
-	if r, ok := request.(interface{ GetRequestId() string }); !ok || r.GetRequestId() != "" {
-		return request
-	}
-	original := request.ProtoReflect()
-	filled := original.New()
-	original.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		filled.Set(field, value)
-		return true
-	})
-	filled.SetUnknown(original.GetUnknown())
-	filled.Set(filled.Descriptor().Fields().ByName("request_id"), protoreflect.ValueOfString(rand.Text()))
-	return filled.Interface()
-}
 
 func effectOf(request proto.Message) effect {
 	switch request.(type) {
@@ -79,9 +71,10 @@ func effectOf(request proto.Message) effect {
 	}
 }
 
-// afterDoubt corrects the answer to a repeat that may have met its own first attempt's work.
-func afterDoubt(request proto.Message, response connect.AnyResponse, err error) (connect.AnyResponse, error) {
-	gone := errors.Is(err, ErrNotFound)
+// afterLostAnswer corrects the answer to a repeat that may have met its own first attempt's work.
+func afterLostAnswer(request proto.Message, response connect.AnyResponse, err error) (connect.AnyResponse, error) {
+	e, failed := errors.AsType[*Error](err)
+	gone := failed && e.refusal() && e.Is(ErrNotFound)
 	switch request.(type) {
 	case *morrowv1.DeleteTopicRequest:
 		if gone {

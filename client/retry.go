@@ -18,7 +18,7 @@ import (
 const (
 	firstPause = 20 * time.Millisecond
 	lastPause  = time.Second
-	// A cluster remembers request ids and acks for ten minutes. A later repeat could double a message.
+	// A cluster remembers request ids and acks for ten minutes at most.
 	repeatWindow = 9 * time.Minute
 )
 
@@ -37,15 +37,15 @@ type call struct {
 	client *Client
 	effect effect
 
-	failures    int
-	firstFailed time.Time
-	doubtSince  time.Time // the start of the first attempt that may have made the change
-	last        *Error    // of the node that said most: an answer counts for more than silence
-	answered    bool
-	untrusted   int // the latest attempts in a row that met a certificate which does not verify
+	failures     int
+	firstFailed  time.Time
+	unknownSince time.Time // the start of the first attempt that may have made the change
+	last         *Error    // of the node that said most: an answer counts for more than silence
+	answered     bool
+	untrusted    int // the latest attempts in a row that met a certificate which does not verify
 }
 
-func (k *call) inDoubt() bool { return !k.doubtSince.IsZero() }
+func (k *call) outcomeUnknown() bool { return !k.unknownSince.IsZero() }
 
 // run repeats try until it succeeds or is refused, or no time is left. Its error is an *Error.
 func (k *call) run(ctx context.Context, try func(context.Context) error) error {
@@ -60,13 +60,12 @@ func (k *call) run(ctx context.Context, try func(context.Context) error) error {
 		}
 		failure := newError(err)
 		if !k.interrupted(ctx) && !passing(a, failure) {
-			// A refusal of the content answers for earlier attempts too. One of the caller does not.
-			failure.unknown = k.inDoubt() && (failure.Is(ErrUnauthenticated) || failure.Is(ErrPermissionDenied)) ||
-				k.effect != reads && failure.cause.Code() == connect.CodeInternal
+			// Only a node's refusal shows that an attempt did nothing, and it speaks for no earlier one.
+			failure.unknown = k.outcomeUnknown() || k.effect != reads && a.connected.Load() && !failure.refusal()
 			return failure
 		}
-		if k.effect != reads && !k.inDoubt() && mayHaveRun(a, failure) {
-			k.doubtSince = began
+		if k.effect != reads && !k.outcomeUnknown() && mayHaveRun(a, failure) {
+			k.unknownSince = began
 		}
 		if k.interrupted(ctx) {
 			break
@@ -132,7 +131,7 @@ func (k *call) pause(ctx context.Context, failure *Error) (over bool) {
 	if k.untrusted >= nodes || k.failures >= nodes && c.patience > 0 && time.Since(k.firstFailed) >= c.patience {
 		return true
 	}
-	if k.inDoubt() && k.effect == changesOnce {
+	if k.outcomeUnknown() && k.effect == changesOnce {
 		return true
 	}
 	select {
@@ -140,7 +139,7 @@ func (k *call) pause(ctx context.Context, failure *Error) (over bool) {
 	case <-ctx.Done():
 	case <-c.open.Done():
 	}
-	return k.inDoubt() && time.Since(k.doubtSince) > repeatWindow
+	return k.outcomeUnknown() && time.Since(k.unknownSince) > repeatWindow
 }
 
 // backoff is spread out, so that clients that failed together do not return together.
@@ -154,7 +153,7 @@ func (k *call) giveUp(code connect.Code, why error) error {
 	var trouble error
 	switch {
 	case k.answered && why == nil && connect.IsWireError(k.last.cause):
-		k.last.unknown = k.inDoubt()
+		k.last.unknown = k.outcomeUnknown()
 		return k.last
 	case k.answered:
 		trouble = errors.New(k.last.cause.Message())
@@ -166,5 +165,5 @@ func (k *call) giveUp(code connect.Code, why error) error {
 	} else if trouble != nil {
 		why = fmt.Errorf("%w: %w", why, trouble)
 	}
-	return &Error{cause: connect.NewError(code, why), unknown: k.inDoubt()}
+	return &Error{cause: connect.NewError(code, why), unknown: k.outcomeUnknown()}
 }

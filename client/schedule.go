@@ -16,8 +16,9 @@ type ScheduleOptions struct {
 	// Replace puts a message in the place of the waiting one with its key. Otherwise
 	// that one stays, and the outcome is Duplicate.
 	Replace bool
-	// RequestID makes it safe for the caller to repeat the call within ten minutes,
-	// after [ErrOutcomeUnknown] or a crash. The client's own repeats are safe without it.
+	// RequestID lets the caller repeat the call after [ErrOutcomeUnknown] or a crash, for as
+	// long as the cluster remembers it: ten minutes, or less on the busiest topics. The
+	// client's own repeats are safe without it.
 	RequestID string
 }
 

@@ -45,6 +45,8 @@ func exitStatus(err error) int {
 	switch code := connect.CodeOf(err); {
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
+	case errors.Is(err, client.ErrOutcomeUnknown) && code != connect.CodeAborted:
+		return exitUnavailable // the last try's refusal would claim that nothing was changed
 	case badFile, code == connect.CodeInvalidArgument:
 		return exitInvalid
 	case code == connect.CodeNotFound:

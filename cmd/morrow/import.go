@@ -91,7 +91,7 @@ func (c *importCommand) Run(s *session) error {
 func (c *importCommand) prepare(s *session) (job *importer.Import, err error) {
 	job = &importer.Import{
 		Queue: s.queue, Admin: s.admin, Timeout: s.timeout, Source: c.File, StateDir: c.StateDir, Now: time.Now,
-		Replace: c.Replace, Again: c.Again, InDoubt: c.InDoubt, NoQuotaCheck: c.NoQuotaCheck,
+		Replace: c.Replace, Again: c.Again, IfUnknown: c.InDoubt, NoQuotaCheck: c.NoQuotaCheck,
 	}
 	if job.Topic, err = names.Topic(c.Topic); err != nil {
 		return nil, misuse("the topic %q is not valid: %w", c.Topic, err)

@@ -35,7 +35,7 @@ func (s *Set) collectNode(out samples) {
 	var window int64
 	store.View(func(st *state.State) { topics, window = st.TopicCount(), st.RequestWindow() })
 	out.gauge("morrow_topics", "Topics that exist.", float64(topics))
-	out.gauge("morrow_request_id_window_seconds", "How long request ids are really remembered.", float64(window)/1000)
+	out.gauge("morrow_request_id_window_seconds", "How long request ids are really remembered, on the topic that keeps them least long.", float64(window)/1000)
 	for _, n := range s.sources.Cluster.Describe(term).Nodes {
 		member := out.with("node", n.Id)
 		member.flag("morrow_member_healthy", "Whether the member answers the leader's probes.", n.Healthy)

@@ -20,6 +20,7 @@ const (
 	V1 Version = 1
 
 	// V2 makes the format in use part of the state.
+	// It keeps request ids as hashes, by topic, and refuses a repeat that it may have forgotten.
 	V2 Version = 2
 
 	// Latest is the newest format that this release reads and writes.

@@ -2,15 +2,15 @@ package importer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
 
-	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/morrow/morrow/client"
 	"github.com/morrow/morrow/cmd/morrow/internal/timerfile"
-	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -46,8 +46,8 @@ type Import struct {
 	Replace  bool
 	// Again disregards earlier runs.
 	Again bool
-	// InDoubt is "send" or "skip": what to do with a batch that may or may not have arrived.
-	InDoubt string
+	// IfUnknown is "send" or "skip": what to do with a batch that may or may not have arrived.
+	IfUnknown string
 	// NoQuotaCheck leaves it to the cluster to refuse the batch that does not fit.
 	NoQuotaCheck bool
 	Now          func() time.Time
@@ -79,7 +79,7 @@ func (i *Import) DryRun(file *Checked) (Result, error) {
 }
 
 // Run schedules the rows that no earlier run has, in order. When ctx ends it
-// finishes the batch under way, so that none is left in doubt.
+// finishes the batch under way, so that none is left unanswered.
 func (i *Import) Run(ctx context.Context, file *Checked) (result Result, err error) {
 	lock, err := i.lock(file)
 	if err != nil {
@@ -129,30 +129,20 @@ func (i *Import) deliver(ctx context.Context, j *journal, batch []timerfile.Row,
 		row.Message.DeliverAt, row.Message.Delay = timestamppb.New(row.Due(j.Start)), nil
 		request.Messages = append(request.Messages, row.Message)
 	}
-	inDoubt := !j.SentAt.IsZero()
-	if inDoubt {
-		switch skip, err := i.settleDoubt(ctx, j, batch); {
-		case err != nil:
-			return err
-		case skip:
-			j.Done, j.SentAt = j.Done+int64(len(batch)), time.Time{}
-			result.Earlier += int64(len(batch))
-			return nil
-		}
+	var response *morrowv1.ScheduleResponse
+	var err error
+	if j.SentAt.IsZero() {
+		response, err = i.sendFirst(ctx, j, request)
 	} else {
-		j.SentAt = i.Now()
-		if err := j.save(); err != nil {
-			return err
-		}
+		response, err = i.resend(ctx, j, batch, request)
 	}
-
-	response, err := within(context.WithoutCancel(ctx), i.Timeout, i.Queue.Schedule, request)
 	if err != nil {
-		if !inDoubt && neverStored(err) {
-			j.SentAt = time.Time{}
-			_ = j.save() // failing that, the next run settles the doubt
-		}
 		return fmt.Errorf("%s: %w", lineRange(batch), err)
+	}
+	if response == nil {
+		j.Done, j.SentAt = j.Done+int64(len(batch)), time.Time{}
+		result.Earlier += int64(len(batch))
+		return nil
 	}
 	// No row counts as done until the journal can say in which topic.
 	if j.Incarnation == "" {
@@ -180,11 +170,22 @@ func (i *Import) deliver(ctx context.Context, j *journal, batch []timerfile.Row,
 	return nil
 }
 
-// neverStored is true of refusals that a repeat of a stored batch would not get.
-func neverStored(err error) bool {
-	reason := refusal.Reason(err)
-	return reason == morrowv1.Reason_REASON_QUOTA_EXCEEDED || reason == morrowv1.Reason_REASON_DISK_FULL ||
-		reason == morrowv1.Reason_REASON_TOPIC_NOT_FOUND || connect.CodeOf(err) == connect.CodeInvalidArgument
+// sendFirst keeps SentAt in the journal for as long as the batch's outcome is unknown.
+func (i *Import) sendFirst(ctx context.Context, j *journal, request *morrowv1.ScheduleRequest) (*morrowv1.ScheduleResponse, error) {
+	j.SentAt = i.Now()
+	if err := j.save(); err != nil {
+		return nil, err
+	}
+	response, err := i.send(ctx, request)
+	if e, ok := errors.AsType[*client.Error](err); ok && !e.Is(client.ErrOutcomeUnknown) {
+		j.SentAt = time.Time{}
+		_ = j.save() // failing that, the next run takes the batch for unanswered
+	}
+	return response, err
+}
+
+func (i *Import) send(ctx context.Context, request *morrowv1.ScheduleRequest) (*morrowv1.ScheduleResponse, error) {
+	return within(context.WithoutCancel(ctx), i.Timeout, i.Queue.Schedule, request)
 }
 
 func lineRange(batch []timerfile.Row) string {

@@ -14,22 +14,28 @@ import (
 
 	"github.com/morrow/morrow/client/morrowtest"
 	"github.com/morrow/morrow/cmd/morrow/internal/timerfile"
+	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 var errCut = errors.New("the connection is cut")
 
-// line stands between an import and a node. It breaks at one Schedule, and keeps
-// request ids from the node, as if they had expired.
+// line stands between an import and a node. It breaks at one Schedule. Unless it keepsIDs,
+// it keeps request ids from the node, as if they had been forgotten.
 type line struct {
 	Queue
 	calls, breakAt int
 	// arrives says whether it is the answer that is lost, or the request.
-	arrives bool
+	arrives  bool
+	keepsIDs bool
 }
 
 func (l *line) Schedule(ctx context.Context, request *morrowv1.ScheduleRequest) (*morrowv1.ScheduleResponse, error) {
-	request.RequestId = ""
+	if !l.keepsIDs {
+		if request.RequestId = ""; request.FirstTryAge != nil {
+			return nil, refusal.New(morrowv1.Reason_REASON_REQUEST_ID_FORGOTTEN, "", "forgotten")
+		}
+	}
 	if l.calls++; l.calls != l.breakAt {
 		return l.Queue.Schedule(ctx, request)
 	}
@@ -159,7 +165,7 @@ func TestABatchThatLeftNoTraceIsPutToTheCaller(t *testing.T) {
 			if _, err := s.run(t.Context(), content, &line{}); err == nil || !strings.Contains(err.Error(), "lines 1002 to 1021") || s.topic().Held != 0 {
 				t.Fatalf("with no choice made: %v", err)
 			}
-			s.InDoubt = choice
+			s.IfUnknown = choice
 			if _, err := s.run(t.Context(), content, &line{}); err != nil || s.topic().Held != want {
 				t.Fatalf("%v, with %d held", err, s.topic().Held)
 			}
@@ -167,7 +173,24 @@ func TestABatchThatLeftNoTraceIsPutToTheCaller(t *testing.T) {
 	}
 }
 
-func TestAnInterruptionLeavesNoDoubtAndAChangedFileIsRefused(t *testing.T) {
+func TestARunSoonAfterAnUnansweredBatchTrustsOnlyARememberedRequestID(t *testing.T) {
+	server := morrowtest.New(t)
+	for _, first := range []line{{arrives: true}, {arrives: true, keepsIDs: true}, {keepsIDs: true}} {
+		t.Run(fmt.Sprint(first.arrives, "-", first.keepsIDs), func(t *testing.T) {
+			s, content := newSite(t, server), table(false, past)
+			first.breakAt = 2
+			_, _ = s.run(t.Context(), content, &first)
+			acked := s.consume()
+			s.now = s.now.Add(5 * time.Second)
+			_, err := s.run(t.Context(), content, &line{keepsIDs: first.keepsIDs})
+			if _, asks := errors.AsType[*Conflict](err); asks == first.keepsIDs || acked+s.topic().Held != testRows {
+				t.Fatalf("%v, with %d acked and %d held", err, acked, s.topic().Held)
+			}
+		})
+	}
+}
+
+func TestAnInterruptionLeavesNoBatchUnansweredAndAChangedFileIsRefused(t *testing.T) {
 	s, content := newSite(t, morrowtest.New(t)), table(false, past)
 	ctx, interrupt := context.WithCancel(t.Context())
 	s.Progress = func(int64) { interrupt() }

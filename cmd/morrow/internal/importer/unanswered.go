@@ -9,17 +9,19 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/morrow/morrow/cmd/morrow/internal/timerfile"
 	"github.com/morrow/morrow/internal/base/human"
 	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 const (
-	// trustedWindow is well short of the ten minutes of a request id, which a busy cluster cuts.
-	trustedWindow = 2 * time.Minute
+	// requestIDLife is the longest that a cluster remembers a request id.
+	requestIDLife = 10 * time.Minute
 	// clockSlack is how far the leader's clock may be ahead of this one.
 	clockSlack = time.Minute
 )
@@ -35,29 +37,40 @@ type evidence struct {
 	unknown int
 }
 
-// settleDoubt decides about a batch that an earlier run sent, and got no answer
-// to. A batch is stored whole or not at all, so one row can speak for all.
-func (i *Import) settleDoubt(ctx context.Context, j *journal, batch []timerfile.Row) (skip bool, err error) {
+// resend deals with a batch that an earlier run sent, and got no answer to. The response is nil
+// if the batch is skipped. A batch is stored whole or not at all, so one row can speak for all.
+func (i *Import) resend(ctx context.Context, j *journal, batch []timerfile.Row, request *morrowv1.ScheduleRequest) (*morrowv1.ScheduleResponse, error) {
 	if i.Existing == nil {
-		return false, nil
+		return i.send(ctx, request)
 	}
 	e, err := i.gather(ctx, j, batch)
 	if connect.CodeOf(err) == connect.CodePermissionDenied {
 		e = evidence{unknown: len(batch)}
 	} else if err != nil {
-		return false, err
+		return nil, err
 	}
-	age := i.Now().Sub(j.SentAt)
 	switch {
 	case e.held == len(batch), e.held > 0 && (j.WasEmpty || j.LastID != ""):
-		return true, nil
-	case e.held == 0 && (e.absent > 0 || e.unknown == 0), age >= 0 && age < trustedWindow:
-		return false, nil
-	case i.InDoubt != "":
-		return i.InDoubt == "skip", nil
+		return nil, nil
+	case e.held == 0 && (e.absent > 0 || e.unknown == 0):
+		return i.send(ctx, request)
 	}
-	return false, &Conflict{fmt.Sprintf("%s were sent at %s with no answer, and the topic does not show whether they arrived and have been acked since: "+
-		"--in-doubt send may double them, and --in-doubt skip may lose them", lineRange(batch), human.Time(j.SentAt.Truncate(time.Second)))}
+	// The topic's messages do not tell, but the request id may.
+	if age := i.Now().Sub(j.SentAt); age >= 0 && age < requestIDLife {
+		request.FirstTryAge = durationpb.New(age)
+		if response, err := i.send(ctx, request); refusal.Reason(err) != morrowv1.Reason_REASON_REQUEST_ID_FORGOTTEN {
+			return response, err
+		}
+		request.FirstTryAge = nil
+	}
+	switch i.IfUnknown {
+	case "skip":
+		return nil, nil
+	case "send":
+		return i.send(ctx, request)
+	}
+	return nil, &Conflict{fmt.Sprintf("they were sent at %s with no answer, and the topic does not show whether they arrived and have been acked since: "+
+		"--in-doubt send may double them, and --in-doubt skip may lose them", human.Time(j.SentAt.Truncate(time.Second)))}
 }
 
 // gather also moves LastID past the messages that it finds.
