@@ -39,7 +39,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {linters: [forbidigo], path-except: ^internal/core/}
+      - {linters: [forbidigo], path-except: ^(internal/core|actors/internal/coordinator)/}
   settings:
     forbidigo:
       # The core uses package time for calendars, and to spell times in its refusals.
@@ -104,7 +104,7 @@ linters:
             - github.com/morrow/morrow/internal/base
             - github.com/morrow/morrow/proto/morrow/v1
         pure-core:
-          files: ["**/internal/core/**", "!$test"]
+          files: ["**/{internal/core,actors/internal/coordinator}/**", "!$test"]
           deny:
             - {pkg: os, desc: the core is pure}
             - {pkg: net, desc: the core is pure}

@@ -4,51 +4,28 @@ import (
 	"context"
 	"time"
 
-	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/actors/internal/coordinator"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	"github.com/morrow/morrow/raftstore"
 )
 
-// Poll asks for due records. Its fields have been checked.
-type Poll struct {
-	Topic        string
-	Subscription string
-	Max          int
-	// Fits is asked about each record in turn, with the size of those taken so far,
-	// and returns the size with it. The first is taken whatever it says.
-	Fits     func(size int, r *record.Record) (int, bool)
-	Wait     time.Duration
-	Lease    int64 // milliseconds; 0 for the subscription's
-	Consumer string
-}
+// Poll asks for due records.
+type Poll = coordinator.Request
 
 // Leased is what a poll got.
-type Leased struct {
-	Subscription uint64 // its incarnation
-	End          int64
-	Records      []record.Record
-	Grants       []state.Grant // each for the record at its Index
+type Leased = coordinator.Leased
+
+// call is a poll, and the way back to its caller.
+type call struct {
+	poll     coordinator.Poll
+	answered chan coordinator.Answer
 }
 
-// poll is a Poll inside the coordinator, which answers it exactly once.
-type poll struct {
-	Poll
-	ctx      context.Context
-	deadline time.Time
-	answered chan outcome
-
-	batch batch
-}
-
-type outcome struct {
-	Leased
-	err error
-}
-
-func (p *poll) answer(leased Leased, err error) {
+// answer can be repeated. The caller takes the first.
+func (c *call) answer(a coordinator.Answer) {
 	select {
-	case p.answered <- outcome{leased, err}:
+	case c.answered <- a:
 	default:
 	}
 }
@@ -56,40 +33,40 @@ func (p *poll) answer(leased Leased, err error) {
 // Poll leases records, or waits until it can. If it returns none, that held at
 // some moment of the call for the whole cluster, not just for this node.
 func (s *Supervisor) Poll(ctx context.Context, term *raftstore.Term, request Poll) (Leased, error) {
-	r, err := s.reignOf(term)
+	l, err := s.leadershipOf(term)
 	if err != nil {
 		return Leased{}, err
 	}
-	o := r.open(request.Topic, 1)
-	if o == nil {
+	m := l.open(request.Topic, 1)
+	if m == nil {
 		return Leased{}, deposed()
 	}
-	p := &poll{Poll: request, ctx: ctx, deadline: time.Now().Add(request.Wait), answered: make(chan outcome, 1)}
-	o.send(p)
-	defer context.AfterFunc(ctx, o.poke)()
+	c := &call{poll: coordinator.Poll{Request: request, Began: time.Now()}, answered: make(chan coordinator.Answer, 1)}
+	m.root.Send(m.pid, c)
+	defer context.AfterFunc(ctx, func() { m.send(coordinator.Cancelled{Poll: &c.poll}) })()
 
-	var got outcome
+	var got coordinator.Answer
 	select {
-	case got = <-p.answered:
-	case <-r.ctx.Done():
-		got.err = deposed()
+	case got = <-c.answered:
+	case <-l.ctx.Done():
+		got.Err = deposed()
 	}
-	if o.polls.Add(-1); got.err != nil {
-		o.poke() // the topic may be gone, and its coordinator waiting only for this poll
-		return Leased{}, got.err
+	if m.polls.Add(-1); got.Err != nil {
+		m.wake() // the topic may be gone, and its coordinator waiting only for this poll
+		return Leased{}, got.Err
 	}
 	switch {
 	case ctx.Err() != nil:
-		r.giveBack(request.Topic, got.Leased)
+		l.giveBack(request.Topic, got.Leased)
 		return Leased{}, ctx.Err()
-	case len(got.Grants) == 0:
+	case len(got.Leased.Grants) == 0:
 		return Leased{}, term.Barrier(ctx)
 	}
 	return got.Leased, nil
 }
 
 // giveBack releases what was leased for a caller who has left. If that fails, the leases run out.
-func (r *reign) giveBack(topic string, leased Leased) {
+func (l *leadership) giveBack(topic string, leased Leased) {
 	if len(leased.Grants) == 0 {
 		return
 	}
@@ -99,7 +76,7 @@ func (r *reign) giveBack(topic string, leased Leased) {
 		receipts[i] = state.Receipt{Slot: slots[i], Number: g.Number}
 	}
 	release := &logv1.Release{Deliveries: state.PackReceipts(leased.Subscription, receipts)}
-	if _, err := r.term.Propose(r.ctx, &logv1.Command{Topic: topic, Op: &logv1.Command_Release{Release: release}}); err == nil {
-		r.Recheck(topic, leased.Subscription, slots)
+	if _, err := l.term.Propose(l.ctx, &logv1.Command{Topic: topic, Op: &logv1.Command_Release{Release: release}}); err == nil {
+		l.Recheck(topic, leased.Subscription, slots)
 	}
 }

@@ -3,6 +3,8 @@
 // when a ttl or a last lease has run out. It only proposes, and the log decides
 // whether. All that it knows can be rebuilt from the replicated state, so a
 // coordinator that crashes or is deposed can delay a delivery and do no other harm.
+//
+// The choices are made by package coordinator. This one carries them out.
 package actors
 
 import (
@@ -13,6 +15,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/morrow/morrow/actors/internal/coordinator"
 	"github.com/morrow/morrow/internal/storage/backlog"
 	"github.com/morrow/morrow/raftstore"
 )
@@ -20,7 +23,7 @@ import (
 // Transport reaches the bucket actors of the cluster's nodes.
 type Transport interface {
 	System() *actor.ActorSystem
-	// ActorAddress is called on the leader, inside a View of the store.
+	// ActorAddress is called on the leader, at times inside a View of the store.
 	ActorAddress(node string) (address string, up bool)
 }
 
@@ -50,20 +53,20 @@ type Supervisor struct {
 	stop   context.CancelFunc
 	done   chan struct{}
 
-	current atomic.Pointer[succession]
+	current atomic.Pointer[latest]
 }
 
-// succession is the latest reign, if there has been one, and a signal for the next.
-type succession struct {
-	reign *reign
-	next  chan struct{}
+// latest is the newest leadership, if there has been one, and a signal for the next.
+type latest struct {
+	leadership *leadership
+	next       chan struct{}
 }
 
 // Start returns at once.
 func Start(config Config) *Supervisor {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Supervisor{config: config, reader: backlog.NewReader(config.Store), stop: stop, done: make(chan struct{})}
-	s.current.Store(&succession{next: make(chan struct{})})
+	s.current.Store(&latest{next: make(chan struct{})})
 	go s.run(ctx)
 	return s
 }
@@ -79,9 +82,9 @@ func (s *Supervisor) Reader() *backlog.Reader { return s.reader }
 
 // Loaded is the number of a topic's records that have been loaded from segments and are in memory.
 func (s *Supervisor) Loaded(topic string) int64 {
-	if r := s.current.Load().reign; r != nil {
-		if o := r.find(topic); o != nil {
-			return o.loaded.Load()
+	if l := s.current.Load().leadership; l != nil {
+		if m := l.find(topic); m != nil {
+			return m.loaded.Load()
 		}
 	}
 	return 0
@@ -90,9 +93,9 @@ func (s *Supervisor) Loaded(topic string) int64 {
 // Recheck tells a coordinator that leases were released or extended. Called
 // before the caller is answered, it puts them in order for any later Poll.
 func (s *Supervisor) Recheck(topic string, subscription uint64, slots []uint64) {
-	if r := s.current.Load().reign; r != nil {
-		if o := r.find(topic); o != nil {
-			o.send(recheck{subscription, slots})
+	if l := s.current.Load().leadership; l != nil {
+		if m := l.find(topic); m != nil {
+			m.send(coordinator.LeasesMoved{Subscription: subscription, Slots: slots})
 		}
 	}
 }
@@ -104,18 +107,18 @@ func (s *Supervisor) run(ctx context.Context) {
 		if err != nil {
 			return
 		}
-		r := newReign(ctx, s, term)
-		close(s.current.Swap(&succession{reign: r, next: make(chan struct{})}).next)
-		r.run()
+		l := newLeadership(ctx, s, term)
+		close(s.current.Swap(&latest{leadership: l, next: make(chan struct{})}).next)
+		l.run()
 	}
 }
 
-// reignOf waits out the moment between a term's start and its coordinators'.
-func (s *Supervisor) reignOf(term *raftstore.Term) (*reign, error) {
+// leadershipOf waits out the moment between a term's start and its coordinators'.
+func (s *Supervisor) leadershipOf(term *raftstore.Term) (*leadership, error) {
 	for {
 		now := s.current.Load()
-		if now.reign != nil && now.reign.term.Number() == term.Number() {
-			return now.reign, nil
+		if now.leadership != nil && now.leadership.term.Number() == term.Number() {
+			return now.leadership, nil
 		}
 		select {
 		case <-now.next:

@@ -2,10 +2,7 @@ package state_test
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/morrow/morrow/internal/base/scripttest"
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
@@ -21,10 +19,7 @@ import (
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
-var update = flag.Bool("update", false, "rewrite the output in testdata/*.txt")
-
-// TestScripts runs testdata/*.txt. A line that begins with "> " is a command,
-// and the indented lines after it are its output. All else is comment. Each script
+// TestScripts runs testdata/*.txt. Their commands are: Each script
 // runs at every format, and must give the same output, unless it names one with "found".
 //
 //	found FORMAT       this and each later new cluster start at that format
@@ -44,43 +39,16 @@ var update = flag.Bool("update", false, "rewrite the output in testdata/*.txt")
 //	sizes              only how many messages each bucket holds
 //	hosts              only where each bucket is, and its epoch
 func TestScripts(t *testing.T) {
-	files, err := filepath.Glob("testdata/*.txt")
-	if err != nil || len(files) == 0 {
-		t.Fatalf("no scripts: %v", err)
-	}
-	for _, file := range files {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			eachFormat(t, func(t *testing.T, version format.Version) { runScript(t, file, version) })
-		})
-	}
-}
-
-func runScript(t *testing.T, file string, version format.Version) {
-	want, err := os.ReadFile(file)
-	must(t, err)
-	s := &script{replica: newReplicaAt(t, version), founding: version}
-	for line := range strings.Lines(string(want)) {
-		if !strings.HasPrefix(line, "  ") {
-			s.out.WriteString(line)
-		}
-		if words, ok := strings.CutPrefix(line, "> "); ok {
-			s.run(strings.Fields(words)[0], strings.Fields(words)[1:])
-		}
-	}
-	if got := s.out.String(); *update && version == format.V1 {
-		must(t, os.WriteFile(file, []byte(got), 0o644))
-	} else if got != string(want) {
-		t.Errorf("the output differs; run with -update and read the diff. It is now:\n%s", got)
-	}
+	scripttest.Run(t, func(t *testing.T, print scripttest.Printer) func(string, []string) {
+		return (&script{replica: newReplica(t), print: print}).run
+	})
 }
 
 type script struct {
 	*replica
 	founding format.Version
-	out      strings.Builder
+	print    scripttest.Printer
 }
-
-func (s *script) print(format string, args ...any) { fmt.Fprintf(&s.out, "  "+format+"\n", args...) }
 
 func (s *script) numbers(words []string) (numbers []uint64) {
 	for _, word := range words {

@@ -1,7 +1,6 @@
-package actors
+package coordinator
 
 import (
-	"github.com/morrow/morrow/bucketactor"
 	"github.com/morrow/morrow/internal/core/order"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/state"
@@ -13,16 +12,17 @@ const (
 	// feedBytes is shared out between a feed's buckets, as the size of their pieces.
 	feedBytes     = 6 << 20
 	minPieceBytes = 4 << 10
-	// maxAsking bounds how far huge records can overshoot the node's budget.
-	maxAsking = 16
+	maxPieceBytes = 256 << 10
+	// maxReading bounds how far huge records can overshoot the node's budget.
+	maxReading = 16
 )
 
-// supply says what stands at the front of an order.
-type supply int
+// readiness says what stands at the front of an order.
+type readiness int
 
 const (
-	notDue  supply = iota // nothing is due
-	loading               // something may be due, and is not known yet
+	notDue  readiness = iota // nothing is due
+	loading                  // something may be due, and is not known yet
 	ready
 )
 
@@ -30,14 +30,13 @@ const (
 // bucket heads, with the mutable bucket beside them. It never passes a bucket whose
 // head is unknown. After a seal or a merge it may yield a record a second time.
 type feed struct {
-	c            *coordinator
-	subscription uint64 // 0 for the records that are waiting
+	c     *Coordinator
+	owner *dispatcher // nil for the records that are waiting
 
 	layout   uint64
 	sealedTo uint64               // each bucket below this slot has a cursor
 	cursors  order.Queue[*cursor] // a position may lag behind its cursor's
-	asking   int
-	passed   int64 // loaded records passed since the count was last published
+	reading  int
 
 	mutable order.Queue[struct{}]
 	seen    uint64 // the mutable bucket's slots below this have been queued
@@ -45,7 +44,8 @@ type feed struct {
 }
 
 // catchUp follows the registry and the mutable bucket.
-func (f *feed) catchUp(t *state.Topic) {
+func (f *feed) catchUp(s *step) {
+	t := s.topic
 	if f.sealedTo != t.Mutable.FirstSlot || int64(len(f.mutable)) > 2*t.Mutable.Held+1024 {
 		f.mutable, f.seen = nil, 0
 	}
@@ -54,6 +54,7 @@ func (f *feed) catchUp(t *state.Topic) {
 	}
 	for r := range t.Mutable.From(f.seen) {
 		f.mutable.Push(r.Position, struct{}{})
+		s.spent++
 	}
 	f.seen = t.NextSlot()
 }
@@ -105,22 +106,28 @@ func (f *feed) first() *cursor {
 
 // peek passes the records that are not wanted, and returns the position of the
 // next. If that is ready by the given time, it is in f.current.
-func (f *feed) peek(t *state.Topic, until int64, wanted func(slot uint64) bool) (record.Position, supply) {
+func (f *feed) peek(s *step, until int64, wanted func(slot uint64) bool) (record.Position, readiness) {
 	for {
 		cu := f.first()
 		if at := f.mutable.First(); at.Less(f.cursors.First()) {
 			switch {
 			case !wanted(at.Slot):
+				if !s.spend() {
+					return at, loading
+				}
 				f.mutable.Pop()
 				continue
 			case at.Due > until:
 				return at, notDue
 			}
-			f.current, _ = t.Mutable.Get(at.Slot)
+			f.current, _ = s.topic.Mutable.Get(at.Slot)
 			return at, ready
 		}
 		switch at := f.cursors.First(); {
 		case cu != nil && cu.loaded() && !wanted(at.Slot):
+			if !s.spend() {
+				return at, loading
+			}
 			cu.advance()
 		case at.Due > until:
 			return at, notDue
@@ -147,31 +154,25 @@ func (f *feed) pop() record.Record {
 
 // load asks for the pieces that start by a due time, and returns the earliest due
 // time of the others. Short of memory, it asks only for the one that is needed next.
-func (f *feed) load(v *view, until int64) (later int64) {
+func (f *feed) load(s *step, sub *state.Subscription, until int64) (later int64) {
 	later = record.End.Due
-	first, short := f.first(), f.c.reign.short()
-	size := min(max(feedBytes/max(len(f.cursors), 1), minPieceBytes), bucketactor.MaxPieceBytes)
+	first, short := f.first(), f.c.short(s)
+	size := min(max(feedBytes/max(len(f.cursors), 1), minPieceBytes), maxPieceBytes)
 	if short {
 		size = minPieceBytes
 	}
 	for _, item := range f.cursors {
 		switch cu := item.Value; {
 		case cu.request != 0, cu == first && !cu.loaded() && cu.next.Due <= until:
-			cu.ask(v, max(until+lead, cu.next.Due), size)
+			cu.read(s, sub, max(until+lead, cu.next.Due), size)
 		case len(cu.pieces) > 1 || len(cu.rest) > size/2:
 		case cu.next.Due > until:
 			later = min(later, cu.next.Due)
-		case !short && !cu.shed && f.asking < maxAsking:
-			cu.ask(v, until+lead, size)
+		case !short && !cu.shed && f.reading < maxReading:
+			cu.read(s, sub, until+lead, size)
 		}
 	}
-	f.publish()
 	return later
-}
-
-func (f *feed) publish() {
-	f.c.office.loaded.Add(-f.passed)
-	f.passed = 0
 }
 
 // passAll goes past every record so far, when it is known that none is wanted.
@@ -179,18 +180,17 @@ func (f *feed) passAll(t *state.Topic) {
 	if f.layout != t.Layout || f.sealedTo != t.Mutable.FirstSlot {
 		f.followRegistry(t)
 	}
-	f.rest()
+	f.unload()
 	for _, item := range f.cursors {
 		item.Value.next = record.End
 	}
 	f.seen = t.NextSlot()
 }
 
-// rest gives back the feed's memory. It goes on from where it stands in each immutable bucket.
-func (f *feed) rest() {
+// unload gives back the feed's memory. It goes on from where it stands in each immutable bucket.
+func (f *feed) unload() {
 	for _, item := range f.cursors {
 		item.Value.unload()
 	}
-	f.publish()
 	f.mutable, f.seen, f.current = nil, 0, record.Record{}
 }

@@ -1,4 +1,4 @@
-package actors
+package coordinator
 
 import (
 	"slices"
@@ -18,53 +18,53 @@ type soleConsumer struct {
 }
 
 // elect keeps the consumer, or gives the subscription to the oldest poll.
-func (s *soleConsumer) elect(v *view, sub *state.Subscription, waiting, leasing []*poll) {
+func (c *soleConsumer) elect(s *step, sub *state.Subscription, waiting, leasing []*Poll) {
 	if !sub.OneAtATime() {
-		*s = soleConsumer{}
+		*c = soleConsumer{}
 		return
 	}
-	if s.polling {
-		s.seen = v.now
+	if c.polling {
+		c.seen = s.now
 	}
 	holder, until := sub.Consumer()
-	if v.now < until && holder != s.name {
-		*s = soleConsumer{name: holder}
+	if s.now < until && holder != c.name {
+		*c = soleConsumer{name: holder}
 	}
-	until = max(until, s.seen+sub.Settings.Lease)
-	if s.name == "" || v.now >= until {
-		if i := slices.IndexFunc(waiting, func(p *poll) bool { return p.Consumer != "" && p.ctx.Err() == nil }); i >= 0 {
-			*s = soleConsumer{name: waiting[i].Consumer}
+	until = max(until, c.seen+sub.Settings.Lease)
+	if c.name == "" || s.now >= until {
+		if i := slices.IndexFunc(waiting, func(p *Poll) bool { return p.Consumer != "" && !p.cancelled }); i >= 0 {
+			*c = soleConsumer{name: waiting[i].Consumer}
 		}
 	}
-	s.note(v, waiting, leasing)
-	if until = max(until, s.seen+sub.Settings.Lease); v.now < until {
-		v.wakeAt(until)
+	c.note(s, waiting, leasing)
+	if until = max(until, c.seen+sub.Settings.Lease); s.now < until {
+		s.wakeAt(until)
 	}
 }
 
 // note records whether the consumer has a poll open.
-func (s *soleConsumer) note(v *view, waiting, leasing []*poll) {
-	its := func(p *poll) bool { return p.Consumer == s.name }
-	open := s.name != "" && (slices.ContainsFunc(waiting, its) || slices.ContainsFunc(leasing, its))
-	if open || s.polling {
-		s.seen = v.now
+func (c *soleConsumer) note(s *step, waiting, leasing []*Poll) {
+	its := func(p *Poll) bool { return p.Consumer == c.name }
+	open := c.name != "" && (slices.ContainsFunc(waiting, its) || slices.ContainsFunc(leasing, its))
+	if open || c.polling {
+		c.seen = s.now
 	}
-	s.polling = open
+	c.polling = open
 }
 
 // allows reports whether a poll may take records. An error ends it.
-func (s *soleConsumer) allows(sub *state.Subscription, p *poll) (bool, error) {
+func (c *soleConsumer) allows(sub *state.Subscription, p *Poll) (bool, error) {
 	switch {
 	case !sub.OneAtATime():
 		return true, nil
 	case p.Consumer == "":
 		return false, refusal.New(morrowv1.Reason_REASON_MISSING_FIELD, "consumer",
 			"is required, because subscription %q serves one consumer at a time", sub.Name)
-	case p.Consumer == s.name:
+	case p.Consumer == c.name:
 		return true, nil
 	case sub.Settings.Type == logv1.SubscriptionType_SUBSCRIPTION_TYPE_EXCLUSIVE:
 		return false, refusal.New(morrowv1.Reason_REASON_CONSUMER_BUSY, "consumer",
-			"%s cannot poll, because %s has the EXCLUSIVE subscription %q", refusal.Quote(p.Consumer), refusal.Quote(s.name), sub.Name)
+			"%s cannot poll, because %s has the EXCLUSIVE subscription %q", refusal.Quote(p.Consumer), refusal.Quote(c.name), sub.Name)
 	default:
 		return false, nil
 	}

@@ -1,0 +1,44 @@
+package coordinator
+
+import (
+	"time"
+
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
+)
+
+// Request asks for due records. Its fields have been checked.
+type Request struct {
+	Topic        string
+	Subscription string
+	Max          int
+	// Fits is asked about each record in turn, with the size of those taken so far,
+	// and returns the size with it. The first is taken whatever it says.
+	Fits     func(size int, r *record.Record) (int, bool)
+	Wait     time.Duration
+	Lease    int64 // milliseconds; 0 for the subscription's
+	Consumer string
+}
+
+// Leased is what a poll got.
+type Leased struct {
+	Subscription uint64 // its incarnation
+	End          int64
+	Records      []record.Record
+	Grants       []state.Grant // each for the record at its Index
+}
+
+// Poll is a Request from its Polled to its Answer.
+type Poll struct {
+	Request
+	Began time.Time // on the monotonic clock
+
+	owner     *dispatcher // nil once it is answered
+	cancelled bool
+	batch     batch
+}
+
+func (p *Poll) answer(s *step, leased Leased, err error) {
+	p.owner = nil
+	s.emit(Answer{Poll: p, Leased: leased, Err: err})
+}
