@@ -62,6 +62,7 @@ func (l *leadership) run() {
 	})
 	l.changed(topics)
 	l.tasks.Go(func() { l.every(watchEvery, l.relieveMemory) })
+	l.tasks.Go(func() { l.reader.Reclaim(l.ctx, l.term, l.config.Disks) })
 	l.watchClock()
 
 	l.mu.Lock()

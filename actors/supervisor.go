@@ -38,6 +38,7 @@ type Observer interface {
 type Config struct {
 	Store    *raftstore.Store
 	Cluster  Transport
+	Disks    backlog.Disks
 	Now      func() time.Time // the wall clock that stamps commands
 	Logger   *slog.Logger
 	Observer Observer

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"math"
 	"syscall"
 	"time"
 )
@@ -48,4 +49,20 @@ func (c *Cluster) readDisk() {
 func (c *Cluster) Disk() (free, total int64) {
 	d := c.disk.Load()
 	return d.free, d.total
+}
+
+// LeastFree is the least free space on any disk that can be read. The leader knows of every member that answers.
+func (c *Cluster) LeastFree() int64 {
+	least := int64(math.MaxInt64)
+	if free, total := c.Disk(); total > 0 {
+		least = free
+	}
+	if l := c.leading(); l != nil {
+		for _, n := range l.nodes() {
+			if n.healthy && n.report.DiskTotalBytes > 0 {
+				least = min(least, n.report.DiskFreeBytes)
+			}
+		}
+	}
+	return least
 }

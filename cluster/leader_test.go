@@ -96,7 +96,7 @@ func TestTheLeaderKnowsOfAFollowersFullDisk(t *testing.T) {
 		eventually(t, "the full disk to be "+step.want, func() bool {
 			leader, _ := s.leader()
 			node, full := leader.FullDisk()
-			return node == step.want && full == (step.want != "")
+			return node == step.want && full == (step.want != "") && leader.LeastFree() == step.free
 		})
 	}
 }

@@ -56,6 +56,18 @@ func TestDiskAndMemoryFollowWhatIsHeld(t *testing.T) {
 		same(q, "held", len(do(q, q.Peek, "").Messages), 6)
 		do(q, q.DeleteTopic, "")
 	})
+	t.Run("tiny messages a year ahead pin no large ones", func(t *testing.T) {
+		q := newTopic(t, node.GRPC()).configure(bucketsOf(66, 100))
+		for _, key := range numbered("tiny", 33) {
+			q.schedule(dueIn(key, 365*24*time.Hour))
+		}
+		q.schedule(padded(100_000, dueNow(numbered("large", 34)...)...)...)
+		awaitLedgerBytes(q, node, "the seal", func(n int64) bool { return n > 3_300_000 })
+		q.ack(q.take(34)...)
+		awaitLedgerBytes(q, node, "the rewrite", func(n int64) bool { return n < 10_000 })
+		same(q, "held", len(do(q, q.Peek, "").Messages), 33)
+		do(q, q.DeleteTopic, "")
+	})
 	t.Run("a key that is replaced again and again leaves nothing", func(t *testing.T) {
 		q := newTopic(t, node.GRPC()).configure(bucketsOf(1, 1) + `,"maxNumBuckets":4`)
 		q.configure(`"maxEntriesPerLedger":700`)

@@ -12,7 +12,7 @@ type topicCommands struct {
 	List     topicListCommand     `cmd:"" aliases:"ls" help:"List topics."`
 	Get      topicGetCommand      `cmd:"" help:"Show a topic's counts, settings, subscriptions and buckets."`
 	Put      topicPutCommand      `cmd:"" help:"Create a topic, or change the settings that are given."`
-	Forecast topicForecastCommand `cmd:"" help:"Estimate how many messages come due in each step of time."`
+	Forecast topicForecastCommand `cmd:"" help:"Count the messages that come due in each step of time."`
 	Purge    topicPurgeCommand    `cmd:"" help:"Drop a topic's messages, and keep its settings and subscriptions."`
 	Delete   topicDeleteCommand   `cmd:"" help:"Remove a topic with its messages and subscriptions."`
 }

@@ -114,7 +114,7 @@ func (n *Node) start(c Config) error {
 	}
 	host := bucketactor.Start(n.cluster.System(), store, store.NodeID(), n.log)
 	supervisor := actors.Start(actors.Config{
-		Store: store, Cluster: n.cluster, Now: store.Now, MemoryBytes: c.MemoryBytes - cacheBytes, Logger: n.log, Observer: set,
+		Store: store, Cluster: n.cluster, Disks: n.cluster, Now: store.Now, MemoryBytes: c.MemoryBytes - cacheBytes, Logger: n.log, Observer: set,
 	})
 	set.Watch(metrics.Sources{Store: store, Cluster: n.cluster, Actors: supervisor})
 

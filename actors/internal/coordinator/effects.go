@@ -56,7 +56,7 @@ func (e Drop) Command() *logv1.Command {
 	return &logv1.Command{Op: &logv1.Command_Drop{Drop: drop}}
 }
 
-// Merge asks the log to merge or rewrite buckets.
+// Merge asks the log to merge buckets.
 type Merge struct {
 	Command *logv1.Command
 	owner   *upkeep

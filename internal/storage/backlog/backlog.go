@@ -42,6 +42,8 @@ type Reader struct {
 
 	mu     sync.Mutex
 	floors map[floorKey]record.Position
+
+	tallies tallies
 }
 
 // NewReader reads the state and ledgers of a store.

@@ -103,10 +103,10 @@ func BenchmarkRead(b *testing.B) {
 	reportEach(b, bucketSize, "record")
 }
 
-func BenchmarkSpans(b *testing.B) {
+func BenchmarkWalk(b *testing.B) {
 	r := orderBuckets(b, 1, false)[0]
 	for b.Loop() {
-		_, err := r.Spans()
+		err := r.Walk(record.Position{}, record.End, func(*Segment) error { return nil })
 		must(b, err)
 	}
 	reportEach(b, r.Segments(), "segment")

@@ -143,7 +143,11 @@ func FuzzReader(f *testing.F) {
 			return
 		}
 		_, _ = mergeAlone(r)
-		_, _ = r.Spans()
+		_ = r.Walk(record.Position{}, record.End, func(s *Segment) error {
+			_, _ = s.Slots()
+			_, _ = s.Outline()
+			return nil
+		})
 		for rec := range slices.Chunk(sorted, 20) {
 			for _, maxBytes := range []int{1, 1 << 20} {
 				_, _, _ = r.Read(Query{From: rec[0].Position, Until: math.MaxInt64, MaxBytes: maxBytes, Counts: func([]uint64) bool { return true }})

@@ -19,11 +19,12 @@ func naiveSpans(sorted []record.Record, cut record.Cut) (spans []Span) {
 	size := 0
 	for _, r := range sorted {
 		n := len(spans) - 1
-		if n < 0 || r.Due-spans[n].FirstDue >= cut.TimeStep || spans[n].Records == cut.MaxRecords || size+r.Size() > 256<<10 {
-			spans, size, n = append(spans, Span{FirstDue: r.Due}), 0, n+1
+		if n < 0 || r.Due-spans[n].First.Due >= cut.TimeStep || spans[n].Records == cut.MaxRecords || size+r.Size() > 256<<10 {
+			spans, size, n = append(spans, Span{First: r.Position}), 0, n+1
 		}
 		spans[n].LastDue = r.Due
 		spans[n].Records++
+		spans[n].Bytes += r.Size()
 		size += r.Size()
 	}
 	return spans
@@ -51,9 +52,7 @@ func checkSeal(t *testing.T, n int, spread int64, cut record.Cut) {
 	}
 	for _, v := range []View{r, Seal(plan)} {
 		checkView(t, rng, v, plan.Records, mixed(rng, 1+n/3, 1<<40, spread))
-		if spans, err := v.Spans(); err != nil || !slices.Equal(spans, want) {
-			t.Errorf("%T has other spans than the model: %v", v, err)
-		}
+		checkWalk(t, v, inOrder(plan.Records), want)
 	}
 }
 
@@ -142,8 +141,7 @@ func TestReadsLoadOnlyWhatTheyMust(t *testing.T) {
 	must(t, err)
 	expect("an id of another ledger", 0)
 
-	_, err = r.Spans()
-	must(t, err)
+	must(t, r.Walk(record.Position{}, record.End, func(*Segment) error { return nil }))
 	pages := (r.Segments() + segmentsPerPage - 1) / segmentsPerPage
 	expect("the spans", 1+pages)
 

@@ -1,9 +1,6 @@
 package ledger
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/morrow/morrow/internal/core/record"
 )
 
@@ -98,16 +95,12 @@ func (m *Merging) find(ask func(View) ([]Match, error)) (kept []Match, err error
 	return kept, nil
 }
 
-// Spans implements View with the inputs' segments, which may overlap and still
-// count the records that the merge leaves out.
-func (m *Merging) Spans() (all []Span, err error) {
+// Walk implements View.
+func (m *Merging) Walk(from, to record.Position, visit func(*Segment) error) error {
 	for _, in := range m.Inputs {
-		spans, err := in.Spans()
-		if err != nil {
-			return nil, err
+		if err := in.Walk(from, to, visit); err != nil {
+			return err
 		}
-		all = append(all, spans...)
 	}
-	slices.SortFunc(all, func(a, b Span) int { return cmp.Compare(a.FirstDue, b.FirstDue) })
-	return all, nil
+	return nil
 }

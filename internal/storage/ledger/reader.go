@@ -10,7 +10,10 @@ import (
 
 // What is worked out from a segment is cached under an offset within the
 // segment's frame, where no block can start.
-const cachedMarks = 1
+const (
+	cachedMarks = 1 + iota
+	cachedOutline
+)
 
 // File is a written ledger.
 type File interface {
@@ -95,17 +98,4 @@ func (r *Reader) seek(b []byte, from record.Position, segment extent) ([]byte, e
 		b = b[size:]
 	}
 	return b, nil
-}
-
-// Spans implements View.
-func (r *Reader) Spans() ([]Span, error) {
-	spans := make([]Span, 0, min(r.root.Segments, 1<<16))
-	err := r.segments(record.Position{}, func(s listed) (bool, error) {
-		spans = append(spans, s.span())
-		return true, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return spans, nil
 }

@@ -186,18 +186,31 @@ func findAll[T uint64 | record.ID](s *Sealed, items []ranked, wanted []T, compar
 	return matches
 }
 
-// Spans implements View, with the segments that the file will have.
-func (s *Sealed) Spans() (spans []Span, err error) {
-	var current segment
+// Walk implements View, with the segments that the file will have.
+func (s *Sealed) Walk(from, to record.Position, visit func(*Segment) error) error {
+	var (
+		current segment
+		slots   []uint64
+		outline []Entry
+	)
+	shown := Segment{Slots: func() ([]uint64, error) { return slots, nil }, Outline: func() ([]Entry, error) { return outline, nil }}
+	show := func() error {
+		if current.records == 0 || current.first.Less(from) || !current.first.Less(to) {
+			return nil
+		}
+		shown.Span = current.span()
+		return visit(&shown)
+	}
 	for _, r := range s.visit(s.byDue(), false) {
 		size := r.Size()
 		if current.records > 0 && !current.takes(s.plan.Cut, r.Due, size) {
-			spans, current = append(spans, current.span()), segment{}
+			if err := show(); err != nil {
+				return err
+			}
+			current, slots, outline = segment{}, slots[:0], outline[:0]
 		}
 		current.add(r.Position, size)
+		slots, outline = append(slots, r.Slot), append(outline, Entry{r.Due, size})
 	}
-	if current.records > 0 {
-		spans = append(spans, current.span())
-	}
-	return spans, nil
+	return show()
 }

@@ -44,7 +44,7 @@ func (s *segment) add(at record.Position, size int) {
 	s.bytes += size
 }
 
-func (s *segment) span() Span { return Span{s.first.Due, s.last.Due, s.records} }
+func (s *segment) span() Span { return Span{s.first, s.last.Due, s.records, s.bytes} }
 
 // segmentWriter cuts records into segments and describes them in pages.
 type segmentWriter struct {

@@ -19,8 +19,10 @@ type View interface {
 	FindKeys(hashes []uint64) ([]Match, error)
 	// FindIDs returns the records that have one of the ids, in any order.
 	FindIDs(ids []record.ID) ([]Match, error)
-	// Spans describes the segments, by first due time, without loading them.
-	Spans() ([]Span, error)
+	// Walk visits the segments that start in [from, to), without loading them. A
+	// file's come in order. Those of a merge that is not yet built are its inputs':
+	// they may overlap, and still have the records that it leaves out.
+	Walk(from, to record.Position, visit func(*Segment) error) error
 }
 
 // Query asks for the next piece of a bucket.
@@ -45,8 +47,24 @@ type Match struct {
 
 // Span describes one segment.
 type Span struct {
-	FirstDue, LastDue int64
-	Records           int
+	First          record.Position
+	LastDue        int64
+	Records, Bytes int
+}
+
+// Segment is valid, with what its functions return, for the length of one visit.
+type Segment struct {
+	Span
+	// Slots lists its records in order, from metadata.
+	Slots func() ([]uint64, error)
+	// Outline lists them in the same order, and may have to read the segment.
+	Outline func() ([]Entry, error)
+}
+
+// Entry is a record's due time, and its size in the ledger.
+type Entry struct {
+	Due  int64
+	Size int
 }
 
 // maxSkipped is about how many records one Read passes over before it returns.

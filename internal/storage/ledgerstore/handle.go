@@ -40,7 +40,7 @@ func (h *Handle) Release() {
 
 // Read is ledger.View's.
 func (h *Handle) Read(ctx context.Context, q ledger.Query) (records []byte, next record.Position, err error) {
-	err = h.use(ctx, func(v ledger.View) (err error) {
+	err = h.Use(ctx, func(v ledger.View) (err error) {
 		records, next, err = v.Read(q)
 		return err
 	})
@@ -49,7 +49,7 @@ func (h *Handle) Read(ctx context.Context, q ledger.Query) (records []byte, next
 
 // Fill is ledger.View's.
 func (h *Handle) Fill(ctx context.Context, b *ledger.Batch) error {
-	return h.use(ctx, func(v ledger.View) error { return v.Fill(b) })
+	return h.Use(ctx, func(v ledger.View) error { return v.Fill(b) })
 }
 
 // Get returns the record at a position.
@@ -72,22 +72,10 @@ func (h *Handle) FindIDs(ctx context.Context, ids []record.ID, found func(i int,
 }
 
 func (h *Handle) find(ctx context.Context, ask func(ledger.View) ([]ledger.Match, error), found func(int, record.Position)) error {
-	return h.use(ctx, func(v ledger.View) error {
+	return h.Use(ctx, func(v ledger.View) error {
 		matches, err := ask(v)
 		for _, m := range matches {
 			found(m.Index, m.At)
-		}
-		return err
-	})
-}
-
-// Spans visits each segment by first due time, from metadata alone. Until a
-// merge is built these are its inputs' segments, which may overlap.
-func (h *Handle) Spans(ctx context.Context, visit func(firstDue, lastDue int64, records int)) error {
-	return h.use(ctx, func(v ledger.View) error {
-		spans, err := v.Spans()
-		for _, s := range spans {
-			visit(s.FirstDue, s.LastDue, s.Records)
 		}
 		return err
 	})
@@ -118,8 +106,8 @@ func (h *Handle) Built() <-chan struct{} {
 	return h.entry.ready
 }
 
-// use calls read again after each repair. A View gives no results with an error.
-func (h *Handle) use(ctx context.Context, read func(ledger.View) error) error {
+// Use calls read with the bucket's content, and again after each repair. A View gives no results with an error.
+func (h *Handle) Use(ctx context.Context, read func(ledger.View) error) error {
 	s, e := h.store, h.entry
 	for {
 		if h.released.Load() {

@@ -181,7 +181,12 @@ func compare(ctx context.Context, h *ledgerstore.Handle, plan record.Plan) error
 		return err
 	}
 	spanned := 0
-	if err := h.Spans(ctx, func(_, _ int64, n int) { spanned += n }); err != nil {
+	if err := h.Use(ctx, func(v ledger.View) error {
+		return v.Walk(record.Position{}, record.End, func(s *ledger.Segment) error {
+			spanned += s.Records
+			return nil
+		})
+	}); err != nil {
 		return err
 	}
 	r, _, err := h.Get(ctx, last.Position)

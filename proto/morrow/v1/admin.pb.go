@@ -862,7 +862,7 @@ type TopicSummary struct {
 	OldestDueAt   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=oldest_due_at,json=oldestDueAt,proto3" json:"oldest_due_at,omitempty"`
 	Subscriptions int32                  `protobuf:"varint,7,opt,name=subscriptions,proto3" json:"subscriptions,omitempty"`
 	Buckets       int32                  `protobuf:"varint,8,opt,name=buckets,proto3" json:"buckets,omitempty"`
-	// Held messages that are past due, leased ones too. An estimate, as in GetForecast.
+	// Held messages that are past due, leased ones too. Counted as in GetForecast.
 	Overdue int64 `protobuf:"varint,9,opt,name=overdue,proto3" json:"overdue,omitempty"`
 	// Whether some subscription has this topic as its dead_letter_topic.
 	IsDeadLetterTopic bool `protobuf:"varint,10,opt,name=is_dead_letter_topic,json=isDeadLetterTopic,proto3" json:"is_dead_letter_topic,omitempty"`

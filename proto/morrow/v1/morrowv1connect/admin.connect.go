@@ -102,11 +102,11 @@ type AdminServiceClient interface {
 	// due now, as attempt 1 and under their old ids. It takes those that are still
 	// waiting in the dead-letter topic, oldest first.
 	Redrive(context.Context, *v1.RedriveRequest) (*v1.RedriveResponse, error)
-	// GetForecast counts what comes due in equal steps of time. It reads no
-	// payload, only the buckets' metadata, and so it is an estimate: a segment
-	// that spans several steps is spread evenly over them, and what was removed
-	// from a bucket is taken to be its earliest due messages if they are past
-	// due, and otherwise to be spread evenly.
+	// GetForecast counts the held messages that come due in equal steps of time.
+	// The work of one call is bounded, at about a million messages tested and
+	// 32 MiB read, and within that it is exact. Beyond it, removals that no call
+	// has located yet are estimated, and a segment that spans several steps is
+	// spread evenly over them. The counts add up to what is held either way.
 	GetForecast(context.Context, *v1.GetForecastRequest) (*v1.GetForecastResponse, error)
 	// PutQuota limits how many messages a tenant or namespace may hold.
 	PutQuota(context.Context, *v1.PutQuotaRequest) (*v1.Quota, error)
@@ -446,11 +446,11 @@ type AdminServiceHandler interface {
 	// due now, as attempt 1 and under their old ids. It takes those that are still
 	// waiting in the dead-letter topic, oldest first.
 	Redrive(context.Context, *v1.RedriveRequest) (*v1.RedriveResponse, error)
-	// GetForecast counts what comes due in equal steps of time. It reads no
-	// payload, only the buckets' metadata, and so it is an estimate: a segment
-	// that spans several steps is spread evenly over them, and what was removed
-	// from a bucket is taken to be its earliest due messages if they are past
-	// due, and otherwise to be spread evenly.
+	// GetForecast counts the held messages that come due in equal steps of time.
+	// The work of one call is bounded, at about a million messages tested and
+	// 32 MiB read, and within that it is exact. Beyond it, removals that no call
+	// has located yet are estimated, and a segment that spans several steps is
+	// spread evenly over them. The counts add up to what is held either way.
 	GetForecast(context.Context, *v1.GetForecastRequest) (*v1.GetForecastResponse, error)
 	// PutQuota limits how many messages a tenant or namespace may hold.
 	PutQuota(context.Context, *v1.PutQuotaRequest) (*v1.Quota, error)

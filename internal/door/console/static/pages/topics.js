@@ -87,7 +87,7 @@ function totals(rows) {
   return div(
     "stats",
     stat("Waiting", count(sum(rows, (row) => row.waiting)), `in ${plural(rows.length, "topic")}`),
-    stat("Overdue", count(sum(rows, (row) => row.overdue)), "an estimate, leased ones too"),
+    stat("Overdue", count(sum(rows, (row) => row.overdue)), "leased ones too"),
     stat("Leased", count(sum(rows, (row) => row.leased)), "with workers now"),
     stat("Dead letters", count(dead), "out of attempts", dead ? "warn" : ""),
   );

@@ -28,7 +28,7 @@ export function forecaster(topic, rangeName, left) {
     "segments",
     ranges.map((each) => [each.title, hrefWith({ range: each.name }), each === range]),
   );
-  const caveat = `Messages per ${range.bar}, with times in ${zone()}. An estimate: the messages of a segment are spread evenly over its span.`;
+  const caveat = `Messages per ${range.bar}, with times in ${zone()}. In a backlog of millions, partly an estimate.`;
   const element = card("Coming due", picker, summary, chart.element, div("card-foot", caveat));
 
   async function update() {
