@@ -7,10 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 )
 
 var update = flag.Bool("update", false, "rewrite the output in testdata/*.txt")
+
+// rewritten has -update write a script once, so that a test which runs it in several ways still compares them.
+var rewritten sync.Map
 
 // Printer adds a line to a command's output.
 type Printer func(format string, args ...any)
@@ -38,7 +42,8 @@ func Run(t *testing.T, start func(*testing.T, Printer) (run func(verb string, ar
 					run(strings.Fields(words)[0], strings.Fields(words)[1:])
 				}
 			}
-			if got := out.String(); *update {
+			_, again := rewritten.LoadOrStore(file, true)
+			if got := out.String(); *update && !again {
 				if err := os.WriteFile(file, []byte(got), 0o644); err != nil {
 					t.Fatal(err)
 				}

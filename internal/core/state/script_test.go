@@ -19,8 +19,8 @@ import (
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
-// TestScripts runs testdata/*.txt. Their commands are: Each script
-// runs at every format, and must give the same output, unless it names one with "found".
+// TestScripts runs testdata/*.txt. Each script runs at every format, and must
+// give the same output, unless it names one with "found".
 //
 //	found FORMAT       this and each later new cluster start at that format
 //	upgrade FORMAT, reads NODE FORMAT, leave NODE, restart
@@ -39,8 +39,10 @@ import (
 //	sizes              only how many messages each bucket holds
 //	hosts              only where each bucket is, and its epoch
 func TestScripts(t *testing.T) {
-	scripttest.Run(t, func(t *testing.T, print scripttest.Printer) func(string, []string) {
-		return (&script{replica: newReplica(t), print: print}).run
+	eachFormat(t, func(t *testing.T, version format.Version) {
+		scripttest.Run(t, func(t *testing.T, print scripttest.Printer) func(string, []string) {
+			return (&script{replica: newReplicaAt(t, version), founding: version, print: print}).run
+		})
 	})
 }
 
