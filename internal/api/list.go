@@ -28,6 +28,9 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 		return nil, badPageToken(req.PageToken)
 	}
 	c, err := s.leadLatest(ctx)
+	if err == nil {
+		err = c.reserveReply()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,10 @@ func (s *Service) PurgeTopic(ctx context.Context, req *morrowv1.PurgeTopicReques
 
 func (c call) purgeBefore(before int64) (dropped int64, err error) {
 	op := &logv1.Drop{}
-	err = c.read(func(_ *state.State, t *state.Topic) error {
+	if err := c.term.Barrier(c.ctx); err != nil {
+		return 0, err
+	}
+	err = c.view(func(_ *state.State, t *state.Topic) error {
 		op.Incarnation = t.Incarnation
 		return nil
 	})

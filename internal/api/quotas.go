@@ -32,7 +32,11 @@ func (s *Service) PutQuota(ctx context.Context, req *morrowv1.PutQuotaRequest) (
 
 // ListQuotas implements AdminService.
 func (s *Service) ListQuotas(ctx context.Context, _ *morrowv1.ListQuotasRequest) (*morrowv1.ListQuotasResponse, error) {
-	if _, err := s.leadLatest(ctx); err != nil {
+	c, err := s.leadLatest(ctx)
+	if err == nil {
+		err = c.reserveReply()
+	}
+	if err != nil {
 		return nil, err
 	}
 	response := &morrowv1.ListQuotasResponse{}

@@ -10,6 +10,7 @@ import (
 	"github.com/morrow/morrow/actors"
 	"github.com/morrow/morrow/cluster"
 	"github.com/morrow/morrow/internal/api/metrics"
+	"github.com/morrow/morrow/internal/base/budget"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
@@ -96,12 +97,19 @@ func (c call) view(f func(*state.State, *state.Topic) error) (err error) {
 }
 
 // read is view for an answer that goes to the caller: it reflects every write that finished before.
+// It reserves the reply's room, so a call comes here before it reads any message.
 func (c call) read(f func(*state.State, *state.Topic) error) error {
 	if err := c.term.Barrier(c.ctx); err != nil {
 		return err
 	}
+	if err := c.reserveReply(); err != nil {
+		return err
+	}
 	return c.view(f)
 }
+
+// reserveReply waits for room for the largest reply. What the reply does not need is given back once it is encoded.
+func (c call) reserveReply() error { return budget.FromContext(c.ctx).Wait(c.ctx, maxResponseBytes) }
 
 // confirm passes on a refusal that rests on this node's state alone, once it is
 // sure that the node still leads and so that its state is the latest.

@@ -51,7 +51,7 @@ func (s *Service) GetTopic(ctx context.Context, req *morrowv1.GetTopicRequest) (
 	if err != nil {
 		return nil, err
 	}
-	if err := c.term.Barrier(ctx); err != nil {
+	if err := c.read(exists); err != nil {
 		return nil, err
 	}
 	return c.describeTopic()

@@ -122,7 +122,7 @@ func (n *Node) start(c Config) error {
 	n.server = server.Start(listener, server.Config{
 		Service: api.New(api.Config{Store: store, Cluster: n.cluster, Actors: supervisor, Metrics: set, Now: store.Now, NoAutoCreate: c.NoAutoCreate}),
 		Cluster: n.cluster,
-		Metrics: set.Handler(),
+		Metrics: set.Handler(), Observer: set,
 		Console: console.Handler(),
 		Certs:   certificates,
 		Tokens:  tokens,

@@ -5,6 +5,12 @@ import (
 	"github.com/morrow/morrow/internal/core/state"
 )
 
+// Overloaded counts a call that was refused for lack of room.
+func (s *Set) Overloaded() { s.overloaded.Add(1) }
+
+// CutOff counts a caller that was cut off.
+func (s *Set) CutOff() { s.cutOff.Add(1) }
+
 func (s *Set) collectNode(out samples) {
 	store := s.sources.Store
 	stats := store.Stats()
@@ -23,6 +29,8 @@ func (s *Set) collectNode(out samples) {
 	out.counter("morrow_snapshots_installed_total", "Snapshots that this process has got from a leader.", float64(stats.SnapshotsInstalled))
 	out.gauge("morrow_ledgers_damaged", "This node's ledgers that are damaged and not yet repaired.", float64(len(store.Ledgers().Damaged())))
 	out.gauge("morrow_ledger_cache_bytes", "Memory in the cache of ledger blocks.", float64(store.Ledgers().CachedBytes()))
+	out.counter("morrow_calls_overloaded_total", "Calls that this node refused with REASON_OVERLOADED.", float64(s.overloaded.Load()))
+	out.counter("morrow_calls_cut_off_total", "Requests and replies that stalled while other calls needed their room.", float64(s.cutOff.Load()))
 	free, total := s.sources.Cluster.Disk()
 	out.gauge("morrow_disk_free_bytes", "Free space on the data folder's disk.", float64(free))
 	out.gauge("morrow_disk_total_bytes", "The size of the data folder's disk.", float64(total))

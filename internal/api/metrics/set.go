@@ -8,6 +8,7 @@ package metrics
 import (
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -30,6 +31,8 @@ type Sources struct {
 type Set struct {
 	sources  Sources
 	lateness prometheus.Histogram
+
+	overloaded, cutOff atomic.Int64
 
 	mu      sync.Mutex
 	tallies map[string]*tally // by topic, for those with labels of their own

@@ -40,6 +40,9 @@ type Budget struct {
 	arrivals     uint64
 }
 
+// NoOwner is for reservations that are held to no share, and may fill the budget.
+const NoOwner = ""
+
 // New returns a budget of which nothing is held.
 func New(limits Limits) *Budget {
 	return &Budget{limits: limits, small: newPool(limits.SmallBytes), large: newPool(limits.LargeBytes)}
@@ -81,7 +84,9 @@ func newPool(limit int) pool {
 func (p *pool) admits(owner string) bool { return p.held[owner] < p.limit-p.used }
 
 func (p *pool) add(owner string, bytes int) {
-	p.used += bytes
+	if p.used += bytes; owner == NoOwner {
+		return
+	}
 	if p.held[owner] += bytes; p.held[owner] == 0 {
 		delete(p.held, owner)
 	}

@@ -93,7 +93,8 @@ func (r *Reservation) Close() {
 	r.closed = true
 }
 
-// Scarce reports whether the reservation holds room of a kind that its owner could get no more of.
+// Scarce reports whether the reservation holds room while its owner has all its share. For
+// NoOwner, that is while over half of the room is held.
 func (r *Reservation) Scarce() bool {
 	if r == nil {
 		return false
@@ -101,7 +102,8 @@ func (r *Reservation) Scarce() bool {
 	r.budget.mu.Lock()
 	defer r.budget.mu.Unlock()
 	p := r.budget.poolFor(r.size)
-	return r.size > 0 && (len(p.waiting) > 0 || !p.admits(r.owner))
+	// Who is refused gives back its room, so a budget that is fought over is seldom quite full.
+	return r.size > 0 && (!p.admits(r.owner) || r.owner == NoOwner && 2*p.used > p.limit)
 }
 
 func (r *Reservation) try(size int, wake func()) bool {

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"net/http"
 	"os"
 
 	"connectrpc.com/connect"
@@ -15,36 +14,70 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// readBody returns the body as it was sent. It gets room from the ticket before it
-// takes memory.
-func readBody(r *http.Request, f format, t *ticket) (body []byte, err error) {
+// firstBufferBytes is the least that is taken for a body before its bytes come. The most is twice that.
+const firstBufferBytes = 1 << 10
+
+// readBody returns the body as it was sent. It takes room as the bytes come, so
+// a size that is only announced keeps no one out.
+func (c *call) readBody() (body []byte, err error) {
+	from := &upload{call: c, step: minStepBytes}
+	c.reply.watch.expect(receiving)
+	defer c.reply.watch.stop()
 	switch {
-	case f.framed:
-		body, err = readFrame(r.Body, t)
-	case r.ContentLength >= 0:
-		body, err = readSized(r.Body, nil, r.ContentLength, t)
+	case c.format.framed:
+		body, err = from.frame()
+	case c.request.ContentLength >= 0:
+		body, err = from.sized(nil, c.request.ContentLength)
 	default:
-		body, err = readUnsized(r.Body, 0, t)
+		body, err = readUnsized(from, from.grow)
 	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded) && c.reply.watch.hasCut():
+		return nil, overloaded("the request was sent too slowly, and other calls need its room")
+	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, malformed("the request was sent too slowly")
+	case err != nil:
+		return nil, asRefusal(err, "the request is cut off")
 	}
-	return body, asRefusal(err, "the request is cut off")
+	return body, nil
 }
 
-func readFrame(r io.Reader, t *ticket) ([]byte, error) {
+// upload reads a call's body, and tells the stall watch of each step.
+type upload struct {
+	call        *call
+	step, moved int
+}
+
+func (u *upload) Read(into []byte) (int, error) {
+	u.call.asked = true
+	n, err := u.call.request.Body.Read(into)
+	if u.moved += n; u.moved >= u.step {
+		u.moved = 0
+		u.call.reply.watch.expect(receiving)
+	}
+	return n, err
+}
+
+func (u *upload) grow(size int) error {
+	limits := &u.call.reply.server.limits
+	u.step = limits.stepBytes(size, limits.readTimeout)
+	return u.call.reply.permit.resize(size)
+}
+
+func (u *upload) frame() ([]byte, error) {
 	var prefix [framePrefixBytes]byte
-	if _, err := io.ReadFull(r, prefix[:]); err != nil {
+	if _, err := io.ReadFull(u, prefix[:]); err != nil {
 		return nil, err
 	}
 	if prefix[0] > 1 {
 		return nil, malformed("the body does not begin with a message frame, as its content type says")
 	}
-	body, err := readSized(r, prefix[:], int64(binary.BigEndian.Uint32(prefix[1:])), t)
+	size := int64(binary.BigEndian.Uint32(prefix[1:]))
+	body, err := u.sized(prefix[:], size)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := io.ReadFull(r, prefix[:1]); err == nil {
+	if _, err := io.ReadFull(u, make([]byte, 1)); err == nil {
 		return nil, malformed("a call takes one message, and more follows it")
 	} else if !errors.Is(err, io.EOF) {
 		return nil, err
@@ -52,54 +85,73 @@ func readFrame(r io.Reader, t *ticket) ([]byte, error) {
 	return body, nil
 }
 
-func readSized(r io.Reader, prefix []byte, size int64, t *ticket) ([]byte, error) {
+func (u *upload) sized(prefix []byte, size int64) ([]byte, error) {
 	if size > maxRequestBytes {
 		return nil, refusal.New(morrowv1.Reason_REASON_REQUEST_TOO_LARGE, "", "the request has %d bytes, over the limit of %d (16 MiB); split the batch", size, maxRequestBytes)
 	}
-	if err := t.resize(int(size)); err != nil {
-		return nil, err
-	}
-	body := make([]byte, len(prefix)+int(size))
-	_, err := io.ReadFull(r, body[copy(body, prefix):])
-	return body, err
-}
-
-// readUnsized reads to the end, for a call that holds some bytes already.
-func readUnsized(r io.Reader, held int, t *ticket) ([]byte, error) {
-	var data []byte
-	for {
-		if len(data) > maxRequestBytes {
-			return nil, refusal.New(morrowv1.Reason_REASON_REQUEST_TOO_LARGE, "", "the request is over the limit of %d bytes (16 MiB), counted without compression; split the batch", maxRequestBytes)
-		}
-		if len(data) == cap(data) {
-			room := min(max(2*len(data), 1<<10), maxRequestBytes) + 1
-			if err := t.resize(held + room); err != nil {
-				return nil, err
-			}
-			data = append(make([]byte, 0, room), data...)
-		}
-		n, err := r.Read(data[len(data):cap(data)])
-		data = data[:len(data)+n]
-		if errors.Is(err, io.EOF) && len(data) <= maxRequestBytes {
-			return data, nil
-		} else if err != nil && !errors.Is(err, io.EOF) {
+	if permit := u.call.reply.permit; size > smallBodyBytes {
+		// What has no room now is refused before it is sent.
+		if err := permit.resize(int(size)); err != nil {
 			return nil, err
 		}
+		permit.room.Release()
 	}
+	total := len(prefix) + int(size)
+	body, err := fill(u, prefix, total, u.grow)
+	switch {
+	case len(body) == total:
+		return body, nil
+	case errors.Is(err, io.EOF):
+		return nil, io.ErrUnexpectedEOF
+	}
+	return nil, err
 }
 
-// messageOf takes the frame and the compression off a body.
-func messageOf(body []byte, f format, t *ticket) ([]byte, error) {
-	message, compressed := body, f.gzip
-	if f.framed {
-		message, compressed = body[framePrefixBytes:], body[0] == 1
+func readUnsized(r io.Reader, grow func(size int) error) ([]byte, error) {
+	data, err := fill(r, nil, maxRequestBytes+1, grow)
+	switch {
+	case len(data) > maxRequestBytes:
+		return nil, refusal.New(morrowv1.Reason_REASON_REQUEST_TOO_LARGE, "", "the request is over the limit of %d bytes (16 MiB), counted without compression; split the batch", maxRequestBytes)
+	case errors.Is(err, io.EOF):
+		return data, nil
+	}
+	return nil, err
+}
+
+// fill appends to data until it has most bytes, or until an error, io.EOF included. It asks
+// grow before each larger buffer, which is at most twice what has come.
+func fill(r io.Reader, data []byte, most int, grow func(size int) error) ([]byte, error) {
+	for len(data) < most {
+		if len(data) == cap(data) {
+			size := most
+			for size/2 > max(len(data), firstBufferBytes) {
+				size /= 2
+			}
+			if err := grow(size); err != nil {
+				return data, err
+			}
+			data = append(make([]byte, 0, size), data...)
+		}
+		n, err := r.Read(data[len(data):cap(data)])
+		if data = data[:len(data)+n]; err != nil {
+			return data, err
+		}
+	}
+	return data, nil
+}
+
+// message takes the frame and the compression off the body.
+func (c *call) message() ([]byte, error) {
+	message, compressed := c.body, c.format.gzip
+	if c.format.framed {
+		message, compressed = c.body[framePrefixBytes:], c.body[0] == 1
 	}
 	if !compressed || len(message) == 0 {
 		return message, nil
 	}
 	unzipped, err := gzip.NewReader(bytes.NewReader(message))
 	if err == nil {
-		message, err = readUnsized(unzipped, len(body), t)
+		message, err = readUnsized(unzipped, func(size int) error { return c.reply.permit.resize(cap(c.body) + size) })
 	}
 	return message, asRefusal(err, "the request is not valid gzip")
 }
@@ -113,8 +165,8 @@ func asRefusal(err error, meaning string) error {
 
 // discardBody lets a refusal reach an HTTP/1 client that reads only after it has
 // sent everything, and would otherwise see a broken connection.
-func discardBody(r *http.Request) {
-	if r.ProtoMajor == 1 && r.Header.Get("Expect") == "" {
+func (c *call) discardBody() {
+	if r := c.request; r.ProtoMajor == 1 && (c.asked || r.Header.Get("Expect") == "") {
 		_, _ = io.CopyN(io.Discard, r.Body, 4*maxRequestBytes) // the refusal stands however this ends
 	}
 }

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// forwardedHeader marks a call that another node passed on. It is never passed on again.
+	// forwardedHeader marks a call that another node passed on, and names the host that made it.
+	// Such a call is never passed on again.
 	forwardedHeader = "Morrow-Forwarded"
 	// declinedHeader marks the answer of a node that did not execute a forwarded call.
 	declinedHeader = "Morrow-Declined"
@@ -34,8 +35,9 @@ type call struct {
 	reply   *reply
 	request *http.Request
 	format  format
-	ticket  ticket
 	body    []byte
+	// asked is set once the caller has been asked for the body.
+	asked bool
 }
 
 func (s *Server) serveCall(w *reply, r *http.Request, p *procedure) {
@@ -46,14 +48,14 @@ func (s *Server) serveCall(w *reply, r *http.Request, p *procedure) {
 		return
 	}
 	if err := s.admit(c); err != nil {
-		discardBody(r)
+		c.discardBody()
 		s.refuse(w, r, err)
 		return
 	}
-	defer c.ticket.leave()
+	defer w.permit.release()
 	w.whole = !c.format.framed
 
-	if p.lane == pollLane {
+	if p.class == pollClass {
 		var end context.CancelCauseFunc
 		ctx, end = context.WithCancelCause(ctx)
 		defer end(nil)
@@ -64,21 +66,17 @@ func (s *Server) serveCall(w *reply, r *http.Request, p *procedure) {
 	}
 }
 
-// admit reads the request if the node has room for it. The call then holds a ticket.
+// admit reads the request if the node has room for it. The call then holds a permit.
 func (s *Server) admit(c *call) (err error) {
 	if c.format, err = formatOf(c.request, c.procedure); err != nil {
 		return err
 	}
-	if c.bulky {
-		if err := s.outbox.admit(); err != nil {
-			return err
-		}
-	}
-	if c.ticket, err = s.lanes[c.lane].enter(); err != nil {
+	w := c.reply
+	if w.permit, err = s.classes[c.class].admit(); err != nil {
 		return err
 	}
-	if c.body, err = readBody(c.request, c.format, &c.ticket); err != nil {
-		c.ticket.leave()
+	if c.body, err = c.readBody(); err != nil {
+		w.permit.release()
 	}
 	return err
 }

@@ -82,7 +82,7 @@ func TestCurlIsToldWhatIsWrong(t *testing.T) {
 
 func TestAPanicEndsOnlyItsCall(t *testing.T) {
 	n := startNode(t, fakeService{poll: func(context.Context) ([]byte, error) { panic("a bug") }}, func(_ *Config, l *limits) {
-		l.lanes[pollLane].calls = 1
+		l.classes[pollClass].calls = 1
 	})
 	eachProtocol(t, n, func(t *testing.T, c client) {
 		if err := <-c.goPoll(t.Context()); connect.CodeOf(err) != connect.CodeInternal || !strings.Contains(err.Error(), "has logged it") {

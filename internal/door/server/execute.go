@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/morrow/morrow/internal/api/auth"
+	"github.com/morrow/morrow/internal/base/budget"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/door/server/codec"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -37,7 +38,7 @@ func (c *call) execute(ctx context.Context) error {
 
 // accept decodes the request, and checks the caller's right to it.
 func (c *call) accept(ctx context.Context, request proto.Message) error {
-	data, err := messageOf(c.body, c.format, &c.ticket)
+	data, err := c.message()
 	if err != nil {
 		return err
 	}
@@ -49,8 +50,8 @@ func (c *call) accept(ctx context.Context, request proto.Message) error {
 	if err != nil {
 		return err
 	}
-	if overhead > smallRequestBytes {
-		if err := c.ticket.resize(len(data) + overhead); err != nil {
+	if overhead > smallBodyBytes {
+		if err := c.reply.permit.resize(len(data) + overhead); err != nil {
 			return err
 		}
 	}
@@ -65,9 +66,13 @@ func (c *call) conclude(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		return interruption(ctx)
+	case errors.Is(err, budget.ErrFull):
+		err = overloaded("the node has no room for the reply, since earlier ones are not yet read")
 	case !c.reply.begun && refusal.Reason(err) == morrowv1.Reason_REASON_NO_LEADER:
 		c.reply.muted = true
+		c.reply.room.Release()
 	}
+	c.reply.server.observe(err)
 	return err
 }
 
@@ -77,10 +82,12 @@ type interceptor struct{}
 func (interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
 		c := ctx.Value(callKey{}).(*call)
-		if err := c.accept(ctx, request.Any().(proto.Message)); err != nil {
-			return nil, err
+		message := request.Any().(proto.Message)
+		if err := c.accept(ctx, message); err != nil {
+			return nil, c.conclude(ctx, err)
 		}
-		response, err := next(ctx, request)
+		c.reply.reserve(topicOrNone(message))
+		response, err := next(budget.NewContext(ctx, c.reply.room), request)
 		return response, c.conclude(ctx, err)
 	}
 }

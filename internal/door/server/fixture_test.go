@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -114,8 +115,15 @@ func page() http.Handler {
 type node struct {
 	*Server
 	*fakeCluster
+	*counts
 	url string
 }
+
+// counts is an Observer.
+type counts struct{ refused, cut atomic.Int64 }
+
+func (c *counts) Overloaded() { c.refused.Add(1) }
+func (c *counts) CutOff()     { c.cut.Add(1) }
 
 type option func(*Config, *limits)
 
@@ -132,7 +140,8 @@ func startNode(t testing.TB, service fakeService, options ...option) *node {
 	listener := listen(t)
 	address := listener.Addr().String()
 	cluster := &fakeCluster{self: address, leader: address, changed: make(chan struct{})}
-	config := Config{Service: service, Cluster: cluster, Metrics: page(), Console: page(), Logger: slog.New(slog.DiscardHandler)}
+	seen := &counts{}
+	config := Config{Service: service, Observer: seen, Cluster: cluster, Metrics: page(), Console: page(), Logger: slog.New(slog.DiscardHandler)}
 	limits := defaultLimits()
 	limits.leaderWait = time.Minute
 	for _, apply := range options {
@@ -143,7 +152,7 @@ func startNode(t testing.TB, service fakeService, options ...option) *node {
 		s.http.Close()
 		s.Stop()
 	})
-	return &node{s, cluster, "http://" + address}
+	return &node{s, cluster, seen, "http://" + address}
 }
 
 func startFollower(t testing.TB, leader string, options ...option) *node {

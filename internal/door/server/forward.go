@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/morrow/morrow/internal/base/budget"
 	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -75,7 +76,7 @@ func (s *Server) requestTo(ctx context.Context, leader string, c *call) (*http.R
 			request.Header[name] = value
 		}
 	}
-	request.Header.Set(forwardedHeader, "1")
+	request.Header.Set(forwardedHeader, callerOf(c.request))
 	return request, nil
 }
 
@@ -99,24 +100,34 @@ func (s *Server) watchLeader(ctx context.Context, leader string, changed <-chan 
 	}
 }
 
-// relay writes the leader's response. A single message is read whole first, so that
-// losing the leader halfway still ends in a refusal, and a slow reader is this node's burden.
-func (c *call) relay(response *http.Response) error {
-	var body bytes.Buffer
+// relay writes the leader's response. A single message is read whole first if there is room,
+// so that losing the leader halfway still ends in a refusal. Otherwise it passes through at
+// the caller's pace, and so keeps its room on the leader.
+func (c *call) relay(response *http.Response) (err error) {
+	w := c.reply
+	w.reserve("")
+	var head []byte
+	whole := false
 	if !c.streams {
-		body.Grow(int(max(response.ContentLength, 0)) + bytes.MinRead)
-		if _, err := body.ReadFrom(response.Body); err != nil {
+		head, err = fill(response.Body, nil, maxRequestBytes, func(size int) error {
+			if size > bufferedBytes && !w.room.Try(size, nil) {
+				return budget.ErrFull
+			}
+			return nil
+		})
+		if whole = errors.Is(err, io.EOF); err != nil && !whole && !errors.Is(err, budget.ErrFull) {
 			return err
 		}
 	}
-	w := c.reply
+	if !whole {
+		w.queued = relayWindowBytes
+	}
 	maps.Copy(w.Header(), response.Header)
 	w.WriteHeader(response.StatusCode)
-	if c.streams {
-		if _, err := io.Copy(flushing{w}, response.Body); err != nil {
-			return err
-		}
-	} else if _, err := w.Write(body.Bytes()); err != nil {
+	if _, err = w.Write(head); err == nil && !whole {
+		_, err = io.Copy(flushing{w}, response.Body)
+	}
+	if err != nil {
 		return err
 	}
 	if len(response.Trailer) > 0 {

@@ -19,29 +19,27 @@ import (
 // policy says who may make a call and what it counts against.
 type policy struct {
 	right right
-	lane  laneID
-	// bulky marks a small request that can have a large response.
-	bulky bool
+	class class
 }
 
 // policies has a row for each call. A call without one is refused to everyone.
 func policies() map[string]policy {
 	produce, consume, admin := onTopic(auth.Produce), onTopic(auth.Consume), onTopic(auth.Admin)
 	return map[string]policy{
-		rpc.QueueServiceScheduleProcedure:   {right: produce, lane: scheduleLane},
-		rpc.QueueServiceCancelProcedure:     {right: produce, lane: settleLane},
+		rpc.QueueServiceScheduleProcedure:   {right: produce, class: scheduleClass},
+		rpc.QueueServiceCancelProcedure:     {right: produce, class: settleClass},
 		rpc.QueueServiceRescheduleProcedure: {right: produce},
-		rpc.QueueServicePollProcedure:       {right: consume, lane: pollLane, bulky: true},
-		rpc.QueueServiceAckProcedure:        {right: consume, lane: settleLane},
-		rpc.QueueServiceNackProcedure:       {right: consume, lane: settleLane},
-		rpc.QueueServiceExtendProcedure:     {right: consume, lane: settleLane},
-		rpc.QueueServicePeekProcedure:       {right: consume, bulky: true},
-		rpc.QueueServiceGetProcedure:        {right: consume, bulky: true},
-		rpc.QueueServiceContainsProcedure:   {right: anyOnTopic, bulky: true},
+		rpc.QueueServicePollProcedure:       {right: consume, class: pollClass},
+		rpc.QueueServiceAckProcedure:        {right: consume, class: settleClass},
+		rpc.QueueServiceNackProcedure:       {right: consume, class: settleClass},
+		rpc.QueueServiceExtendProcedure:     {right: consume, class: settleClass},
+		rpc.QueueServicePeekProcedure:       {right: consume},
+		rpc.QueueServiceGetProcedure:        {right: consume},
+		rpc.QueueServiceContainsProcedure:   {right: anyOnTopic},
 
 		rpc.AdminServiceGetTopicProcedure:           {right: anyOnTopic},
 		rpc.AdminServiceGetForecastProcedure:        {right: anyOnTopic},
-		rpc.AdminServiceListTopicsProcedure:         {right: anyToken, bulky: true},
+		rpc.AdminServiceListTopicsProcedure:         {right: anyToken},
 		rpc.AdminServiceListQuotasProcedure:         {right: anyToken},
 		rpc.AdminServicePutTopicProcedure:           {right: admin},
 		rpc.AdminServiceDeleteTopicProcedure:        {right: admin},
@@ -93,6 +91,14 @@ func topicOf(request proto.Message) (string, error) {
 		return "", refusal.New(morrowv1.Reason_REASON_INVALID_NAME, "topic", "%s: %v", refusal.Quote(given), err)
 	}
 	return topic, nil
+}
+
+// topicOrNone is for a request that may be about no topic, or name a bad one.
+func topicOrNone(request proto.Message) (topic string) {
+	if about, ok := request.(interface{ GetTopic() string }); ok {
+		topic, _ = names.Topic(about.GetTopic()) // the handler refuses a bad one
+	}
+	return topic
 }
 
 // adminAboveScope keeps a scope's own admin from lifting its quota.

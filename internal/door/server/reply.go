@@ -1,22 +1,41 @@
 package server
 
 import (
-	"container/list"
 	"net/http"
+	"slices"
 	"strconv"
-	"sync"
 	"time"
+
+	"github.com/morrow/morrow/internal/base/budget"
 )
 
-// reply is a response under way. It bounds how long a reader may take, and can
-// drop a handler's answer so that the call may be tried elsewhere.
+// bufferedBytes is what net/http has room for with any response.
+const bufferedBytes = 4 << 10
+
+// reply is a response under way. It counts what waits for the reader and bounds how
+// long that may take, and can drop a handler's answer so that the call may be tried elsewhere.
 type reply struct {
 	http.ResponseWriter
-	server *Server
-	whole  bool // the body comes in one Write
-	begun  bool
-	muted  bool
-	armed  time.Time
+	server  *Server
+	request *http.Request
+	permit  permit
+	watch   stallWatch
+
+	room *budget.Reservation
+	// queued is what may lie in memory behind the bytes that are being written.
+	queued int
+
+	whole bool // the body comes in one Write
+	begun bool
+	muted bool
+	armed time.Time
+}
+
+// reserve gives the reply a reservation that holds nothing yet. The replies to one host's calls
+// of one kind on one topic share their room, so a caller that does not read holds up only those.
+func (w *reply) reserve(topic string) {
+	w.room.Close()
+	w.room = w.server.replies.Reserve(callerOf(w.request) + w.request.URL.Path + " " + topic)
 }
 
 func (w *reply) WriteHeader(status int) {
@@ -26,25 +45,50 @@ func (w *reply) WriteHeader(status int) {
 	}
 }
 
-func (w *reply) Write(data []byte) (int, error) {
-	const buffered = 4 << 10 // what net/http has room for with any response
+func (w *reply) Write(data []byte) (written int, err error) {
 	if w.muted {
 		return len(data), nil
 	}
-	if w.whole && !w.begun && len(data) > buffered {
+	if w.whole && !w.begun && len(data) > bufferedBytes {
 		// Or it goes in chunks, and the last costs each side a system call.
 		w.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	}
 	w.begin()
-	if len(data) > buffered {
-		defer w.server.outbox.remove(w.server.outbox.add(len(data), w.cutOff))
+	w.count(len(data))
+	defer w.watch.stop()
+	limits := &w.server.limits
+	w.watch.expect(sending)
+	for step := range slices.Chunk(data, limits.stepBytes(len(data), limits.writeTimeout)) {
+		if written > 0 {
+			w.watch.expect(sending)
+		}
+		n, err := w.ResponseWriter.Write(step)
+		if written += n; err != nil {
+			return written, err
+		}
 	}
-	return w.ResponseWriter.Write(data)
+	return written, nil
+}
+
+// count replaces the handler's estimate by the true size. It cannot refuse, since the call has had its effect.
+func (w *reply) count(bytes int) {
+	switch {
+	case bytes <= framePrefixBytes: // its message follows
+	case w.queued+bytes <= bufferedBytes:
+		w.room.Release()
+	default:
+		if w.room == nil {
+			w.reserve("")
+		}
+		w.room.Force(w.queued + bytes)
+	}
 }
 
 func (w *reply) Flush() {
 	if !w.muted {
 		w.begin()
+		defer w.watch.stop()
+		w.watch.expect(sending)
 		w.ResponseWriter.(http.Flusher).Flush()
 	}
 }
@@ -56,75 +100,6 @@ func (w *reply) begin() {
 	timeout := w.server.limits.writeTimeout
 	if now := time.Now(); now.Sub(w.armed) > timeout/8 {
 		w.armed = now
-		w.setDeadline(now.Add(timeout))
+		_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(now.Add(timeout)) // fails only if the connection is closed
 	}
-}
-
-func (w *reply) cutOff() {
-	w.setDeadline(time.Unix(1, 0))
-}
-
-func (w *reply) setDeadline(at time.Time) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(at) // fails only if the connection is closed
-}
-
-// outbox bounds the bytes that wait for readers. A response cannot be refused,
-// since its call has had its effect. So past the limit the slow readers are cut
-// off, and past twice the limit the oldest, however young.
-type outbox struct {
-	limit    int
-	patience time.Duration
-
-	mu     sync.Mutex
-	bytes  int
-	writes list.List
-}
-
-type write struct {
-	bytes  int
-	since  time.Time
-	cutOff func()
-}
-
-func (o *outbox) add(bytes int, cutOff func()) *list.Element {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.bytes += bytes
-	o.shed()
-	return o.writes.PushBack(&write{bytes, time.Now(), cutOff})
-}
-
-func (o *outbox) remove(e *list.Element) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.forget(e)
-}
-
-// admit is asked before a call whose response may be large.
-func (o *outbox) admit() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.shed(); o.bytes > o.limit {
-		return overloaded("the node holds its limit of %d bytes of responses that are not yet read", o.limit)
-	}
-	return nil
-}
-
-// shed runs under the lock, which keeps a handler from returning while it is cut off.
-func (o *outbox) shed() {
-	for o.bytes > o.limit && o.writes.Len() > 0 {
-		oldest := o.writes.Front()
-		w := oldest.Value.(*write)
-		if o.bytes <= 2*o.limit && time.Since(w.since) < o.patience {
-			return
-		}
-		w.cutOff()
-		o.forget(oldest)
-	}
-}
-
-func (o *outbox) forget(e *list.Element) {
-	w := o.writes.Remove(e).(*write)
-	o.bytes -= w.bytes
-	w.bytes = 0
 }

@@ -71,9 +71,9 @@ func (s *Server) newRoutes() *http.ServeMux {
 }
 
 func (s *Server) serveRoute(w http.ResponseWriter, r *http.Request, rt route) error {
-	ctx, lane := auth.NewContext(r.Context(), auth.Grant{}), openRouteLane
+	ctx, kind := auth.NewContext(r.Context(), auth.Grant{}), openRouteClass
 	if !rt.open {
-		lane = routeLane
+		kind = routeClass
 		var err error
 		if ctx, err = s.authenticate(r); err != nil {
 			return err
@@ -84,11 +84,11 @@ func (s *Server) serveRoute(w http.ResponseWriter, r *http.Request, rt route) er
 	}
 	// A probe that is refused would get a busy node restarted.
 	if r.URL.Path != "/healthz" && r.URL.Path != "/readyz" {
-		ticket, err := s.lanes[lane].enter()
+		admitted, err := s.classes[kind].admit()
 		if err != nil {
 			return err
 		}
-		defer ticket.leave()
+		defer admitted.release()
 	}
 	http.MaxBytesHandler(rt.handler, maxRouteBodyBytes).ServeHTTP(w, r.WithContext(ctx))
 	return nil

@@ -15,6 +15,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/morrow/morrow/internal/api/auth"
+	"github.com/morrow/morrow/internal/base/budget"
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -39,11 +40,20 @@ type Cluster interface {
 	Handler() (pattern string, h http.Handler)
 }
 
+// Observer is told of the calls that meet a bound.
+type Observer interface {
+	// Overloaded is told of each call that this node refuses with OVERLOADED.
+	Overloaded()
+	// CutOff is told of each request or reply that stalled while others needed its room.
+	CutOff()
+}
+
 // Config is what a Server serves.
 type Config struct {
-	Service Service
-	Cluster Cluster
-	Metrics http.Handler
+	Service  Service
+	Cluster  Cluster
+	Metrics  http.Handler
+	Observer Observer
 	// Console, if set, gets each GET that no other route takes. It needs no token,
 	// so it must serve only files.
 	Console http.Handler
@@ -68,8 +78,8 @@ type Server struct {
 	sites      *siteGuard
 	procedures map[string]*procedure
 	routes     *http.ServeMux
-	lanes      [laneCount]lane
-	outbox     outbox
+	classes    [classCount]*admission
+	replies    *budget.Budget
 
 	stopping context.Context
 	stop     context.CancelFunc
@@ -89,11 +99,11 @@ func start(listener net.Listener, config Config, limits limits) *Server {
 		toLeader: newTransport(config),
 		errors:   connect.NewErrorWriter(),
 		sites:    newSiteGuard(listener.Addr(), config),
-		outbox:   outbox{limit: limits.responseBytes, patience: limits.readerPatience},
+		replies:  budget.New(limits.replies),
 		failed:   make(chan error, 1),
 	}
-	for i := range s.lanes {
-		s.lanes[i].laneLimits = limits.lanes[i]
+	for i := range s.classes {
+		s.classes[i] = newAdmission(limits.classes[i])
 	}
 	s.procedures, s.routes = s.newProcedures(), s.newRoutes()
 	s.stopping, s.stop = context.WithCancel(context.Background())
@@ -109,13 +119,14 @@ func start(listener net.Listener, config Config, limits limits) *Server {
 		Protocols:         &protocols,
 		TLSConfig:         config.Certs.APIServer(),
 		BaseContext:       func(net.Listener) context.Context { return calls },
+		ConnContext:       withConn,
 		ConnState:         newConnections(limits.connections).track,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: limits.headerTimeout,
 		ReadTimeout:       limits.readTimeout,
 		IdleTimeout:       limits.idleTimeout,
 		HTTP2: &http.HTTP2Config{
-			// A follower sends all its calls on one connection. The lanes are what bounds them.
+			// A follower sends all its calls on one connection. Admission is what bounds them.
 			MaxConcurrentStreams: limits.calls(),
 			MaxReadFrameSize:     maxFrameBytes,
 			SendPingTimeout:      limits.readTimeout,
@@ -161,7 +172,9 @@ func errStopping() error {
 }
 
 func (s *Server) serve(raw http.ResponseWriter, r *http.Request) {
-	w := &reply{ResponseWriter: raw, server: s}
+	w := &reply{ResponseWriter: raw, server: s, request: r}
+	w.watch.reply = w
+	defer func() { w.room.Close() }()
 	defer s.contain(w, r)
 	if err := s.sites.check(r); err != nil {
 		s.refuse(w, r, err)
@@ -192,5 +205,12 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if connect.CodeOf(err) == connect.CodeUnauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
+	s.observe(err)
 	_ = s.errors.Write(w, r, err) // fails only if the caller is gone
+}
+
+func (s *Server) observe(err error) {
+	if err != nil && refusal.Reason(err) == morrowv1.Reason_REASON_OVERLOADED {
+		s.Observer.Overloaded()
+	}
 }

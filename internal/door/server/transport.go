@@ -43,8 +43,11 @@ func newTransport(config Config) *http.Transport {
 		MaxConnsPerHost: 2,
 		// Less than the leader's, so that it never closes a connection under a call.
 		IdleConnTimeout: time.Minute,
-		// A link that went silent is given up, even if the leader stays the same.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 2 * time.Second, PingTimeout: 5 * time.Second},
+		HTTP2: &http.HTTP2Config{
+			// A link that went silent is given up, even if the leader stays the same.
+			SendPingTimeout: 2 * time.Second, PingTimeout: 5 * time.Second,
+			MaxReceiveBufferPerStream: relayWindowBytes,
+		},
 	}
 }
 
