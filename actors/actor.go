@@ -26,6 +26,7 @@ type topicActor struct {
 
 	coordinator *coordinator.Coordinator
 	calls       map[*coordinator.Poll]*call // those that it has yet to answer
+	urgent      []coordinator.Event         // these come before anything in the mailbox
 	bytes       int64                       // its part of loadedBytes
 }
 
@@ -55,6 +56,11 @@ func (a *topicActor) Receive(ctx actor.Context) {
 		a.sleep(coordinator.Never)
 		a.reset(deposed())
 		a.tasks.Done()
+	}
+	for len(a.urgent) > 0 {
+		event := a.urgent[0]
+		a.urgent[0], a.urgent = nil, a.urgent[1:]
+		a.step(event)
 	}
 }
 

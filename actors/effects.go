@@ -22,7 +22,13 @@ func (a *topicActor) carryOut(effect coordinator.Effect) {
 		delete(a.calls, e.Poll)
 	case coordinator.Lease:
 		c := a.calls[e.Poll]
-		a.tasks.Go(func() { a.lease(e, c) })
+		if c.room.Try(e.ReplyBytes, func() { a.mailbox.send(coordinator.RoomGranted{Poll: e.Poll}) }) {
+			a.tasks.Go(func() { a.lease(e, c) })
+		} else {
+			a.urgent = append(a.urgent, coordinator.NoRoom{Lease: e})
+		}
+	case coordinator.ReleaseRoom:
+		a.calls[e.Poll].room.Release()
 	case coordinator.Read:
 		address, up := a.self.Address, true
 		if e.Host != "" {

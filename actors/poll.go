@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/morrow/morrow/actors/internal/coordinator"
+	"github.com/morrow/morrow/internal/base/budget"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	"github.com/morrow/morrow/raftstore"
@@ -19,6 +20,7 @@ type Leased = coordinator.Leased
 // call is a poll, and the way back to its caller.
 type call struct {
 	poll     coordinator.Poll
+	room     *budget.Reservation // for its reply
 	answered chan coordinator.Answer
 }
 
@@ -31,7 +33,8 @@ func (c *call) answer(a coordinator.Answer) {
 }
 
 // Poll leases records, or waits until it can. If it returns none, that held at
-// some moment of the call for the whole cluster, not just for this node.
+// some moment of the call for the whole cluster, not just for this node. It leases
+// nothing before the reservation in ctx holds room for the reply.
 func (s *Supervisor) Poll(ctx context.Context, term *raftstore.Term, request Poll) (Leased, error) {
 	l, err := s.leadershipOf(term)
 	if err != nil {
@@ -41,7 +44,7 @@ func (s *Supervisor) Poll(ctx context.Context, term *raftstore.Term, request Pol
 	if m == nil {
 		return Leased{}, deposed()
 	}
-	c := &call{poll: coordinator.Poll{Request: request, Began: time.Now()}, answered: make(chan coordinator.Answer, 1)}
+	c := &call{poll: coordinator.Poll{Request: request, Began: time.Now()}, room: budget.FromContext(ctx), answered: make(chan coordinator.Answer, 1)}
 	m.root.Send(m.pid, c)
 	defer context.AfterFunc(ctx, func() { m.send(coordinator.Cancelled{Poll: &c.poll}) })()
 
@@ -50,6 +53,9 @@ func (s *Supervisor) Poll(ctx context.Context, term *raftstore.Term, request Pol
 	case got = <-c.answered:
 	case <-l.ctx.Done():
 		got.Err = deposed()
+	}
+	if len(got.Leased.Grants) == 0 {
+		c.room.Release()
 	}
 	if m.polls.Add(-1); got.Err != nil {
 		m.wake() // the topic may be gone, and its coordinator waiting only for this poll

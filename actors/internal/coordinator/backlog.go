@@ -160,7 +160,7 @@ func (l *backlog) holdBack(sub *state.Subscription, b *batch) bool {
 func (l *backlog) take(sub *state.Subscription, p *Poll, from *requeue) bool {
 	b, r := &p.batch, l.feed.current
 	size, fits := p.Fits(b.size, &l.feed.current)
-	if !fits && len(b.records) > 0 {
+	if (!fits || !p.room.admits(size)) && len(b.records) > 0 {
 		return false
 	}
 	if from == nil {

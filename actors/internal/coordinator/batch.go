@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/state"
 )
@@ -18,6 +20,9 @@ type batch struct {
 	started   time.Time
 	admission state.Admission
 	lanes     []uint64 // those that it keeps busy
+
+	leasedAt time.Time
+	tokens   *rate.Reservation // nil without a maxRate
 }
 
 // lease asks for a poll's batch. If the log grants none of it, the poll waits on.
@@ -28,13 +33,14 @@ func (d *dispatcher) lease(s *step, sub *state.Subscription, p *Poll) {
 		slices.SortFunc(records, func(a, b record.Record) int { return a.Compare(b.Position) })
 	}
 	if d.limiter != nil {
-		d.limiter.ReserveN(s.mono, len(records))
+		p.batch.tokens, p.batch.leasedAt = d.limiter.ReserveN(s.mono, len(records)), s.mono
 	}
 	d.leasing, d.lastBatch = append(d.leasing, p), len(records)
 	d.backlog.interrupted = false
+	p.room = room{bytes: p.batch.size}
 	s.spent += len(records)
 	s.emit(Lease{
-		Poll: p, Subscription: d.incarnation, Records: records,
+		Poll: p, Subscription: d.incarnation, Records: records, ReplyBytes: p.batch.size,
 		Length: cmp.Or(p.Lease, sub.Settings.Lease), callerIDs: s.topic.Settings.CallerIds,
 	})
 	d.backlog.prefetch(s, sub, len(records))

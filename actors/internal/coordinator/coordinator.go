@@ -11,9 +11,11 @@
 //  1. A poll gets records in the order of delivery, so none passes a bucket whose
 //     head is unknown, or a lease that may have ended unnoticed.
 //  2. Every poll gets exactly one Answer.
-//  3. A step looks only at the subscriptions that its event, a timer or a change
+//  3. A poll has room for its reply before its records are leased, and none
+//     while nothing is due for it.
+//  4. A step looks only at the subscriptions that its event, a timer or a change
 //     of the state concerns.
-//  4. A step does a bounded amount of work on leases. What is left over asks for
+//  5. A step does a bounded amount of work on leases. What is left over asks for
 //     another step at once.
 package coordinator
 

@@ -90,7 +90,9 @@ func (d *dispatcher) step(s *step, sub *state.Subscription) {
 	}
 	d.watch.wake(s, sub)
 	if !d.idleAt.IsZero() {
-		s.wakeAt(feed.load(s, sub, s.now+lead) - lead)
+		if !d.c.short(s) || !d.onlyAwaitsRoom() {
+			s.wakeAt(feed.load(s, sub, s.now+lead) - lead)
+		}
 		s.wakeBy(d.idleAt)
 	}
 }
@@ -115,6 +117,9 @@ func (d *dispatcher) serve(s *step, sub *state.Subscription) {
 			d.backlog.putBack(&p.batch, nil)
 			return expire(s, p, notDue)
 		}
+		if p.room.waiting {
+			return awaitRoom(s, p)
+		}
 		if front == ready {
 			front = d.backlog.fill(s, sub, p, d.allowance(s, p))
 		}
@@ -137,6 +142,8 @@ func expire(s *step, p *Poll, front readiness) bool {
 	deadline := p.Began.Add(p.Wait)
 	if front == loading {
 		deadline = deadline.Add(loadPatience)
+	} else {
+		p.releaseRoom(s)
 	}
 	switch {
 	case s.mono.Before(deadline):

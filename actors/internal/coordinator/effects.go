@@ -24,12 +24,13 @@ type Answer struct {
 	Err    error
 }
 
-// Lease asks the log for leases on a poll's records.
+// Lease asks for room for a poll's reply and, only if there is some, asks the log for leases on its records.
 type Lease struct {
 	Poll         *Poll
 	Subscription uint64 // its incarnation
 	Records      []record.Record
 	Length       int64
+	ReplyBytes   int
 	callerIDs    bool
 }
 

@@ -36,6 +36,7 @@ type Poll struct {
 	owner     *dispatcher // nil once it is answered
 	cancelled bool
 	batch     batch
+	room      room
 }
 
 func (p *Poll) answer(s *step, leased Leased, err error) {

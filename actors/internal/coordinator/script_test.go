@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/morrow/morrow/internal/base/budget"
 	"github.com/morrow/morrow/internal/base/scripttest"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
@@ -44,7 +45,9 @@ const replyBytes = 1 << 20
 //	node NODE up|down|silent   a silent node counts as up, and answers no read
 //	lose BUCKET                no copy of its ledger can be read
 //	memory BYTES               how much may be loaded
-//	timer, loaded              show when the next step is, and what is in memory
+//	replies BYTES              a budget for the replies of later polls, which one reply may pass
+//	sent POLL                  its reply has been read
+//	timer, loaded, room        show when the next step is, what is loaded, and what replies hold
 func TestScripts(t *testing.T) {
 	scripttest.Run(t, func(t *testing.T, print scripttest.Printer) func(string, []string) {
 		return (&script{world: newWorld(t, print, settings.DefaultTopic())}).run
@@ -143,6 +146,12 @@ func (s *script) circumstance(verb string, args []string) bool {
 		s.down[args[0]], s.silent[args[0]] = args[1] == "down", args[1] != "up"
 	case "lose":
 		s.lost[uint64(s.number(args[0]))] = true
+	case "replies":
+		s.replies = budget.New(budget.Limits{LargeBytes: s.number(args[0])})
+	case "sent":
+		s.unread[args[0]].Close()
+	case "room":
+		s.print("%d bytes are held", s.replies.Held())
 	case "memory":
 		s.loadBytes = int64(s.number(args[0]))
 	case "timer":
@@ -240,6 +249,9 @@ func (s *script) poll(name, sub string, options []string) {
 		default:
 			s.t.Fatalf("unknown option %q", option)
 		}
+	}
+	if s.replies != nil {
+		s.rooms[p] = s.replies.Reserve(name)
 	}
 	s.polls[p], s.events = name, append(s.events, Polled{p})
 }

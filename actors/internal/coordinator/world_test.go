@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/morrow/morrow/internal/base/budget"
 	"github.com/morrow/morrow/internal/base/scripttest"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
@@ -44,6 +45,9 @@ type world struct {
 	skew      time.Duration // of the wall clock
 	wakeAt    time.Duration
 	loadBytes int64
+	replies   *budget.Budget // nil for no bound
+	rooms     map[*Poll]*budget.Reservation
+	unread    map[string]*budget.Reservation // by poll
 	events    []Event
 	held      map[string][]Effect // by kind
 	failing   map[string]bool     // by kind
@@ -62,6 +66,7 @@ func newWorld(t *testing.T, print scripttest.Printer, topic *logv1.TopicSettings
 	w := &world{
 		t: t, print: print, c: New(orders, 0), state: state.New(), wakeAt: Never, loadBytes: 1 << 30,
 		ledgers: map[uint64][]record.Record{}, names: map[uint64]string{}, polls: map[*Poll]string{},
+		rooms: map[*Poll]*budget.Reservation{}, unread: map[string]*budget.Reservation{},
 		held: map[string][]Effect{}, failing: map[string]bool{},
 		down: map[string]bool{}, silent: map[string]bool{}, fallenBack: map[string]bool{}, lost: map[uint64]bool{},
 	}
@@ -163,7 +168,15 @@ func (w *world) carryOut(kind string, effect Effect) {
 		if _, open := w.polls[e.Poll]; !open {
 			w.t.Fatal("a poll was answered twice")
 		}
+		if len(e.Leased.Grants) > 0 {
+			w.unread[w.polls[e.Poll]] = w.rooms[e.Poll]
+		} else {
+			w.rooms[e.Poll].Close()
+		}
 		delete(w.polls, e.Poll)
+		return
+	case ReleaseRoom:
+		w.rooms[e.Poll].Release()
 		return
 	case Read:
 		if !w.silent[e.Host] {
@@ -174,7 +187,10 @@ func (w *world) carryOut(kind string, effect Effect) {
 		w.fallenBack[e.Host] = e.On
 		return
 	case Lease:
-		if failing {
+		if !w.rooms[e.Poll].Try(e.ReplyBytes, func() { w.events = append(w.events, RoomGranted{e.Poll}) }) {
+			w.print("%v: no room for %s", w.elapsed, w.polls[e.Poll])
+			w.events = slices.Insert(w.events, 0, Event(NoRoom{e}))
+		} else if failing {
 			w.events = append(w.events, LeaseDone{Lease: e, Err: errors.New("the log is overloaded")})
 		} else {
 			result := w.apply(e.Command())
@@ -292,6 +308,8 @@ func (w *world) describe(effect Effect) (kind, text string) {
 			text += " at " + e.Host
 		}
 		return "read", text
+	case ReleaseRoom:
+		return "release", "the room of " + w.polls[e.Poll]
 	case Fallback:
 		return "fallback", fmt.Sprintf("from %s: %t", e.Host, e.On)
 	case Fetch:
