@@ -97,12 +97,12 @@ func parseReceipts(given []string, issuer uint64) ([]state.Receipt, error) {
 	return receipts, nil
 }
 
-// DeliveryNumber tells which lease of its record a receipt names, from 1, or 0 if
-// it is no receipt. A checker learns from it of leases whose replies were lost.
-func DeliveryNumber(receipt string) int {
+// DeliveryOf tells which record a receipt names and which of its leases, from 1, or zeros
+// if it is no receipt. A checker learns from it of leases whose replies were lost.
+func DeliveryOf(receipt string) (slot uint64, number int) {
 	t, ok := new(tripleCodec).parse(receiptKind, receipt)
 	if !ok {
-		return 0
+		return 0, 0
 	}
-	return int(t[2])
+	return t[1], int(t[2])
 }

@@ -65,6 +65,7 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 	return seen, errors.Join(err, within(ctx, func(ctx context.Context) error {
 		h, err := s.load.Finish(ctx)
 		seen.count(h)
+		seen.traffic = s.load.Traffic()
 		if err = errors.Join(err, saveHistory(filepath.Join(dir, "history.jsonl"), h)); err != nil {
 			return err
 		}

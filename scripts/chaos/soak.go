@@ -46,7 +46,7 @@ func (c *soakCommand) Run(ctx context.Context, out io.Writer) error {
 	}
 	var (
 		mu      sync.Mutex
-		total   = tally{faults: map[string]int{}}
+		total   = tally{faults: map[string]int{}, traffic: map[string]int{}}
 		failed  int
 		running errgroup.Group
 		began   = time.Now()
@@ -77,8 +77,11 @@ func (c *soakCommand) Run(ctx context.Context, out io.Writer) error {
 	for _, f := range faults() {
 		total.faults[f.kind] += 0 // a kind that never came is shown too
 	}
-	for _, kind := range slices.Sorted(maps.Keys(total.faults)) {
-		fmt.Fprintf(out, "%5d  %s\n", total.faults[kind], kind)
+	for _, counts := range []map[string]int{total.faults, total.traffic} {
+		for _, kind := range slices.Sorted(maps.Keys(counts)) {
+			fmt.Fprintf(out, "%6d  %s\n", counts[kind], kind)
+		}
+		fmt.Fprintln(out)
 	}
 	if failed > 0 {
 		return fmt.Errorf("%d of %d seeds failed", failed, len(rounds))

@@ -9,6 +9,7 @@ import (
 // tally shows how much a run put to the test.
 type tally struct {
 	faults                                         map[string]int // by kind
+	traffic                                        map[string]int // calls, by the kinds that a run must have
 	calls, unknown, repeated, messages, deliveries int
 }
 
@@ -32,6 +33,9 @@ func (t *tally) count(h *history.History) {
 func (t *tally) add(o tally) {
 	for kind, n := range o.faults {
 		t.faults[kind] += n
+	}
+	for kind, n := range o.traffic {
+		t.traffic[kind] += n
 	}
 	t.calls += o.calls
 	t.unknown += o.unknown

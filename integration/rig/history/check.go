@@ -7,17 +7,18 @@ import (
 	"time"
 )
 
-// Promise is one of the six.
+// Promise is one of those in docs/promises.md.
 type Promise string
 
 // The promises.
 const (
-	NeverLost  Promise = "never lost"
-	NeverEarly Promise = "never early"
-	InOrder    Promise = "in order"
-	OneHolder  Promise = "one holder"
-	DoneIsDone Promise = "done is done"
-	FreshReads Promise = "fresh reads"
+	NeverLost    Promise = "never lost"
+	NeverEarly   Promise = "never early"
+	InOrder      Promise = "in order"
+	OneHolder    Promise = "one holder"
+	DoneIsDone   Promise = "done is done"
+	FreshReads   Promise = "fresh reads"
+	RetriesAsSet Promise = "retries as set"
 )
 
 // Violation is a broken promise.
@@ -52,20 +53,32 @@ func (s sighting) tookEffect() bool {
 
 func (s sighting) mayHaveTakenEffect() bool { return s.Outcome == Unknown || s.tookEffect() }
 
+// line names a subscription.
+type line struct{ topic, subscription string }
+
+func (c *Call) line() line { return line{c.Topic, c.Subscription} }
+
 // copyOf is one subscription's copy of a message.
 type copyOf struct{ name, subscription string }
+
+func (s sighting) copy() copyOf { return copyOf{s.Name, s.Subscription} }
 
 type checker struct {
 	*History
 	violations []Violation
 	blamed     map[subject]bool
 
+	topics        map[string]Topic
+	subscriptions map[line]Subscription
+	// calls are in the order in which they began.
+	calls map[Kind]map[line][]*Call
+
 	subjects  map[subject][]sighting
 	schedules map[string]sighting // by name
 	ids       map[string]string   // by name
 	// deliveries are in the order of their leases.
 	deliveries map[copyOf][]sighting
-	// settlements are the Acks, Nacks and Releases that may have taken effect, by topic and receipt.
+	// settlements are the Acks and all kinds of Nack that may have taken effect, by topic and receipt.
 	settlements map[[2]string][]sighting
 }
 
@@ -74,15 +87,23 @@ func Check(h *History) []Violation {
 	c := &checker{
 		History: h, blamed: map[subject]bool{}, subjects: map[subject][]sighting{}, schedules: map[string]sighting{},
 		ids: map[string]string{}, deliveries: map[copyOf][]sighting{}, settlements: map[[2]string][]sighting{},
+		topics: map[string]Topic{}, subscriptions: map[line]Subscription{}, calls: map[Kind]map[line][]*Call{},
 	}
+	for _, topic := range h.Topics {
+		c.topics[topic.Name] = topic
+		for _, s := range topic.Subscriptions {
+			c.subscriptions[line{topic.Name, s.Name}] = s
+		}
+	}
+	c.indexCalls()
 	for i := range h.Calls {
-		for j := range h.Calls[i].Messages {
-			c.index(sighting{&h.Calls[i], &h.Calls[i].Messages[j], j})
+		for _, s := range sightingsOf(&h.Calls[i]) {
+			c.index(s)
 		}
 	}
 	for _, deliveries := range c.deliveries {
 		slices.SortFunc(deliveries, func(a, b sighting) int {
-			return cmp.Or(a.Attempt-b.Attempt, a.Lease-b.Lease, cmp.Compare(a.Ended, b.Ended))
+			return cmp.Or(cmp.Compare(a.Record, b.Record), a.Lease-b.Lease, cmp.Compare(a.Ended, b.Ended))
 		})
 	}
 	c.checkLosses()
@@ -91,9 +112,37 @@ func Check(h *History) []Violation {
 		c.checkDeliveries(deliveries)
 	}
 	c.checkOrder()
-	c.checkSubjects()
+	c.checkSoleConsumers()
+	c.checkOrderingKeys()
+	c.checkRetries()
+	c.checkDeadLetters()
+	c.checkSubjects() // last, since it passes over what is blamed already
 	slices.SortFunc(c.violations, func(a, b Violation) int { return cmp.Compare(a.Error(), b.Error()) })
 	return c.violations
+}
+
+func (c *checker) indexCalls() {
+	var calls []*Call
+	for i := range c.Calls {
+		calls = append(calls, &c.Calls[i])
+	}
+	slices.SortStableFunc(calls, func(a, b *Call) int { return cmp.Compare(a.Began, b.Began) })
+	for _, call := range calls {
+		if c.calls[call.Kind] == nil {
+			c.calls[call.Kind] = map[line][]*Call{}
+		}
+		c.calls[call.Kind][call.line()] = append(c.calls[call.Kind][call.line()], call)
+	}
+}
+
+// sightingsOf lists the messages of some calls, in order.
+func sightingsOf(calls ...*Call) (all []sighting) {
+	for _, call := range calls {
+		for i := range call.Messages {
+			all = append(all, sighting{call, &call.Messages[i], i})
+		}
+	}
+	return all
 }
 
 func (c *checker) index(s sighting) {
@@ -106,9 +155,8 @@ func (c *checker) index(s sighting) {
 	case Schedule:
 		c.schedules[s.Name] = s
 	case Poll:
-		of := copyOf{s.Name, s.Subscription}
-		c.deliveries[of] = append(c.deliveries[of], s)
-	case Ack, Nack, Release:
+		c.deliveries[s.copy()] = append(c.deliveries[s.copy()], s)
+	case Ack, Nack, Release, DeadLetter:
 		if receipt := [2]string{s.Topic, s.Receipt}; s.mayHaveTakenEffect() {
 			c.settlements[receipt] = append(c.settlements[receipt], s)
 		}

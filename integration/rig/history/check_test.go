@@ -38,6 +38,7 @@ func answer(kind Kind, at int64, name string, result Result) Call {
 }
 
 func with(c Call, change func(*Call, *Message)) Call {
+	c.Messages = slices.Clone(c.Messages)
 	change(&c, &c.Messages[0])
 	return c
 }
@@ -121,11 +122,36 @@ func TestTheCheckerNamesTheBrokenPromiseAndExcusesWhatMayHaveHappened(t *testing
 			schedule(10, "b", 50), schedule(60, "c", 90), answer(Cancel, 70, "", CancelledAfterDelivery))},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			violations := Check(&History{Subscriptions: []string{"s"}, Calls: test.calls, Skews: test.skews, Drained: 1000 * ms})
-			other := slices.ContainsFunc(violations, func(v Violation) bool { return v.Promise != test.want })
-			if other || test.want != "" && len(violations) == 0 {
-				t.Errorf("want %q, got %v", test.want, violations)
-			}
+			expect(t, test.want, topicWith(Subscription{}), test.skews, test.calls)
 		})
+	}
+}
+
+// topicWith names the subscriptions "s" and "other".
+func topicWith(subscriptions ...Subscription) Topic {
+	for i := range subscriptions {
+		subscriptions[i].Name = []string{"s", "other"}[i]
+	}
+	return Topic{Name: "t", Subscriptions: subscriptions}
+}
+
+// expect requires that promise to be broken and no other, or none if it is empty.
+func expect(t *testing.T, want Promise, topic Topic, skews []Skew, calls []Call) {
+	t.Helper()
+	violations := Check(&History{Topics: []Topic{topic}, Calls: calls, Skews: skews, Drained: 1000 * ms})
+	other := slices.ContainsFunc(violations, func(v Violation) bool { return v.Promise != want })
+	if other || want != "" && len(violations) == 0 {
+		t.Errorf("want %q, got %v", want, violations)
+	}
+}
+
+// stories are histories by name, under the promise that they break.
+type stories map[Promise]map[string][]Call
+
+func (s stories) check(t *testing.T, topic Topic, skews ...Skew) {
+	for want, named := range s {
+		for name, calls := range named {
+			t.Run(name, func(t *testing.T) { expect(t, want, topic, skews, calls) })
+		}
 	}
 }

@@ -17,12 +17,12 @@ func (c *checker) checkLosses() {
 		if !stored || removed {
 			continue
 		}
-		for _, subscription := range c.Subscriptions {
-			if !slices.ContainsFunc(c.deliveries[copyOf{name, subscription}], func(d sighting) bool {
+		for _, subscription := range c.topics[s.Topic].Subscriptions {
+			if !slices.ContainsFunc(c.deliveries[copyOf{name, subscription.Name}], func(d sighting) bool {
 				_, acked := c.settlement(d, Ack)
 				return acked
 			}) {
-				c.blame(NeverLost, s, "it is gone, and %q never acked it", subscription)
+				c.blame(NeverLost, s, "it is gone, and %q never acked it", subscription.Name)
 			}
 		}
 	}
@@ -50,8 +50,7 @@ func (c *checker) checkDueTimes() {
 // checkDeliveries takes those of one message to one subscription.
 func (c *checker) checkDeliveries(deliveries []sighting) {
 	for i, d := range deliveries {
-		if s, ok := c.schedules[d.Name]; !ok || !s.mayHaveTakenEffect() || s.Topic != d.Topic || s.Key != d.Key {
-			c.blame(NeverLost, d, "no such message was stored")
+		if !c.checkStored(d) {
 			continue
 		}
 		c.checkTime(d)
@@ -62,9 +61,19 @@ func (c *checker) checkDeliveries(deliveries []sighting) {
 	}
 }
 
+// checkStored requires a message that the cluster shows to be one that it was given.
+func (c *checker) checkStored(d sighting) bool {
+	s, ok := c.schedules[d.Name]
+	if ok = ok && s.mayHaveTakenEffect() && s.Topic == d.Topic && s.Key == d.Key && s.OrderingKey == d.OrderingKey; !ok {
+		c.blame(NeverLost, d, "no such message was stored")
+	}
+	return ok
+}
+
 func (c *checker) checkTime(d sighting) {
 	due := d.Due
-	if !slices.ContainsFunc(c.subjects[subjectOf(d.Call, d.Message)], func(o sighting) bool { return o.Kind == Reschedule }) && d.Attempt == 1 {
+	moved := slices.ContainsFunc(c.subjects[subjectOf(d.Call, d.Message)], func(o sighting) bool { return o.Kind == Reschedule })
+	if !moved && d.Attempt == 1 && len(c.restarts(d)) == 0 {
 		due = max(due, c.schedules[d.Name].Due)
 	}
 	switch earliest, latest := c.clockRange(d.Began, d.Ended); {
@@ -96,20 +105,17 @@ func (c *checker) checkSuccession(before, d sighting) {
 		c.blame(DoneIsDone, d, "delivered in spite of %v", ack)
 		return
 	}
-	if before.Attempt == d.Attempt && before.Lease == d.Lease {
+	same := before.Record == d.Record
+	if same && before.Lease == d.Lease {
 		c.blame(OneHolder, d, "the same lease went to %v", before)
 		return
 	}
-	if back, ok := c.settlement(before, Nack, Release); ok && back.Began < d.Ended {
-		earliest, _ := c.clockRange(back.Began, back.Ended)
-		if back.Kind == Nack && back.tookEffect() && before.Attempt+1 == d.Attempt && d.Due < earliest+int64(back.Span) {
-			c.blame(NeverEarly, d, "the retry is due sooner than was asked by %v", back)
-		}
+	if back, ok := c.settlement(before, Nack, Release, DeadLetter); ok && back.Began < d.Ended && same == (back.Kind == Release) {
 		return
 	}
 	granted := d.granted()
-	if d.Lease != before.Lease+1 {
-		// A lease that no one saw lies between, and the clock that granted it may have been another.
+	if !same || d.Lease != before.Lease+1 {
+		// A step that no one saw lies between, and the clock that timed it may have been another.
 		_, granted = c.clockRange(before.Began, d.Ended)
 	}
 	if granted < before.LeaseEnd {

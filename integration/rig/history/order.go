@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 )
@@ -10,20 +9,10 @@ import (
 // surely there to be had. None of them may have taken a later message in its place,
 // or come back empty once it was due.
 func (c *checker) checkOrder() {
-	polls := map[[2]string][]*Call{}
-	for i := range c.Calls {
-		if call := &c.Calls[i]; call.Kind == Poll {
-			line := [2]string{call.Topic, call.Subscription}
-			polls[line] = append(polls[line], call)
-		}
-	}
-	for _, line := range polls {
-		slices.SortFunc(line, func(a, b *Call) int { return cmp.Compare(a.Began, b.Began) })
-	}
 	for _, deliveries := range c.deliveries {
 		for i, d := range deliveries {
 			if since, leaseEnd, ok := c.freeSince(deliveries[:i], d); ok {
-				c.checkNotPassed(d, polls[[2]string{d.Topic, d.Subscription}], since, leaseEnd)
+				c.checkNotPassed(d, c.calls[Poll][d.line()], since, leaseEnd)
 			}
 		}
 	}
@@ -32,20 +21,20 @@ func (c *checker) checkOrder() {
 // freeSince returns a true time from which no one held the message until d, once
 // the leader's clock had passed leaseEnd. It fails if an unseen call may have had a part.
 func (c *checker) freeSince(earlier []sighting, d sighting) (since, leaseEnd int64, ok bool) {
-	if d.Attempt == 1 && d.Lease == 1 {
-		placed, ok := c.placement(d)
-		if !ok {
-			return 0, 0, false
+	if d.isFirst() {
+		if placed, ok := c.placement(d); ok {
+			return placed.Ended, 0, true
 		}
-		return placed.Ended, 0, true
+		since, ok = c.restartedBy(earlier, d)
+		return since, 0, ok
 	}
 	if len(earlier) == 0 {
 		return 0, 0, false
 	}
 	before := earlier[len(earlier)-1]
 	retried := d.Lease == 1 && d.Attempt == before.Attempt+1
-	again := d.Lease == before.Lease+1 && d.Due == before.Due
-	if back, ok := c.settlement(before, Nack, Release); ok {
+	again := d.Lease == before.Lease+1 && d.Record == before.Record
+	if back, ok := c.settlement(before, Nack, Release, DeadLetter); ok {
 		return back.Ended, 0, back.tookEffect() && (back.Kind == Nack && retried || back.Kind == Release && again)
 	}
 	return before.Ended, before.LeaseEnd, again && d.Attempt == before.Attempt+1
@@ -54,7 +43,7 @@ func (c *checker) freeSince(earlier []sighting, d sighting) (since, leaseEnd int
 // placement is the Schedule or Reschedule that gave a first attempt its due time.
 func (c *checker) placement(d sighting) (placed sighting, ok bool) {
 	for _, s := range c.subjects[subjectOf(d.Call, d.Message)] {
-		if (s.Kind == Schedule || s.Kind == Reschedule) && s.tookEffect() && s.ID == d.ID && s.Due == d.Due && (!ok || s.Ended > placed.Ended) {
+		if (s.Kind == Schedule && s.Name == d.Name || s.Kind == Reschedule) && s.tookEffect() && s.ID == d.ID && s.Due == d.Due && (!ok || s.Ended > placed.Ended) {
 			placed, ok = s, true
 		}
 	}
@@ -75,16 +64,15 @@ func (c *checker) checkNotPassed(d sighting, polls []*Call, since, leaseEnd int6
 		if earliest < leaseEnd {
 			continue
 		}
-		if len(p.Messages) == 0 && d.Due <= earliest && !c.mayBeEmpty(p, polls) {
+		if len(p.Messages) == 0 && d.Due <= earliest && !c.keyMayBlock(d) && c.surelyServed(p) && !c.mayBeEmpty(p, polls) {
 			c.blame(FreshReads, d, "it was due, and a poll on %s from %s to %s got nothing", p.Node, clock(p.Began), clock(p.Ended))
 			return
 		}
-		for i := range p.Messages {
-			other := sighting{p, &p.Messages[i], i}
+		for _, other := range sightingsOf(p) {
 			if other.Message == d.Message {
 				break
 			}
-			if c.precedes(d, other) {
+			if c.precedes(d, other) && !c.mayPass(other, d) {
 				c.blame(InOrder, d, "it was passed by %v", other)
 				return
 			}

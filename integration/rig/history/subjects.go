@@ -28,7 +28,7 @@ func (c *checker) checkSubjects() {
 		Step: func(state, input, _ any) (next []any) {
 			s := input.(sighting)
 			for _, before := range c.withUnseenLease(state.([]held), s) {
-				if after, ok := c.step(slices.Clone(before), s); ok {
+				if after, ok := steps[s.Kind](c, slices.Clone(before), s); ok {
 					next = append(next, after)
 				}
 			}
@@ -40,11 +40,11 @@ func (c *checker) checkSubjects() {
 		if c.blamed[about] {
 			continue
 		}
-		drained := sighting{Call: &Call{Kind: Get, Outcome: Done}, Message: &Message{Result: NotFound}}
+		drained := sighting{Call: &Call{Kind: Get, Topic: about.topic, Outcome: Done}, Message: &Message{Result: NotFound}}
 		operations := []porcupine.Operation{{Input: drained, Call: c.Drained, Return: c.Drained}}
 		var story strings.Builder
 		for _, s := range sightings {
-			if s.Kind == Nack || s.Kind == Release || s.Result == Lost || s.Kind == Get && s.Outcome == Unknown {
+			if steps[s.Kind] == nil || s.Result == Lost || (s.Kind == Get || s.Kind == Contains) && s.Outcome == Unknown {
 				continue
 			}
 			operation := porcupine.Operation{Input: s, Call: s.Began, Return: s.Ended}
@@ -67,7 +67,9 @@ func waitingIn(messages []held) int {
 	return slices.IndexFunc(messages, func(m held) bool { return m.owed == 0 })
 }
 
-func (c *checker) everySubscription() uint { return 1<<len(c.Subscriptions) - 1 }
+func (c *checker) everySubscription(topic string) uint {
+	return 1<<len(c.topics[topic].Subscriptions) - 1
+}
 
 // withUnseenLease adds the state in which the waiting message, being due, went to a poll whose reply was lost.
 func (c *checker) withUnseenLease(messages []held, s sighting) [][]held {
@@ -76,55 +78,97 @@ func (c *checker) withUnseenLease(messages []held, s sighting) [][]held {
 		return [][]held{messages}
 	}
 	leased := slices.Clone(messages)
-	leased[i].owed = c.everySubscription()
+	leased[i].owed = c.everySubscription(s.Topic)
 	return [][]held{messages, leased}
 }
 
-// step applies a call to the messages of a key, and tells whether its answer fits.
-func (c *checker) step(messages []held, s sighting) (after []held, ok bool) {
-	answered := func(r Result) bool { return s.Outcome == Unknown || s.Result == r }
-	about := func(m held) bool { return s.Outcome == Unknown || c.ids[m.name] == "" || c.ids[m.name] == s.ID }
-	dueAsSeen := func(m held) bool { return s.Outcome == Unknown || m.due == 0 || m.due == s.Due }
-	waiting := waitingIn(messages)
-	switch {
-	case s.Kind == Schedule && waiting < 0:
-		return append(messages, held{name: s.Name, due: s.Due}), answered(Scheduled)
-	case s.Kind == Schedule && s.Replace:
-		return append(slices.Delete(messages, waiting, waiting+1), held{name: s.Name, due: s.Due}), answered(Replaced)
-	case s.Kind == Schedule:
-		return messages, answered(Duplicate) && about(messages[waiting]) && dueAsSeen(messages[waiting])
-	case s.Kind == Poll || s.Kind == Ack:
-		return c.stepDelivery(messages, s)
-	case len(messages) == 0:
-		return nil, answered(NotFound)
-	case s.Kind == Cancel && waiting >= 0 && len(messages) == 1:
-		return nil, answered(Cancelled)
-	case s.Kind == Cancel:
-		return nil, answered(CancelledAfterDelivery)
-	case s.Kind == Reschedule && waiting >= 0:
-		messages[waiting].due = s.Due
-		return messages, answered(Rescheduled) && about(messages[waiting])
-	case s.Kind == Reschedule:
-		return messages, answered(AlreadyDelivered)
-	}
-	last := messages[len(messages)-1]
-	if last.owed == 0 {
-		return messages, answered(Waiting) && about(last) && dueAsSeen(last)
-	}
-	return messages, answered(Owed) && about(last)
+// steps apply a call to the messages of a key, which they may change, and tell whether
+// its answer fits. Other kinds of call do not affect what is held.
+var steps = map[Kind]func(c *checker, messages []held, s sighting) (after []held, ok bool){
+	Schedule:   (*checker).stepSchedule,
+	Cancel:     (*checker).stepCancel,
+	Reschedule: (*checker).stepReschedule,
+	Get:        (*checker).stepGet,
+	Contains:   (*checker).stepContains,
+	Poll:       (*checker).stepDelivery,
+	Ack:        (*checker).stepDelivery,
 }
 
+func (s sighting) answered(r Result) bool { return s.Outcome == Unknown || s.Result == r }
+
+func (s sighting) showsDueOf(m held) bool {
+	return s.Outcome == Unknown || m.due == 0 || m.due == s.Due
+}
+
+func (c *checker) showsIDOf(s sighting, m held) bool {
+	return s.Outcome == Unknown || c.ids[m.name] == "" || c.ids[m.name] == s.ID
+}
+
+func (c *checker) stepSchedule(messages []held, s sighting) ([]held, bool) {
+	switch waiting := waitingIn(messages); {
+	case waiting < 0 && len(messages) > 0 && c.topics[s.Topic].Tracker:
+		return messages, s.answered(Duplicate) // its time may be that of a retry
+	case waiting < 0:
+		return append(messages, held{name: s.Name, due: s.Due}), s.answered(Scheduled)
+	case s.Replace:
+		return append(slices.Delete(messages, waiting, waiting+1), held{name: s.Name, due: s.Due}), s.answered(Replaced)
+	default:
+		return messages, s.answered(Duplicate) && c.showsIDOf(s, messages[waiting]) && s.showsDueOf(messages[waiting])
+	}
+}
+
+func (c *checker) stepCancel(messages []held, s sighting) ([]held, bool) {
+	switch {
+	case len(messages) == 0:
+		return nil, s.answered(NotFound)
+	case len(messages) == 1 && waitingIn(messages) == 0:
+		return nil, s.answered(Cancelled)
+	default:
+		return nil, s.answered(CancelledAfterDelivery)
+	}
+}
+
+func (c *checker) stepReschedule(messages []held, s sighting) ([]held, bool) {
+	switch waiting := waitingIn(messages); {
+	case len(messages) == 0:
+		return nil, s.answered(NotFound)
+	case waiting < 0:
+		return messages, s.answered(AlreadyDelivered)
+	default:
+		messages[waiting].due = s.Due
+		return messages, s.answered(Rescheduled) && c.showsIDOf(s, messages[waiting])
+	}
+}
+
+func (c *checker) stepGet(messages []held, s sighting) ([]held, bool) {
+	if len(messages) == 0 {
+		return nil, s.answered(NotFound)
+	}
+	last := messages[len(messages)-1]
+	same := s.Name == last.name && c.showsIDOf(s, last)
+	if last.owed == 0 {
+		return messages, same && s.answered(Waiting) && s.showsDueOf(last)
+	}
+	return messages, same && s.answered(Owed)
+}
+
+func (c *checker) stepContains(messages []held, s sighting) ([]held, bool) {
+	return messages, s.answered(Held) == (len(messages) > 0)
+}
+
+// stepDelivery counts a dead letter as still owed, so nothing may cancel or read a message that can die.
 func (c *checker) stepDelivery(messages []held, s sighting) (after []held, ok bool) {
 	i := slices.IndexFunc(messages, func(m held) bool { return m.name == s.Name })
 	if i < 0 {
 		return messages, s.Outcome == Unknown
 	}
-	m, subscription := &messages[i], uint(1)<<slices.Index(c.Subscriptions, s.Subscription)
+	m := &messages[i]
+	subscription := uint(1) << slices.IndexFunc(c.topics[s.Topic].Subscriptions, func(o Subscription) bool { return o.Name == s.Subscription })
 	if s.Kind == Poll {
 		if m.owed == 0 {
-			m.owed = c.everySubscription()
+			m.owed = c.everySubscription(s.Topic)
 		}
-		return messages, m.owed&subscription != 0 && (s.Attempt > 1 || m.due == 0 || m.due == s.Due)
+		return messages, m.owed&subscription != 0 && (s.Attempt > 1 || s.showsDueOf(*m) || len(c.restarts(s)) > 0)
 	}
 	if m.owed&subscription == 0 {
 		return messages, s.Outcome == Unknown

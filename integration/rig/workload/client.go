@@ -33,7 +33,7 @@ type client struct {
 	names int
 }
 
-func (c *client) run(ctx context.Context, stopping <-chan struct{}, round func(*client, context.Context)) {
+func (c *client) run(ctx context.Context, stopping <-chan struct{}, round round) {
 	for {
 		select {
 		case <-stopping:
@@ -106,6 +106,7 @@ func (c *client) record(ctx context.Context, call *history.Call, safeToRepeat bo
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.history.Calls = append(c.history.Calls, *call)
+	c.coverage.note(call)
 }
 
 // changedNothing takes the cluster at its word, so that the checker holds it to that.
@@ -137,7 +138,7 @@ func (c *client) moveBucket(ctx context.Context) {
 	defer cancel()
 	c.node = nil
 	c.chooseNode()
-	topic, _ := c.node.GRPC().GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: Topics()[c.rand.IntN(2)]})
+	topic, _ := c.node.GRPC().GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: c.history.Topics[c.rand.IntN(len(c.history.Topics))].Name})
 	if buckets := topic.GetBuckets(); len(buckets) > 0 {
 		_, _ = c.node.GRPC().MoveBucket(ctx, &morrowv1.MoveBucketRequest{Topic: topic.Topic, Bucket: buckets[c.rand.IntN(len(buckets))].Id, Node: c.node.ID})
 	}

@@ -10,70 +10,127 @@ import (
 	"github.com/morrow/morrow/integration/rig/history"
 	"github.com/morrow/morrow/integration/rig/testcluster"
 	"github.com/morrow/morrow/internal/api"
+	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// consume polls once. It acks most of what it gets, nacks or releases some, and lets a few
-// leases run out. Some leases are long enough to outlast a failover.
-func (c *client) consume(ctx context.Context, topic, subscription string) {
-	poll := &history.Call{Kind: history.Poll, Topic: topic, Subscription: subscription, Span: 200*time.Millisecond + c.upTo(1500*time.Millisecond)}
-	request := &morrowv1.PollRequest{
-		Topic: topic, Subscription: subscription, Max: 1 << c.rand.IntN(7),
-		Wait: durationpb.New(c.upTo(300 * time.Millisecond)), Lease: durationpb.New(poll.Span),
-	}
-	c.record(ctx, poll, false, func(ctx context.Context, client testcluster.Client) error {
-		response, err := client.Poll(ctx, request)
-		for _, m := range response.GetMessages() {
-			poll.Messages = append(poll.Messages, history.Message{
-				Name: nameIn(m.Payload), Key: m.Key, ID: m.Id, Due: nanos(m.DeliverAt), LeaseEnd: nanos(m.LeaseExpiresAt),
-				Receipt: m.Receipt, Attempt: int(m.Attempt), Lease: api.DeliveryNumber(m.Receipt),
-			})
-		}
-		return err
-	})
+const longestLease = 1700 * time.Millisecond // long enough to outlast a failover
 
-	fates := map[history.Kind][]history.Message{}
-	for _, m := range poll.Messages {
-		fate := history.Ack
-		switch c.rand.IntN(25) {
-		case 0:
-			continue
-		case 1:
-			fate = history.Nack
-		case 2:
-			fate = history.Release
+// fate is one way to deal with a message that a poll gave.
+type fate struct {
+	weight int
+	// settle completes a call that lists the deliveries, and makes it. If it is nil, their leases run out.
+	settle func(*client, context.Context, *history.Call)
+}
+
+func mostlyAcked() []fate { return []fate{{22, ack}, {1, nack}, {1, release}, {1, nil}} }
+
+func (c *client) draw(fates []fate) (index int) {
+	total := 0
+	for i, f := range fates {
+		if total += f.weight; c.rand.IntN(total) < f.weight {
+			index = i
 		}
-		fates[fate] = append(fates[fate], history.Message{Name: m.Name, Key: m.Key, Receipt: m.Receipt})
 	}
-	for _, kind := range []history.Kind{history.Ack, history.Nack, history.Release} {
-		if len(fates[kind]) > 0 {
-			c.settle(ctx, &history.Call{Kind: kind, Topic: topic, Subscription: subscription, Messages: fates[kind]})
+	return index
+}
+
+// consumer polls, and deals with what it gets. Once the producers have stopped, it acks everything.
+func consumer(topic string, s history.Subscription, fates []fate) round {
+	return func(c *client, ctx context.Context) {
+		fates := fates
+		most := 1 << c.rand.IntN(7)
+		messages := c.poll(ctx, topic, s.Name, most)
+		if c.draining.Load() {
+			fates = []fate{{1, ack}}
+		}
+		dealt := make([][]history.Message, len(fates))
+		for _, m := range messages {
+			i := c.draw(fates)
+			dealt[i] = append(dealt[i], history.Message{Name: m.Name, Key: m.Key, Receipt: m.Receipt})
+		}
+		for i, f := range fates {
+			if len(dealt[i]) > 0 && f.settle != nil {
+				f.settle(c, ctx, &history.Call{Topic: topic, Subscription: s.Name, Messages: dealt[i]})
+			}
+		}
+		if caughtUp := len(messages) > 0 && len(messages) < most; s.OneAtATime() && caughtUp && !c.draining.Load() && c.oneIn(3) {
+			time.Sleep(c.upTo(longestLease)) // so that another takes over, or nearly does
 		}
 	}
 }
 
-func (c *client) settle(ctx context.Context, call *history.Call) {
-	request := &morrowv1.NackRequest{Topic: call.Topic, Subscription: call.Subscription, Release: call.Kind == history.Release}
-	if call.Kind == history.Nack {
-		call.Span = c.upTo(500 * time.Millisecond)
-		request.Delay = durationpb.New(call.Span)
+func (c *client) poll(ctx context.Context, topic, subscription string, most int) []history.Message {
+	const shortestLease = 200 * time.Millisecond
+	call := &history.Call{
+		Kind: history.Poll, Topic: topic, Subscription: subscription, Consumer: c.name, Span: shortestLease + c.upTo(longestLease-shortestLease),
 	}
-	for _, m := range call.Messages {
-		request.Receipts = append(request.Receipts, m.Receipt)
+	request := &morrowv1.PollRequest{
+		Topic: topic, Subscription: subscription, Consumer: c.name, Max: int32(most),
+		Wait: durationpb.New(c.upTo(300 * time.Millisecond)), Lease: durationpb.New(call.Span),
 	}
-	// A repeated Nack would list as lost what its first try gave back.
-	c.record(ctx, call, call.Kind == history.Ack, func(ctx context.Context, client testcluster.Client) (err error) {
-		var response interface{ GetLost() []string }
-		if call.Kind == history.Ack {
-			response, err = client.Ack(ctx, &morrowv1.AckRequest{Topic: call.Topic, Subscription: call.Subscription, Receipts: request.Receipts})
-		} else {
-			response, err = client.Nack(ctx, request)
+	c.record(ctx, call, false, func(ctx context.Context, client testcluster.Client) error {
+		response, err := client.Poll(ctx, request)
+		if call.Busy = refusal.Reason(err) == morrowv1.Reason_REASON_CONSUMER_BUSY; call.Busy {
+			return nil
 		}
-		for i, m := range call.Messages {
-			if slices.Contains(response.GetLost(), m.Receipt) {
-				call.Messages[i].Result = history.Lost
+		for _, m := range response.GetMessages() {
+			seen := history.Message{
+				Name: nameIn(m.Payload), Key: m.Key, OrderingKey: m.OrderingKey, ID: m.Id,
+				Due: nanos(m.DeliverAt), LeaseEnd: nanos(m.LeaseExpiresAt), Receipt: m.Receipt, Attempt: int(m.Attempt),
 			}
+			seen.Record, seen.Lease = api.DeliveryOf(m.Receipt)
+			if c.isTracker(topic) {
+				seen.Key = m.Id
+			}
+			call.Messages = append(call.Messages, seen)
 		}
 		return err
 	})
+	return call.Messages
+}
+
+func ack(c *client, ctx context.Context, call *history.Call) {
+	call.Kind = history.Ack
+	request := &morrowv1.AckRequest{Topic: call.Topic, Subscription: call.Subscription, Receipts: receiptsOf(call)}
+	c.record(ctx, call, true, func(ctx context.Context, client testcluster.Client) error {
+		response, err := client.Ack(ctx, request)
+		markLost(call, response.GetLost())
+		return err
+	})
+}
+
+func nack(c *client, ctx context.Context, call *history.Call) {
+	call.Kind, call.Span = history.Nack, c.upTo(500*time.Millisecond)
+	c.giveBack(ctx, call, &morrowv1.NackRequest{Delay: durationpb.New(call.Span)})
+}
+
+func release(c *client, ctx context.Context, call *history.Call) {
+	call.Kind = history.Release
+	c.giveBack(ctx, call, &morrowv1.NackRequest{Release: true})
+}
+
+// giveBack tries once, since a repeated Nack would list as lost what its first try gave back.
+func (c *client) giveBack(ctx context.Context, call *history.Call, request *morrowv1.NackRequest) {
+	request.Topic, request.Subscription, request.Receipts = call.Topic, call.Subscription, receiptsOf(call)
+	c.record(ctx, call, false, func(ctx context.Context, client testcluster.Client) error {
+		response, err := client.Nack(ctx, request)
+		markLost(call, response.GetLost())
+		return err
+	})
+}
+
+func receiptsOf(call *history.Call) (receipts []string) {
+	for _, m := range call.Messages {
+		receipts = append(receipts, m.Receipt)
+	}
+	return receipts
+}
+
+func markLost(call *history.Call, lost []string) {
+	for i, m := range call.Messages {
+		if slices.Contains(lost, m.Receipt) {
+			call.Messages[i].Result = history.Lost
+		}
+	}
 }

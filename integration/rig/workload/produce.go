@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -17,45 +18,55 @@ import (
 
 const (
 	longestDelay = 2500 * time.Millisecond
-	keyCount     = 24
 	recentCount  = 200
+	// orderedPause is the least mean rest between batches with ordering keys. Each
+	// failure blocks a key for a while, so consumers could not keep up with more.
+	orderedPause = 50 * time.Millisecond
 )
 
+// batches fills a topic with messages that have no key.
+type batches struct {
+	topic        string
+	most         int // messages in a batch
+	orderingKeys int // how many are in use; some messages have none
+
+	mu     sync.Mutex
+	recent []history.Message
+}
+
 // produce schedules a batch. Half of the due times fall on a coarse grid, so that batches tie, and a few are past.
-func (c *client) produce(ctx context.Context) {
-	call := &history.Call{Topic: Orders, Span: c.upTo(longestDelay), Messages: make([]history.Message, 1+c.rand.IntN(6))}
+func (b *batches) produce(c *client, ctx context.Context) {
+	if b.orderingKeys > 0 {
+		time.Sleep(orderedPause - c.pause)
+	}
+	call := &history.Call{Topic: b.topic, Span: c.upTo(longestDelay), Messages: make([]history.Message, 1+c.rand.IntN(b.most))}
 	if c.oneIn(2) {
 		const grid = 250 * time.Millisecond
 		call.At, call.Span = time.Now().Add(call.Span).Truncate(grid).UnixNano()-int64(grid)-1, 0
 	}
+	for i := range call.Messages {
+		if b.orderingKeys > 0 && !c.oneIn(6) {
+			call.Messages[i].OrderingKey = fmt.Sprint("o", c.rand.IntN(b.orderingKeys))
+		}
+	}
 	if c.schedule(ctx, call); call.Outcome == history.Done {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.recent = append(c.recent[max(0, len(c.recent)-recentCount):], call.Messages...)
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.recent = append(b.recent[max(0, len(b.recent)-recentCount):], call.Messages...)
 	}
 }
 
 // meddle cancels, reschedules or reads a recent message by its id, whatever has become of it.
-func (c *client) meddle(ctx context.Context) {
+func (b *batches) meddle(c *client, ctx context.Context) {
 	var target history.Message
-	c.mu.Lock()
-	if len(c.recent) > 0 {
-		target = c.recent[c.rand.IntN(len(c.recent))]
+	b.mu.Lock()
+	if len(b.recent) > 0 {
+		target = b.recent[c.rand.IntN(len(b.recent))]
 	}
-	c.mu.Unlock()
+	b.mu.Unlock()
 	if target.ID != "" {
-		c.touch(ctx, &history.Call{Topic: Orders, Messages: []history.Message{{Name: target.Name}}}, target.ID)
+		c.touch(ctx, &history.Call{Topic: b.topic, Messages: []history.Message{{Name: target.Name}}}, target.ID)
 	}
-}
-
-func (c *client) useKey(ctx context.Context) {
-	call := &history.Call{Topic: Keys, Messages: []history.Message{{Key: fmt.Sprint("k", c.rand.IntN(keyCount))}}}
-	if c.oneIn(2) {
-		c.touch(ctx, call, "")
-		return
-	}
-	call.Replace, call.Span = c.oneIn(2), c.upTo(longestDelay/2)
-	c.schedule(ctx, call)
 }
 
 func (c *client) schedule(ctx context.Context, call *history.Call) {
@@ -67,7 +78,10 @@ func (c *client) schedule(ctx context.Context, call *history.Call) {
 	for i := range call.Messages {
 		m := &call.Messages[i]
 		m.Name = c.newName()
-		message := &morrowv1.NewMessage{Payload: payloadOf(m.Name), Key: m.Key, Delay: durationpb.New(call.Span)}
+		message := &morrowv1.NewMessage{Payload: payloadOf(m.Name), Key: m.Key, OrderingKey: m.OrderingKey, Delay: durationpb.New(call.Span)}
+		if c.isTracker(call.Topic) {
+			message.Id, message.Key = m.Key, ""
+		}
 		if call.At != 0 {
 			message.Delay, message.DeliverAt = nil, timestamppb.New(time.Unix(0, call.At))
 		}
@@ -86,12 +100,16 @@ func (c *client) schedule(ctx context.Context, call *history.Call) {
 // touch makes one of the calls that name a message: by the id, or else by the call's key.
 func (c *client) touch(ctx context.Context, call *history.Call, id string) {
 	m, requestID := &call.Messages[0], c.newName()
+	var key string
+	if id == "" {
+		key = m.Key
+	}
 	switch c.rand.IntN(4) {
 	case 0:
 		call.Kind = history.Cancel
 		request := &morrowv1.CancelRequest{Topic: call.Topic, Ids: []string{id}, RequestId: requestID}
 		if id == "" {
-			request.Ids, request.Keys = nil, []string{m.Key}
+			request.Ids, request.Keys = nil, []string{key}
 		}
 		c.record(ctx, call, true, func(ctx context.Context, api testcluster.Client) error {
 			response, err := api.Cancel(ctx, request)
@@ -102,7 +120,7 @@ func (c *client) touch(ctx context.Context, call *history.Call, id string) {
 		})
 	case 1:
 		call.Kind, call.Span = history.Reschedule, c.upTo(longestDelay/2)
-		request := &morrowv1.RescheduleRequest{Topic: call.Topic, Id: id, Key: m.Key, Delay: durationpb.New(call.Span), RequestId: requestID}
+		request := &morrowv1.RescheduleRequest{Topic: call.Topic, Id: id, Key: key, Delay: durationpb.New(call.Span), RequestId: requestID}
 		c.record(ctx, call, true, func(ctx context.Context, api testcluster.Client) error {
 			response, err := api.Reschedule(ctx, request)
 			if err == nil {
@@ -113,7 +131,7 @@ func (c *client) touch(ctx context.Context, call *history.Call, id string) {
 	default:
 		call.Kind = history.Get
 		c.record(ctx, call, false, func(ctx context.Context, api testcluster.Client) error {
-			response, err := api.Get(ctx, &morrowv1.GetRequest{Topic: call.Topic, Id: id, Key: m.Key})
+			response, err := api.Get(ctx, &morrowv1.GetRequest{Topic: call.Topic, Id: id, Key: key})
 			if refusal.Reason(err) == morrowv1.Reason_REASON_MESSAGE_NOT_FOUND {
 				m.Result = history.NotFound
 				return nil

@@ -1,31 +1,23 @@
 // Package workload keeps a test cluster busy with producers, consumers and
-// cancellers, and records all that they see as a history.
+// cancellers, and records all that they see as a history. It uses only calls that the
+// first release has.
 package workload
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/morrow/morrow/integration/rig/history"
 	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
-
-// Orders takes batches, and Keys takes single messages under a few keys that all its producers fight over.
-const (
-	Orders = "orders"
-	Keys   = "keys"
-)
-
-// Topics lists the topics that the workload uses.
-func Topics() []string { return []string{Orders, Keys} }
 
 // Workload is a set of running clients.
 type Workload struct {
@@ -33,12 +25,13 @@ type Workload struct {
 	pause   time.Duration
 
 	producers, consumers crew
+	draining             atomic.Bool
 	// giveUp ends even the repeats of calls that are under way.
 	giveUp context.CancelFunc
 
 	mu       sync.Mutex
 	history  history.History
-	recent   []history.Message // of Orders, for the canceller
+	coverage coverage
 	surprise error
 }
 
@@ -64,53 +57,40 @@ type Options struct {
 
 // Start creates the topics and starts the clients, which run until Finish or the end of ctx.
 func Start(ctx context.Context, cluster *testcluster.Cluster, options Options) (*Workload, error) {
-	w := &Workload{cluster: cluster, pause: options.Pause, history: history.History{Subscriptions: []string{"billing", "mail"}}}
-	if err := w.onLeader(ctx, w.createTopics); err != nil {
-		return nil, err
+	all := allTraffic()
+	w := &Workload{cluster: cluster, pause: options.Pause, coverage: newCoverage(all)}
+	for _, t := range all {
+		w.history.Topics = append(w.history.Topics, t.Topic)
+		if err := w.onLeader(ctx, func(ctx context.Context, api testcluster.Client) error { return createTopic(ctx, api, t.Topic) }); err != nil {
+			return nil, err
+		}
 	}
 	ctx, w.giveUp = context.WithCancel(ctx)
 	w.producers.stopping, w.consumers.stopping = make(chan struct{}), make(chan struct{})
 	hired := uint64(0)
-	hire := func(crew *crew, n int, round func(*client, context.Context)) {
-		for range n {
+	hire := func(crew *crew, rounds ...round) {
+		for _, round := range rounds {
 			hired++
 			c := &client{Workload: w, name: fmt.Sprint("c", hired), rand: rand.New(rand.NewPCG(options.Seed, hired))}
 			crew.running.Go(func() { c.run(ctx, crew.stopping, round) })
 		}
 	}
-	hire(&w.producers, 2, (*client).produce)
-	hire(&w.producers, 1, (*client).meddle)
-	hire(&w.producers, 3, (*client).useKey)
-	hire(&w.producers, options.Movers, (*client).moveBucket)
-	for _, topic := range Topics() {
-		for _, subscription := range w.history.Subscriptions {
-			hire(&w.consumers, 2, func(c *client, ctx context.Context) { c.consume(ctx, topic, subscription) })
+	for _, t := range all {
+		hire(&w.producers, t.producers...)
+		hire(&w.consumers, t.drainers...)
+		for _, s := range t.Subscriptions {
+			consume := consumer(t.Name, s, t.fates)
+			hire(&w.consumers, consume, consume)
 		}
+	}
+	for range options.Movers {
+		hire(&w.producers, (*client).moveBucket)
 	}
 	return w, nil
 }
 
-// SmallBuckets makes a topic seal every few messages, and merge all the time.
-func SmallBuckets() *morrowv1.TopicConfig {
-	return &morrowv1.TopicConfig{
-		MinIndexCountPerBucket: proto.Int32(8), MaxEntriesPerLedger: proto.Int32(20),
-		MaxIndexesPerSegment: proto.Int32(5), MaxNumBuckets: proto.Int32(6),
-	}
-}
-
-func (w *Workload) createTopics(ctx context.Context, api testcluster.Client) error {
-	for _, topic := range Topics() {
-		if _, err := api.PutTopic(ctx, &morrowv1.PutTopicRequest{Topic: topic, Config: SmallBuckets()}); err != nil {
-			return err
-		}
-		for _, name := range w.history.Subscriptions {
-			config := &morrowv1.SubscriptionConfig{MaxAttempts: proto.Int32(-1), Lease: durationpb.New(time.Second)}
-			if _, err := api.PutSubscription(ctx, &morrowv1.PutSubscriptionRequest{Topic: topic, Subscription: name, Config: config}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+func (w *Workload) isTracker(topic string) bool {
+	return slices.ContainsFunc(w.history.Topics, func(t history.Topic) bool { return t.Name == topic && t.Tracker })
 }
 
 // onLeader repeats some calls until they pass.
@@ -131,6 +111,28 @@ func (w *Workload) Calls() int {
 	return len(w.history.Calls)
 }
 
+// Traffic counts the calls of each kind that a run must have.
+func (w *Workload) Traffic() map[string]int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return maps.Clone(w.coverage.counts)
+}
+
+// awaitTraffic lets a short run go on until it has had each kind, for at most half of the time that ctx has left.
+func (w *Workload) awaitTraffic(ctx context.Context) error {
+	patience := time.Minute
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = min(patience, time.Until(deadline)/2)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return testcluster.Until(ctx, func(context.Context) error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return w.coverage.complete()
+	})
+}
+
 // NoteSkew tells the checker of a clock that was off.
 func (w *Workload) NoteSkew(skew history.Skew) {
 	w.mu.Lock()
@@ -138,18 +140,21 @@ func (w *Workload) NoteSkew(skew history.Skew) {
 	w.history.Skews = append(w.history.Skews, skew)
 }
 
-// Finish stops the producers, lets the consumers drain a healed cluster, and checks
-// the history. The error names the first few promises that were broken.
+// Finish waits until each kind of traffic has happened, stops the producers, lets the consumers drain a
+// healed cluster, and checks the history. The error names what never happened, and the first few
+// promises that were broken.
 func (w *Workload) Finish(ctx context.Context) (*history.History, error) {
 	defer w.giveUp()
 	defer context.AfterFunc(ctx, w.giveUp)()
+	missing := w.awaitTraffic(ctx)
 	w.producers.stop()
+	w.draining.Store(true)
 	err := w.onLeader(ctx, holdsNothing)
 	w.consumers.stop()
 	if err != nil {
-		return &w.history, errors.Join(fmt.Errorf("the cluster did not drain: %w", err), w.surprise)
+		return &w.history, errors.Join(fmt.Errorf("the cluster did not drain: %w", err), missing, w.surprise)
 	}
-	err = errors.Join(w.onLeader(ctx, holdsNothing), w.surprise)
+	err = errors.Join(w.onLeader(ctx, holdsNothing), missing, w.surprise)
 	w.history.Drained = time.Now().UnixNano()
 
 	const most = 8
@@ -169,8 +174,8 @@ func holdsNothing(ctx context.Context, api testcluster.Client) error {
 		if err != nil {
 			return err
 		}
-		if topic.Held > 0 {
-			return fmt.Errorf("messages are still held: %v", topic)
+		if topic.Held > 0 || slices.ContainsFunc(topic.Subscriptions, func(s *morrowv1.Subscription) bool { return s.DeadLetters > 0 }) {
+			return fmt.Errorf("messages are still held or dead: %v", topic)
 		}
 	}
 	return nil
