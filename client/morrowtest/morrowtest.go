@@ -2,7 +2,8 @@
 //
 //	c := morrowtest.New(t).Client
 //
-// Any number can run at once, each with its own ports on loopback and its own data.
+// Any number can run at once, each with its own ports on loopback, its own data, and its
+// own clock, which [Server.Advance] moves.
 // Unlike the client, this package compiles the whole server in.
 package morrowtest
 
@@ -11,6 +12,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,6 +38,9 @@ type Server struct {
 
 	node *node.Node
 	dir  string
+
+	advancing sync.Mutex
+	ahead     atomic.Int64 // of the real clock, in nanoseconds
 }
 
 // New starts a server for the length of a test.
@@ -69,6 +75,7 @@ func (s *Server) start() (err error) {
 	s.node, err = node.Start(node.Config{
 		ID: "test", DataDir: s.dir, Listen: "127.0.0.1:0", ElectionTimeout: electionTimeout,
 		MinFreeDiskBytes: minFreeDiskBytes,
+		Hooks:            node.Hooks{Now: s.Now},
 		Alone:            true, // two of protoactor's remotes in one process race
 	})
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/morrow/morrow/internal/api/metrics"
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/base/version"
+	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/door/console"
 	"github.com/morrow/morrow/internal/door/server"
 	"github.com/morrow/morrow/raftstore"
@@ -34,6 +35,8 @@ type Node struct {
 	log     *slog.Logger
 	cluster *cluster.Cluster
 	server  *server.Server
+	store   *raftstore.Store
+	actors  *actors.Supervisor
 	// stops undo the steps of Start, and run in reverse.
 	stops    []func()
 	stopOnce sync.Once
@@ -116,6 +119,7 @@ func (n *Node) start(c Config) error {
 	supervisor := actors.Start(actors.Config{
 		Store: store, Cluster: n.cluster, Disks: n.cluster, Now: store.Now, MemoryBytes: c.MemoryBytes - cacheBytes, Logger: n.log, Observer: set,
 	})
+	n.store, n.actors = store, supervisor
 	set.Watch(metrics.Sources{Store: store, Cluster: n.cluster, Actors: supervisor})
 
 	hostname, _ := os.Hostname() // without one, the node answers to one name less
@@ -139,6 +143,19 @@ func (n *Node) start(c Config) error {
 
 // Address is the advertised host:port of the API.
 func (n *Node) Address() string { return n.address }
+
+// ClockStepped has every coordinator look at the clock of Hooks now, and not when it would notice by itself.
+func (n *Node) ClockStepped() {
+	var topics []string
+	n.store.View(func(s *state.State) {
+		for t := range s.Topics() {
+			topics = append(topics, t.Name)
+		}
+	})
+	for _, topic := range topics {
+		n.actors.Recheck(topic, 0, nil) // no lease is named, which leaves only the step
+	}
+}
 
 // WaitReady waits until the node has a leader and has caught up.
 func (n *Node) WaitReady(ctx context.Context) error {
