@@ -30,10 +30,9 @@ func TestEveryLedgerOfTheLeaderIsDamagedAndAllArrivesWholeAndInOrder(t *testing.
 	c.must(leader.Offline(c.ctx(), "check"))
 }
 
-func TestWithNoGoodCopyANodeSaysSoAndSkipsNothing(t *testing.T) {
-	c := newTrial(t, 1)
-	stock, n := c.stock(140), c.Leader()
-	// A log that begins after the seals cannot build the files again.
+// forgetSeals has a node take a snapshot. A log that begins after the seals cannot build the files again.
+func (c trial) forgetSeals(n *testcluster.Node) {
+	c.t.Helper()
 	_, err := c.api().Schedule(c.ctx(), &morrowv1.ScheduleRequest{Topic: "filler", Messages: []*morrowv1.NewMessage{{Payload: make([]byte, 256<<10)}}})
 	c.must(err)
 	c.Eventually(func(ctx context.Context) error {
@@ -42,6 +41,12 @@ func TestWithNoGoodCopyANodeSaysSoAndSkipsNothing(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestWithNoGoodCopyANodeSaysSoAndSkipsNothing(t *testing.T) {
+	c := newTrial(t, 1)
+	stock, n := c.stock(140), c.Leader()
+	c.forgetSeals(n)
 	c.Stop(n)
 	path := n.Ledgers()[2]
 	sound, err := os.ReadFile(path)
@@ -68,6 +73,25 @@ func TestWithNoGoodCopyANodeSaysSoAndSkipsNothing(t *testing.T) {
 
 	c.must(os.WriteFile(path, sound, 0o600))
 	c.must(stock.Match(append(messages, c.take(stock.Topic, stock.Messages-len(messages))...)))
+}
+
+func TestALostLedgerBlocksNoSubscriptionThatHasAckedAllOfIt(t *testing.T) {
+	c := newTrial(t, 1)
+	n := c.Leader()
+	c.subscribeAll("orders", 2, "default", "behind")
+	c.store(n, "orders", 3, 10)
+	c.ack("orders", c.take("orders", 2))
+	c.forgetSeals(n)
+	c.Stop(n)
+	c.must(os.WriteFile(n.Ledgers()[0], nil, 0o600))
+
+	c.Start(n)
+	polled, err := c.api().Poll(c.ctx(), &morrowv1.PollRequest{Topic: "orders"})
+	if len(polled.GetMessages()) != 1 {
+		t.Errorf("the message after the lost ones did not come: %v, %v", polled, err)
+	}
+	_, err = n.GRPC().Poll(c.ctx(), &morrowv1.PollRequest{Topic: "orders", Subscription: "behind"})
+	c.expectRefusal(err, morrowv1.Reason_REASON_LEDGER_DAMAGED)
 }
 
 // The leader's probes still get their answers, so the followers keep their buckets.

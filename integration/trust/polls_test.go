@@ -1,0 +1,67 @@
+package trust
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/morrow/morrow/internal/core/refusal"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// subscribeAll makes a topic whose buckets seal when they hold so many messages, and its subscriptions.
+func (c trial) subscribeAll(topic string, perBucket int32, subscriptions ...string) {
+	c.t.Helper()
+	api := c.api()
+	_, err := api.PutTopic(c.ctx(), &morrowv1.PutTopicRequest{
+		Topic: topic, Config: &morrowv1.TopicConfig{MinIndexCountPerBucket: &perBucket, MaxEntriesPerLedger: &perBucket},
+	})
+	c.must(err)
+	for _, name := range subscriptions {
+		_, err := api.PutSubscription(c.ctx(), &morrowv1.PutSubscriptionRequest{Topic: topic, Subscription: name})
+		c.must(err)
+	}
+}
+
+// The leases outlast the test, so a message whose reply was cut off would never come.
+func TestAThousandPollsTakeTurnsForRoomAndNoneLosesItsLeases(t *testing.T) {
+	const subscriptions, messages = 1000, 4
+	c := newTrial(t, 1)
+	n := c.Leader()
+	names := make([]string, subscriptions)
+	for i := range names {
+		names[i] = fmt.Sprint("s", i)
+	}
+	c.subscribeAll("large", 1000, names...)
+	rise := watchMemory(t, n)
+
+	var polls sync.WaitGroup
+	for _, name := range names {
+		polls.Go(func() {
+			for got := 0; got < messages; {
+				polled, err := n.GRPC().Poll(t.Context(), &morrowv1.PollRequest{
+					Topic: "large", Subscription: name, Wait: durationpb.New(time.Minute), Lease: longLease(),
+				})
+				if refusal.Reason(err) == morrowv1.Reason_REASON_OVERLOADED {
+					continue
+				}
+				if got += len(polled.GetMessages()); len(polled.GetMessages()) == 0 {
+					t.Errorf("%s has got %d messages, and then none: %v", name, got, err)
+					return
+				}
+			}
+		})
+	}
+	message := &morrowv1.NewMessage{Payload: make([]byte, megabyte), Delay: durationpb.New(time.Second)}
+	_, err := n.GRPC().Schedule(c.ctx(), &morrowv1.ScheduleRequest{Topic: "large", Messages: slices.Repeat([]*morrowv1.NewMessage{message}, messages)})
+	polls.Wait()
+	c.must(err)
+	bytes := rise()
+	if t.Logf("the node's memory rose by %d MB", bytes/megabyte); bytes > subscriptions*messages*megabyte/4 {
+		t.Error("that is over a quarter of all replies")
+	}
+}
