@@ -73,6 +73,9 @@ type Config struct {
 
 	// Logger defaults to none.
 	Logger *slog.Logger
+
+	// lagBytes is how far a follower may be behind before Schedules are slowed for it.
+	lagBytes int64
 }
 
 func (c Config) withDefaults() (Config, error) {
@@ -84,6 +87,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, 32<<20)
 	c.TrailBytes = cmp.Or(c.TrailBytes, 16<<20)
 	c.QueueBytes = cmp.Or(c.QueueBytes, 64<<20)
+	c.lagBytes = cmp.Or(c.lagBytes, 16<<20)
 	c.Limits = &logv1.Limits{
 		SealBytes:    cmp.Or(c.Limits.GetSealBytes(), 32<<20),
 		RequestBytes: cmp.Or(c.Limits.GetRequestBytes(), 32<<20),

@@ -42,10 +42,15 @@ func (t *Term) dispatch() {
 			return
 		}
 		end := classes
-		if t.store.ledgers.Backlogged() {
+		if t.throttled() || t.store.ledgers.Backlogged() {
 			end = classSchedule
 		}
 		proposals, held := t.queue.take(flightBytes, end)
+		for _, p := range proposals {
+			if p.class == classSchedule {
+				t.throttle.spent += int64(len(p.encoded))
+			}
+		}
 		if retry = nil; held {
 			retry = time.After(backlogPause)
 		}

@@ -25,7 +25,8 @@ func (s *Store) serveLedger(c *peer.Conn) {
 	}
 	defer file.Close()
 	if c.Send(&peerv1.LedgerResponse{Found: true, Size: size}) == nil {
-		_, _ = io.Copy(c, file) // the other end verifies what it gets
+		to := countingWriter{c, &s.transport.followers, Server{Node: c.Peer}.raftID()}
+		_, _ = io.Copy(to, file) // the other end verifies what it gets
 	}
 }
 

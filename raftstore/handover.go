@@ -39,7 +39,7 @@ func (t *Term) transferOnceLevel(to Server) error {
 	s := t.store
 	ctx, cancel := context.WithTimeout(t.ctx, s.cfg.ElectionTimeout)
 	defer cancel()
-	for !s.transport.hasConfirmed(to.raftID(), t.number, s.raft.LastIndex()) {
+	for !s.transport.followers.hasConfirmed(to.raftID(), t.number, s.raft.LastIndex()) {
 		if !sleep(ctx, time.Millisecond) {
 			return errLagging
 		}
@@ -52,5 +52,5 @@ func (t *Term) MayTransfer(to Server) bool {
 	t.mu.Lock()
 	index, failed := t.failedAt[to.raftID()]
 	t.mu.Unlock()
-	return !failed || t.store.transport.hasConfirmed(to.raftID(), t.number, index)
+	return !failed || t.store.transport.followers.hasConfirmed(to.raftID(), t.number, index)
 }

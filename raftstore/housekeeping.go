@@ -90,7 +90,7 @@ func (s *Store) takeSnapshot() error {
 func (s *Store) trimLog() {
 	for pause := housekeepingTick; sleep(s.ctx, pause); {
 		keep := s.cfg.TrailBytes
-		if index, ok := s.transport.needed(); ok {
+		if index, ok := s.transport.followers.needed(s.patience()); ok {
 			// The entry at index is needed too, for its term.
 			keep = max(keep, min(s.log.Bytes(max(index, 1)-1, s.log.Base().Index), maxTrailBytes))
 		}

@@ -167,7 +167,7 @@ func (s *Store) stopRaft() {
 	}()
 	select {
 	case <-landed:
-	case <-time.After(2 * s.cfg.ElectionTimeout):
+	case <-time.After(min(2*s.cfg.ElectionTimeout, 5*time.Second)):
 	}
 	done := s.raft.Shutdown()
 	s.port.Close()

@@ -3,8 +3,10 @@ package raftstore
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
+	"golang.org/x/time/rate"
 
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/refusal"
@@ -25,6 +27,9 @@ type Term struct {
 	window chan struct{} // a token for each flight
 	pause  sync.Mutex    // held to take tokens from the window
 
+	throttle    throttle
+	throttleLog rate.Sometimes
+
 	mu       sync.Mutex
 	watchers []func([]string)
 	failedAt map[raft.ServerID]uint64 // the last index when a Transfer to that node failed
@@ -34,6 +39,7 @@ func newTerm(s *Store, number uint64) *Term {
 	t := &Term{store: s, number: number, window: make(chan struct{}, maxFlights), failedAt: map[raft.ServerID]uint64{}}
 	t.ctx, t.end = context.WithCancel(s.ctx)
 	t.queue.limit, t.queue.filled = s.cfg.QueueBytes, make(chan struct{}, 1)
+	t.throttle, t.throttleLog.Interval = throttle{lagBytes: s.cfg.lagBytes, began: time.Now()}, time.Minute
 	return t
 }
 

@@ -22,9 +22,9 @@ func (t *transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, req
 	resp *raft.InstallSnapshotResponse, data io.Reader,
 ) error {
 	s, follower, file := t.store, parseServer(to).Node, data.(*snapshot.File)
-	t.note(id, progress{index: req.LastLogIndex, transferring: true})
+	t.followers.note(id, progress{index: req.LastLogIndex, transferring: true})
 	err := s.sendSnapshot(follower, req.Term, file, resp)
-	t.note(id, progress{index: req.LastLogIndex})
+	t.followers.note(id, progress{index: req.LastLogIndex})
 	if err == nil {
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 	"net"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -27,16 +26,7 @@ type transport struct {
 	stream     *stream
 	rpcs       chan raft.RPC                   // to the main loop
 	heartbeats chan *raft.AppendEntriesRequest // answered, and not yet seen by the main loop
-
-	mu        sync.Mutex
-	followers map[raft.ServerID]progress
-}
-
-// progress is what a follower last confirmed to this node.
-type progress struct {
-	term, index, commit uint64
-	at                  time.Time
-	transferring        bool // it is getting the snapshot at index
+	followers  followers
 }
 
 func newTransport(s *Store, logger hclog.Logger) *transport {
@@ -45,7 +35,7 @@ func newTransport(s *Store, logger hclog.Logger) *transport {
 		stream:     &stream{store: s, accepted: make(chan net.Conn), closed: make(chan struct{})},
 		rpcs:       make(chan raft.RPC),
 		heartbeats: make(chan *raft.AppendEntriesRequest, 1),
-		followers:  map[raft.ServerID]progress{},
+		followers:  followers{progress: map[raft.ServerID]progress{}, taken: map[raft.ServerID]int64{}},
 	}
 	// There is no Timeout: the connections have deadlines of their own, by progress.
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
@@ -66,16 +56,27 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 	if <-t.store.started; t.store.raft.CurrentTerm() != req.Term {
 		return raft.ErrLeadershipLost
 	}
-	// Raft reads from the request how far the follower has got, so it may be shortened.
-	size := 0
-	for i, entry := range req.Entries {
-		if size += len(entry.Data); size > appendBytes && i > 0 {
-			req.Entries = req.Entries[:i]
-			break
+	// All that Raft has read is sent, in parts. Left to read the rest again, it would
+	// read large entries eight times over for a follower that is behind.
+	for part, rest := *req, req.Entries; ; {
+		count, size := 0, 0
+		for ; count < len(rest) && (count == 0 || size+len(rest[count].Data) <= appendBytes); count++ {
+			size += len(rest[count].Data)
 		}
+		part.Entries, rest = rest[:count], rest[count:]
+		if err := t.appendPart(id, to, &part, resp); err != nil || !resp.Success {
+			return err
+		}
+		if t.followers.count(id, size); len(rest) == 0 {
+			return nil
+		}
+		part.PrevLogEntry, part.PrevLogTerm = part.Entries[count-1].Index, part.Entries[count-1].Term
 	}
+}
+
+func (t *transport) appendPart(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	next := progress{term: req.Term, index: req.PrevLogEntry + uint64(len(req.Entries)), commit: req.LeaderCommitIndex}
-	if t.isOldNews(id, next) && len(req.Entries) == 0 {
+	if len(req.Entries) == 0 && t.isOldNews(id, next) {
 		*resp = raft.AppendEntriesResponse{Term: req.Term, LastLog: next.index, Success: true}
 		return nil
 	}
@@ -84,7 +85,7 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 	for {
 		err := t.NetworkTransport.AppendEntries(id, to, req, resp)
 		if err == nil && resp.Success {
-			t.note(id, next)
+			t.followers.note(id, next)
 		}
 		if err == nil || !t.waitToRetry(id, req.Term) {
 			return err
@@ -94,40 +95,9 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 
 // isOldNews tells whether the follower has confirmed just this, a moment ago.
 func (t *transport) isOldNews(id raft.ServerID, next progress) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	last := t.followers[id]
+	last := t.followers.get(id)
 	next.at = last.at
 	return last == next && time.Since(last.at) < t.store.cfg.ElectionTimeout/5
-}
-
-func (t *transport) note(id raft.ServerID, p progress) {
-	p.at = time.Now()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.followers[id] = p
-}
-
-// hasConfirmed tells whether a follower has lately said that it holds that term's log up to index.
-func (t *transport) hasConfirmed(id raft.ServerID, term, index uint64) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	p := t.followers[id]
-	return p.term == term && p.index >= index
-}
-
-// needed returns the lowest index after which a live follower still needs the log.
-func (t *transport) needed() (index uint64, ok bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for id, p := range t.followers {
-		if !p.transferring && time.Since(p.at) > t.store.patience() {
-			delete(t.followers, id)
-		} else if !ok || p.index < index {
-			index, ok = p.index, true
-		}
-	}
-	return index, ok
 }
 
 // waitToRetry pauses, and tells whether this node still leads that follower in that term.
