@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -114,8 +115,12 @@ func TestEntriesCarryTheInjectedClockAndADoubtedClockStopsTopicCommands(t *testi
 
 func TestAClockThatIsNotTrustedMakesNoRequestIdExpire(t *testing.T) {
 	t.Parallel()
+	eachFormat(t, testUntrustedClock)
+}
+
+func testUntrustedClock(t *testing.T, version format.Version) {
 	var step atomic.Int64
-	g := newGroup(t, func(c *Config) { c.Now = func() time.Time { return time.Now().Add(time.Duration(step.Load())) } }, "a")
+	g := newGroupAt(t, version, func(c *Config) { c.Now = func() time.Time { return time.Now().Add(time.Duration(step.Load())) } }, "a")
 	command := schedule("once")
 	g.propose(command)
 	remembered := func() (ok bool) {
@@ -130,6 +135,11 @@ func TestAClockThatIsNotTrustedMakesNoRequestIdExpire(t *testing.T) {
 	if !remembered() {
 		t.Fatal("a clock that failed the check made the id expire")
 	}
+	g.term().store.View(func(st *state.State) {
+		if window := st.RequestWindow(); window != g.term().store.cfg.Limits.Memory {
+			t.Errorf("ids are said to last %d ms", window)
+		}
+	})
 
 	g.stop("a")
 	g.start("a")

@@ -103,7 +103,9 @@ func (s *State) Apply(entry *logv1.Entry) ([]Result, Effects, error) {
 		}
 	}
 	s.now, s.limits = Instant(entry.UnixNanos), entry.Limits
-	s.requests.trim(s.now.Floor(), s.limits)
+	if entry.UnixNanos != 0 || s.format < format.V2 { // an entry without a time says nothing of the window either
+		s.requests.trim(s.now.Floor(), s.limits)
+	}
 
 	results := make([]Result, len(entry.Commands))
 	for i, c := range entry.Commands {

@@ -80,7 +80,7 @@ func (WhenKind) EnumDescriptor() ([]byte, []int) {
 // Entry is the commands that share one log entry.
 type Entry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The leader's wall clock.
+	// The leader's wall clock, or 0 while that is not trusted. No command is then about a topic.
 	UnixNanos     int64      `protobuf:"varint,1,opt,name=unix_nanos,json=unixNanos,proto3" json:"unix_nanos,omitempty"`
 	Limits        *Limits    `protobuf:"bytes,2,opt,name=limits,proto3" json:"limits,omitempty"`
 	Commands      []*Command `protobuf:"bytes,3,rep,name=commands,proto3" json:"commands,omitempty"`
