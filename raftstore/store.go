@@ -1,6 +1,6 @@
 // Package raftstore replicates Morrow's state with hashicorp/raft. It turns
 // commands into shared log entries, applies them to the state and the ledgers,
-// and takes and transfers snapshots.
+// and takes and transfers snapshots. docs/raft.md lists what it changes in that library.
 package raftstore
 
 import (
