@@ -79,9 +79,18 @@ func (a *topicActor) propose(command *logv1.Command) (state.Result, error) {
 	return a.term.Propose(a.ctx, command)
 }
 
+// build proposes a command that may fail to be made.
+func (a *topicActor) build(newCommand func() (*logv1.Command, error)) (state.Result, error) {
+	command, err := newCommand()
+	if err != nil {
+		return state.Result{}, err
+	}
+	return a.propose(command)
+}
+
 func (a *topicActor) lease(e coordinator.Lease, c *call) {
 	done := coordinator.LeaseDone{Lease: e}
-	done.Result, done.Err = a.propose(e.Command())
+	done.Result, done.Err = a.build(e.Command)
 	// This goes first, so that the caller's next call finds the batch ended and its keys no longer busy.
 	a.mailbox.send(done)
 	if answer, ok := done.Answer(); ok {
@@ -90,7 +99,7 @@ func (a *topicActor) lease(e coordinator.Lease, c *call) {
 }
 
 func (a *topicActor) drop(e coordinator.Drop) error {
-	_, err := a.propose(e.Command())
+	_, err := a.build(e.Command)
 	return err
 }
 
@@ -111,7 +120,7 @@ func (a *topicActor) merge(e coordinator.Merge) error {
 	var handles, unbuilt []*ledgerstore.Handle
 	store.View(func(s *state.State) {
 		if t := s.Topic(a.topic); t != nil {
-			for _, b := range t.Buckets {
+			for b := range t.AllBuckets {
 				if handle, ok := store.Ledgers().Acquire(b.ID); ok {
 					handles = append(handles, handle)
 				}

@@ -21,6 +21,8 @@ import (
 const (
 	// watchEvery is how soon a step of the wall clock, or a shortage of memory, is noticed.
 	watchEvery = 100 * time.Millisecond
+	// trimEvery is how soon history goes once its retention has ended.
+	trimEvery = 500 * time.Millisecond
 	// clockStep is a gap between the wall clock and the timers that is worth setting them again for.
 	clockStep = 5 * time.Millisecond
 )
@@ -63,6 +65,10 @@ func (l *leadership) run() {
 	l.changed(topics)
 	l.tasks.Go(func() { l.every(watchEvery, l.relieveMemory) })
 	l.tasks.Go(func() { l.reader.Reclaim(l.ctx, l.term, l.config.Disks) })
+	l.tasks.Go(func() {
+		trimmer := l.reader.Trimmer(l.term)
+		l.every(trimEvery, func() { trimmer.Run(l.ctx, l.config.Now().UnixMilli()) })
+	})
 	l.watchClock()
 
 	l.mu.Lock()
@@ -117,11 +123,11 @@ func (l *leadership) relieveMemory() {
 	budget, total := l.config.MemoryBytes*2/3, int64(0)
 	l.config.Store.View(func(s *state.State) {
 		for t := range s.Topics() {
-			total += t.Mutable.Bytes()
+			total += t.UnsealedBytes()
 		}
 		if total > budget {
 			for t := range s.Topics() {
-				uses = append(uses, use{t.Name, t.Mutable.Bytes()})
+				uses = append(uses, use{t.Name, t.UnsealedBytes()})
 			}
 		}
 	})

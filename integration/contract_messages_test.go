@@ -25,7 +25,7 @@ func messagesArriveWholeAndInOrder(q *topic) {
 	got := q.receive("first", "second", "tie", "now")
 	sameProto(q, "the message", got[0], &morrowv1.Message{
 		Id: results[2].Id, Payload: full.Payload, Properties: full.Properties, Key: "first", OrderingKey: "lane",
-		DeliverAt: results[2].DeliverAt, Attempt: 1, Receipt: got[0].Receipt, LeaseExpiresAt: got[0].LeaseExpiresAt,
+		DeliverAt: results[2].DeliverAt, ScheduledFor: results[2].DeliverAt, Attempt: 1, Receipt: got[0].Receipt, LeaseExpiresAt: got[0].LeaseExpiresAt,
 	})
 	q.ack(got...)
 	q.ack(got...)

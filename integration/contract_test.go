@@ -33,6 +33,21 @@ var contract = map[string]func(*topic){
 	"purge and delete drop messages":                purgeAndDeleteDropMessages,
 	"topics are listed and forecast":                topicsAreListedAndForecast,
 	"quotas bind tenants and namespaces":            quotasBindScopes,
+
+	"a series goes on in the step that delivers":                seriesGoesOnAsItIsDelivered,
+	"a series skips what it missed, or does not":                seriesSkipsWhatItMissed,
+	"a series is declared, moved, swapped and ended by its key": seriesIsNamedByItsKey,
+	"a series outlives dead letters and the ttl":                seriesOutlivesDeadLettersAndTTL,
+	"a series resumes in another topic":                         seriesResumesElsewhere,
+	"a bad rule is refused":                                     badRulesAreRefused,
+	"history tells what became of each message":                 historyTellsEachOutcome,
+	"history pages, and is searched by id, key and tag":         historyIsPagedAndSearched,
+	"history ends with its retention, or a purge":               historyEnds,
+	"replay gives one subscription the originals":               replayGivesTheOriginals,
+	"tags find and cancel messages":                             tagsFindAndCancel,
+	"cancel reaches dead letters if it is told to":              cancelReachesDeadLetters,
+	"supersede leaves no old retry":                             supersedeLeavesNoOldRetry,
+	"a snooze uses no attempt":                                  snoozeUsesNoAttempt,
 }
 
 // setting is one way to run the contract's scenarios.

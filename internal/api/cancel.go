@@ -27,8 +27,13 @@ func (s *Service) Cancel(ctx context.Context, req *morrowv1.CancelRequest) (*mor
 	for _, id := range search.IDs {
 		op.Ids = append(op.Ids, state.LogID(id))
 	}
-	result, err := c.proposeFound(&logv1.Command{Op: &logv1.Command_Cancel{Cancel: op}}, req, search,
-		func(found backlog.Matches) { op.Lookup = found.Lookup })
+	var result state.Result
+	if !req.DeadLetters {
+		result, err = c.proposeFound(&logv1.Command{Op: &logv1.Command_Cancel{Cancel: op}}, req, search,
+			func(found backlog.Matches) { op.Lookup = found.Lookup })
+	} else if err = c.needsV2(true, "deadLetters"); err == nil {
+		result, err = c.cancelWithLetters(op, req, search)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/settings"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -62,6 +63,13 @@ func (f field) checkLength(member, value string, most int) error {
 	}
 	return refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name(member),
 		"%s has %d bytes, and the limit is %d", refusal.Quote(value), len(value), most)
+}
+
+func (f field) checkTag(member, tag string) error {
+	if tag == "" {
+		return refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name(member), "a tag is empty, and must have 1 to %d bytes", settings.MaxTagBytes)
+	}
+	return f.checkLength(member, tag, settings.MaxTagBytes)
 }
 
 func checkItems(list string, n int) error {

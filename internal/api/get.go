@@ -88,11 +88,12 @@ func stateIn(t *state.Topic, sub *state.Subscription, r *record.Record, now int6
 	switch l, leased := sub.Lease(r.Slot); {
 	case leased && l.Lasts(now):
 		s.State, s.Attempt, s.LeaseExpiresAt = morrowv1.MessageState_MESSAGE_STATE_LEASED, int32(l.Attempt), timestamp(l.End)
+		s.Consumer = l.Consumer
 	case leased:
 		s.Attempt = int32(l.NextAttempt())
 	case t.IsWaiting(r.Slot):
 		s.State = morrowv1.MessageState_MESSAGE_STATE_WAITING
-	case r.Attempts > 0:
+	case r.Attempts > 0 || r.Due > now:
 		s.State = morrowv1.MessageState_MESSAGE_STATE_RETRYING
 	}
 	return s
@@ -101,7 +102,9 @@ func stateIn(t *state.Topic, sub *state.Subscription, r *record.Record, now int6
 // heldMessage shows a record as a subscription has it or, given none, as the first that it is owed to.
 func heldMessage(t *state.Topic, sub *state.Subscription, r *record.Record, now int64) *morrowv1.Message {
 	m := &morrowv1.Message{Id: r.ID.String(), DeliverAt: timestamp(r.Due), Attempt: int32(r.Attempts + 1)}
-	setContent(m, r.Body)
+	if series := setContent(m, r); series != nil && !series.Spent && t.IsWaiting(r.Slot) {
+		m.Resume = showPlace(series, r.Due)
+	}
 	for _, each := range t.Subscriptions {
 		if (sub == nil || sub == each) && each.IsOwed(r.Slot) {
 			standing := stateIn(t, each, r, now)

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/morrow/morrow/internal/core/record"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -11,7 +12,9 @@ const (
 	// maxResponseBytes is gRPC's default limit, less room for a page token.
 	maxResponseBytes = 4<<20 - 1<<10
 	// messageFrame is a message's names, id, receipt and times in JSON.
-	messageFrame = 256
+	messageFrame = 304
+	// extrasFrame is what tags, a rule and a place in a series add to that.
+	extrasFrame = 384
 )
 
 // fits adds a message to a response's size. It counts the larger encoding, JSON,
@@ -19,6 +22,9 @@ const (
 func fits(size int, r *record.Record) (int, bool) {
 	payload := len(r.Body.Payload())
 	size += messageFrame + payload*4/3 + (len(r.Body)-payload-3)*6
+	if r.Body.HasExtras() {
+		size += extrasFrame
+	}
 	return size, size <= maxResponseBytes
 }
 
@@ -26,7 +32,7 @@ func fits(size int, r *record.Record) (int, bool) {
 type texts struct {
 	all     strings.Builder
 	scratch [64]byte
-	codec   tripleCodec
+	content receiptScratch
 }
 
 func newTexts(n int) *texts {
@@ -43,10 +49,22 @@ func (t *texts) add(text []byte) string {
 func (t *texts) id(id record.ID) string { return t.add(id.Append(t.scratch[:0])) }
 
 func (t *texts) receipt(issuer, slot uint64, number uint32) string {
-	return t.add(t.codec.append(t.scratch[:0], receiptKind, triple{issuer, slot, uint64(number)}))
+	return t.add(appendNumbers(t.scratch[:0], t.content[:], receiptKind, []uint64{issuer, slot, uint64(number)}))
 }
 
-func setContent(m *morrowv1.Message, body record.Body) {
-	content := body.Unpack()
+// setContent takes a message that has its due time, and returns the record's series, if it has one.
+func setContent(m *morrowv1.Message, r *record.Record) *logv1.Series {
+	content := r.Body.Unpack()
 	m.Payload, m.Properties, m.Key, m.OrderingKey = content.Payload, content.Properties, content.Key, content.OrderingKey
+	if first := content.Extras.GetScheduledFor(); first != 0 {
+		m.ScheduledFor = timestamp(first)
+	} else if r.Attempts == 0 {
+		m.ScheduledFor = m.DeliverAt
+	}
+	m.Tags = content.Extras.GetTags()
+	series := content.Extras.GetSeries()
+	if series != nil {
+		m.Repeat, m.Occurrence = showRepeat(series), series.Occurrence
+	}
+	return series
 }

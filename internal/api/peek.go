@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"math"
 
 	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/storage/backlog"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -18,44 +18,22 @@ func (s *Service) Peek(ctx context.Context, req *morrowv1.PeekRequest) (*morrowv
 	if err != nil {
 		return nil, err
 	}
-	pageSize, badSize := howMany("pageSize", req.PageSize)
-	from, badFrom := bound("from", req.From, 0)
-	to, badTo := bound("to", req.To, record.End.Due)
-	if err := cmp.Or(badSize, badFrom, badTo); err != nil {
+	set := backlog.Set{Topic: c.topic, Filter: backlog.Filter{Tag: req.Tag}}
+	if err := cmp.Or(field{}.checkLength("tag", req.Tag, settings.MaxTagBytes), c.needsV2(req.Tag != "", "tag")); err != nil {
 		return nil, err
 	}
-	var codec tripleCodec
-	token, ok := codec.parse(peekTokenKind, req.PageToken)
-	if req.PageToken != "" && (!ok || token[1] > math.MaxInt64) {
-		return nil, badPageToken(req.PageToken)
-	}
-	var incarnation uint64
-	err = c.read(func(_ *state.State, t *state.Topic) error {
-		if incarnation = t.Incarnation; req.PageToken != "" && token[0] != incarnation {
-			return badPageToken(req.PageToken)
-		}
-		return nil
-	})
-	set := backlog.Set{Topic: c.topic}
+	list, err := c.beginListing(req, peekTokenKind)
 	if err == nil && req.Subscription != "" {
 		set.Subscription, err = c.subscription(req.Subscription)
 	}
 	if err != nil {
 		return nil, err
 	}
-
-	start := record.Position{Due: int64(token[1]), Slot: token[2]}
-	if start.Due < from {
-		start = record.Position{Due: from}
-	}
-	page, next, err := c.page(set, start, to, pageSize)
+	page, next, err := c.page(set, list.from, list.before, list.pageSize)
 	if err != nil {
 		return nil, err
 	}
-	response := &morrowv1.PeekResponse{}
-	if next != record.End {
-		response.NextPageToken = string(codec.append(nil, peekTokenKind, triple{incarnation, uint64(next.Due), next.Slot}))
-	}
+	response := &morrowv1.PeekResponse{NextPageToken: list.token(next, 0)}
 	return response, c.view(func(_ *state.State, t *state.Topic) error {
 		sub, now := t.Incarnate(set.Subscription), s.config.Now().UnixMilli()
 		for i := range page {

@@ -79,10 +79,10 @@ func leasedMessages(leased actors.Leased, issuer uint64) []*morrowv1.Message {
 	texts, end := newTexts(2*n), timestamp(leased.End)
 	for i, g := range leased.Grants {
 		r, m := &leased.Records[g.Index], &slab[i]
-		setContent(m, r.Body)
 		setTime(&times[i], r.Due)
 		m.Id, m.Receipt = texts.id(r.ID), texts.receipt(issuer, r.Slot, g.Number)
 		m.DeliverAt, m.Attempt, m.LeaseExpiresAt, messages[i] = &times[i], int32(g.Attempt), end, m
+		setContent(m, r)
 	}
 	return messages
 }

@@ -33,31 +33,41 @@ func (s *Service) PurgeTopic(ctx context.Context, req *morrowv1.PurgeTopicReques
 }
 
 func (c call) purgeBefore(before int64) (dropped int64, err error) {
-	op := &logv1.Drop{}
 	if err := c.term.Barrier(c.ctx); err != nil {
 		return 0, err
 	}
+	var incarnation uint64
+	var retains bool
 	err = c.view(func(_ *state.State, t *state.Topic) error {
-		op.Incarnation = t.Incarnation
+		incarnation, retains = t.Incarnation, t.Retains()
 		return nil
 	})
-	if err != nil {
-		return 0, err
+	if err == nil {
+		dropped, err = c.dropBefore(backlog.Held, incarnation, retains, before)
 	}
+	if err == nil && retains {
+		_, err = c.dropBefore(backlog.Retained, incarnation, retains, before)
+		err = refusal.Midway(err)
+	}
+	return dropped, err
+}
+
+func (c call) dropBefore(kind backlog.Kind, incarnation uint64, retains bool, before int64) (dropped int64, err error) {
+	var found []*logv1.Found
 	flush := func() error {
+		op := &logv1.Drop{Incarnation: incarnation, Found: found, History: kind == backlog.Retained}
 		result, err := c.propose(&logv1.Command{Op: &logv1.Command_Drop{Drop: op}})
-		dropped += result.Removed
-		op = &logv1.Drop{Incarnation: op.Incarnation}
+		dropped, found = dropped+result.Removed, nil
 		return err
 	}
-	for r, err := range c.reader.Scan(c.ctx, backlog.Set{Topic: c.topic}, record.Position{}, before) {
-		if err == nil && len(op.Found) == state.MaxDrop {
+	for r, err := range c.reader.Scan(c.ctx, backlog.Set{Topic: c.topic, Kind: kind}, record.Position{}, before) {
+		if err == nil && len(found) == state.MaxDrop {
 			err = flush()
 		}
 		if err != nil {
 			return dropped, err
 		}
-		op.Found = append(op.Found, state.FoundAt(0, &r))
+		found = append(found, state.FoundIn(retains, 0, &r))
 	}
 	err = flush()
 	return dropped, err

@@ -100,10 +100,8 @@ func (r *redrive) run() error {
 
 // letters yields the dead-letter topic's waiting messages, or those that the call names, oldest first.
 func (r *redrive) letters(op *logv1.Redrive) iter.Seq2[record.Record, error] {
-	if len(r.ids) > 0 {
-		return r.reader.WithIDs(r.ctx, op.DeadLetterTopic, r.ids)
-	}
-	return r.reader.Scan(r.ctx, backlog.Set{Topic: op.DeadLetterTopic, OnlyWaiting: true}, record.Position{}, record.End.Due)
+	set := backlog.Set{Topic: op.DeadLetterTopic, Kind: backlog.Waiting, Filter: backlog.Filter{IDs: r.ids}}
+	return r.reader.Scan(r.ctx, set, record.Position{}, record.End.Due)
 }
 
 // flush counts over the whole call. Under a request id the log does that, so that a repeat can go on.
@@ -115,7 +113,15 @@ func (r *redrive) flush(op *logv1.Redrive) (done bool, err error) {
 	if r.most > 0 {
 		op.Max = r.most - before
 	}
-	result, err := r.propose(&logv1.Command{Request: r.request, Op: &logv1.Command_Redrive{Redrive: op}})
+	if err := r.ctx.Err(); err != nil {
+		return false, err
+	}
+	g := r.gates.enter(lettersGate(r.topic))
+	defer r.gates.leave(lettersGate(r.topic))
+	g.Lock()
+	defer g.Unlock()
+	// The gate stays shut until the command is applied, even if the caller leaves.
+	result, err := r.term.Propose(context.WithoutCancel(r.ctx), &logv1.Command{Topic: r.topic, Request: r.request, Op: &logv1.Command_Redrive{Redrive: op}})
 	if err != nil {
 		return false, err
 	}

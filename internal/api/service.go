@@ -11,6 +11,7 @@ import (
 	"github.com/morrow/morrow/cluster"
 	"github.com/morrow/morrow/internal/api/metrics"
 	"github.com/morrow/morrow/internal/base/budget"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
@@ -121,6 +122,14 @@ func (c call) confirm(refused error) error {
 		return err
 	}
 	return refused
+}
+
+// needsV2 refuses a field, if it is used, while the cluster writes format 1.
+func (c call) needsV2(used bool, field string) (err error) {
+	if used {
+		c.config.Store.View(func(s *state.State) { err = s.Format().Require(format.V2, field) })
+	}
+	return c.confirm(err)
 }
 
 // subscription returns the incarnation of one of the topic's subscriptions.

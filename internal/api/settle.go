@@ -102,8 +102,11 @@ func (s *Service) Nack(ctx context.Context, req *morrowv1.NackRequest) (*morrowv
 	if err != nil {
 		return nil, err
 	}
+	if err := c.needsV2(failure.Snooze, "release"); err != nil {
+		return nil, err
+	}
 	var result state.Result
-	if req.Release {
+	if req.Release && !failure.Snooze {
 		result, err = c.moveLeases(&logv1.Command{Op: &logv1.Command_Release{Release: &logv1.Release{Deliveries: c.deliveries()}}})
 	} else {
 		failure.Topic, failure.Subscription, failure.Receipts = c.topic, c.incarnation, c.receipts
@@ -113,18 +116,18 @@ func (s *Service) Nack(ctx context.Context, req *morrowv1.NackRequest) (*morrowv
 	if err != nil {
 		return nil, err
 	}
-	s.config.Metrics.Count(c.topic, metrics.Nacked, int64(len(c.receipts)-len(result.Lost)))
+	event := metrics.Nacked
+	if failure.Snooze {
+		event = metrics.Snoozed
+	}
+	s.config.Metrics.Count(c.topic, event, int64(len(c.receipts)-len(result.Lost)))
 	return &morrowv1.NackResponse{Lost: c.lost(result.Lost)}, nil
 }
 
 func checkNack(req *morrowv1.NackRequest) (backlog.Failure, error) {
-	failure := backlog.Failure{DeadLetter: req.DeadLetter, Reason: req.Reason}
-	if req.Release && req.DeadLetter || req.Delay != nil && (req.Release || req.DeadLetter) {
-		second := "release"
-		if req.DeadLetter {
-			second = "deadLetter"
-		}
-		return failure, refusal.New(morrowv1.Reason_REASON_CONFLICTING_FIELDS, second, "give at most one of delay, release and deadLetter")
+	failure := backlog.Failure{DeadLetter: req.DeadLetter, Reason: req.Reason, Snooze: req.Release && req.Delay != nil}
+	if req.DeadLetter && (req.Release || req.Delay != nil) {
+		return failure, refusal.New(morrowv1.Reason_REASON_CONFLICTING_FIELDS, "deadLetter", "cannot be given together with delay or release")
 	}
 	if req.Delay != nil {
 		delay, err := field{}.delay(req.Delay)

@@ -16,9 +16,10 @@ import (
 // and version, then in URL-safe base64 its content and two bytes of that
 // content's hash. The hash catches mangling. It is no signature.
 const (
-	receiptKind   = 'r' // varints: issuer, slot, delivery number
-	peekTokenKind = 'p' // varints: topic incarnation, due, slot
-	listTokenKind = 't' // the last topic's name
+	receiptKind      = 'r' // varints: issuer, slot, delivery number
+	peekTokenKind    = 'p' // varints: topic incarnation, due, slot
+	historyTokenKind = 'h' // the same, and the slot of an outcome
+	listTokenKind    = 't' // the last topic's name
 
 	maxTokenBytes = 1 << 10
 )
@@ -41,28 +42,25 @@ func tokenContent(scratch []byte, kind byte, token string) ([]byte, bool) {
 	return content[:n], true
 }
 
-// triple is the content of a receipt or a Peek token.
-type triple [3]uint64
+// receiptScratch spares a batch of receipts an allocation for each.
+type receiptScratch [3*binary.MaxVarintLen64 + 2]byte
 
-// tripleCodec is scratch space, so that a batch of receipts costs no allocation for each.
-type tripleCodec [3*binary.MaxVarintLen64 + 2]byte
-
-func (c *tripleCodec) append(dst []byte, kind byte, t triple) []byte {
-	content := c[:0]
-	for _, n := range t {
+func appendNumbers(dst, scratch []byte, kind byte, numbers []uint64) []byte {
+	content := scratch[:0]
+	for _, n := range numbers {
 		content = binary.AppendUvarint(content, n)
 	}
 	return appendToken(dst, kind, content)
 }
 
-func (c *tripleCodec) parse(kind byte, token string) (t triple, ok bool) {
-	content, ok := tokenContent(c[:], kind, token)
-	for i := 0; ok && i < len(t); i++ {
+func parseNumbers(scratch []byte, kind byte, token string, into []uint64) bool {
+	content, ok := tokenContent(scratch, kind, token)
+	for i := 0; ok && i < len(into); i++ {
 		var n int
-		t[i], n = binary.Uvarint(content)
+		into[i], n = binary.Uvarint(content)
 		content, ok = content[max(n, 0):], n > 0
 	}
-	return t, ok && len(content) == 0
+	return ok && len(content) == 0
 }
 
 func badPageToken(token string) error {
@@ -83,10 +81,10 @@ func parseReceipts(given []string, issuer uint64) ([]state.Receipt, error) {
 		return nil, err
 	}
 	receipts := make([]state.Receipt, len(given))
-	var codec tripleCodec
+	var scratch receiptScratch
+	var t [3]uint64
 	for i, text := range given {
-		t, ok := codec.parse(receiptKind, text)
-		if !ok || t[2] > math.MaxUint32 {
+		if !parseNumbers(scratch[:], receiptKind, text, t[:]) || t[2] > math.MaxUint32 {
 			return nil, refusal.New(morrowv1.Reason_REASON_INVALID_RECEIPT, field{"receipts", i}.name(""),
 				"%s is not a receipt that Poll gave", refusal.Quote(text))
 		}
@@ -100,8 +98,8 @@ func parseReceipts(given []string, issuer uint64) ([]state.Receipt, error) {
 // DeliveryOf tells which record a receipt names and which of its leases, from 1, or zeros
 // if it is no receipt. A checker learns from it of leases whose replies were lost.
 func DeliveryOf(receipt string) (slot uint64, number int) {
-	t, ok := new(tripleCodec).parse(receiptKind, receipt)
-	if !ok {
+	var t [3]uint64
+	if !parseNumbers(nil, receiptKind, receipt, t[:]) {
 		return 0, 0
 	}
 	return t[1], int(t[2])

@@ -28,6 +28,9 @@ func (s *Service) PutTopic(ctx context.Context, req *morrowv1.PutTopicRequest) (
 	if err != nil {
 		return nil, err
 	}
+	if err := c.needsV2(req.Config.GetRetention() != nil, "config.retention"); err != nil {
+		return nil, err
+	}
 	err = c.untilFresh(func() (err error) {
 		op := &logv1.PutTopic{Settings: settings.DefaultTopic()}
 		_ = c.view(func(_ *state.State, t *state.Topic) error {
@@ -74,7 +77,7 @@ func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
 	err := c.view(func(s *state.State, t *state.Topic) error {
 		response = &morrowv1.GetTopicResponse{
 			Topic: t.Name, Config: settings.TopicConfig(t.Settings),
-			Waiting: t.Waiting(), Held: t.Held, Expired: t.Expired, MutableMessages: t.Mutable.Held,
+			Waiting: t.Waiting(), Held: t.Held, Expired: t.Expired, Retained: t.History.Retained(), MutableMessages: t.Mutable.Held,
 			Incarnation: topicIncarnation(cluster, t), IsDeadLetterTopic: isDeadLetterTopic(s, t.Name),
 		}
 		for _, b := range t.Buckets {

@@ -27,7 +27,7 @@ func (f field) when(at *timestamppb.Timestamp, delay *durationpb.Duration, level
 	case level != nil && delay != nil:
 		return 0, 0, f.twoWhens("delayLevel", "delay")
 	case at != nil:
-		millis, err := f.dueTime(at, now)
+		millis, err := f.dueTime("deliverAt", at, now)
 		return logv1.WhenKind_WHEN_KIND_AT, millis, err
 	case delay != nil:
 		millis, err := f.delay(delay)
@@ -45,16 +45,16 @@ func (f field) twoWhens(one, other string) error {
 		"cannot be given together with %s: give at most one of deliverAt, delay and delayLevel", other)
 }
 
-func (f field) dueTime(at *timestamppb.Timestamp, now time.Time) (int64, error) {
+func (f field) dueTime(member string, at *timestamppb.Timestamp, now time.Time) (int64, error) {
 	switch {
 	case at.Seconds < year2000:
-		return 0, refusal.New(morrowv1.Reason_REASON_IMPLAUSIBLE_TIME, f.name("deliverAt"),
+		return 0, refusal.New(morrowv1.Reason_REASON_IMPLAUSIBLE_TIME, f.name(member),
 			"%s is before the year 2000. The unit looks wrong: were seconds given as milliseconds?", showTime(at))
 	case at.Seconds > now.Unix()+aheadSeconds:
-		return 0, refusal.New(morrowv1.Reason_REASON_IMPLAUSIBLE_TIME, f.name("deliverAt"),
+		return 0, refusal.New(morrowv1.Reason_REASON_IMPLAUSIBLE_TIME, f.name(member),
 			"%s is over 100 years ahead. The unit looks wrong: were milliseconds given as seconds?", showTime(at))
 	case at.Nanos < 0 || at.Nanos >= 1e9:
-		return 0, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name("deliverAt"), "has %d nanoseconds, and may have 0 to 999999999", at.Nanos)
+		return 0, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name(member), "has %d nanoseconds, and may have 0 to 999999999", at.Nanos)
 	}
 	return ceilMillis(at), nil
 }

@@ -42,6 +42,7 @@ func (d *dispatcher) lease(s *step, sub *state.Subscription, p *Poll) {
 	s.emit(Lease{
 		Poll: p, Subscription: d.incarnation, Records: records, ReplyBytes: p.batch.size,
 		Length: cmp.Or(p.Lease, sub.Settings.Lease), callerIDs: s.topic.Settings.CallerIds,
+		retains: s.topic.Retains(), occurrences: mayRecur(s.topic, records), now: s.now,
 	})
 	d.backlog.prefetch(s, sub, len(records))
 }

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"time"
 
+	"github.com/morrow/morrow/actors/series"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/state"
 	actorv1 "github.com/morrow/morrow/proto/morrow/actor/v1"
@@ -32,13 +33,20 @@ type Lease struct {
 	Length       int64
 	ReplyBytes   int
 	callerIDs    bool
+	retains      bool
+	occurrences  []*record.Record // those of Records that may be a series' waiting one
+	now          int64
 }
 
 // Command is the one place where a Lease command is built.
-func (e Lease) Command() *logv1.Command {
+func (e Lease) Command() (_ *logv1.Command, err error) {
 	lease := state.PackLease(e.Records, e.callerIDs)
 	lease.Subscription, lease.Length, lease.Consumer = e.Subscription, e.Length, e.Poll.Consumer
-	return &logv1.Command{Op: &logv1.Command_Lease{Lease: lease}}
+	if e.retains {
+		lease.SinceOrigins = state.SinceOrigins(e.Records)
+	}
+	lease.Successors, err = series.Successors(e.occurrences, e.now)
+	return &logv1.Command{Op: &logv1.Command_Lease{Lease: lease}}, err
 }
 
 // Drop asks the log to drop records whose ttl has passed.
@@ -46,15 +54,28 @@ type Drop struct {
 	Records     []record.Record
 	incarnation uint64
 	owner       *expiry
+	occurrences []*record.Record // as in Lease
+	now         int64
 }
 
 // Command is the one place where a Drop command for the ttl is built.
-func (e Drop) Command() *logv1.Command {
+func (e Drop) Command() (_ *logv1.Command, err error) {
 	drop := &logv1.Drop{Incarnation: e.incarnation, OnlyExpired: true, Found: make([]*logv1.Found, len(e.Records))}
 	for i := range e.Records {
 		drop.Found[i] = state.FoundAt(0, &e.Records[i])
 	}
-	return &logv1.Command{Op: &logv1.Command_Drop{Drop: drop}}
+	drop.Successors, err = series.Successors(e.occurrences, e.now)
+	return &logv1.Command{Op: &logv1.Command_Drop{Drop: drop}}, err
+}
+
+// mayRecur is cheap enough for a step. Whether they do recur is worked out after it.
+func mayRecur(t *state.Topic, records []record.Record) (occurrences []*record.Record) {
+	for i := range records {
+		if r := &records[i]; r.Body.HasExtras() && t.IsWaiting(r.Slot) {
+			occurrences = append(occurrences, r)
+		}
+	}
+	return occurrences
 }
 
 // Merge asks the log to merge buckets.

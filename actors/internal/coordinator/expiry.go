@@ -7,6 +7,9 @@ import (
 	"github.com/morrow/morrow/internal/core/state"
 )
 
+// maxCopiedBytes bounds the occurrences of series that one Drop carries.
+const maxCopiedBytes = 256 << 10
+
 // expiry drops the messages that are still waiting when their ttl has passed.
 type expiry struct {
 	feed     *feed
@@ -40,7 +43,7 @@ func (e *expiry) step(c *Coordinator, s *step) {
 	s.allow()
 	var records []record.Record
 	until := s.now - t.Settings.Ttl
-	for len(records) < state.MaxDrop {
+	for copied := 0; len(records) < state.MaxDrop && copied < maxCopiedBytes; {
 		at, front := e.feed.peek(s, until, t.IsWaiting)
 		if front == notDue && at != record.End {
 			s.wakeAt(at.Due + t.Settings.Ttl)
@@ -48,12 +51,15 @@ func (e *expiry) step(c *Coordinator, s *step) {
 		if front != ready {
 			break
 		}
-		records = append(records, e.feed.pop())
+		r := e.feed.pop()
+		if records = append(records, r); r.Body.HasExtras() {
+			copied += len(r.Body)
+		}
 	}
 	e.feed.load(s, nil, until)
 	if len(records) > 0 {
 		e.dropping = true
-		s.emit(Drop{Records: records, incarnation: t.Incarnation, owner: e})
+		s.emit(Drop{Records: records, incarnation: t.Incarnation, owner: e, occurrences: mayRecur(t, records), now: s.now})
 	}
 }
 

@@ -193,7 +193,7 @@ func (w *world) carryOut(kind string, effect Effect) {
 		} else if failing {
 			w.events = append(w.events, LeaseDone{Lease: e, Err: errors.New("the log is overloaded")})
 		} else {
-			result := w.apply(e.Command())
+			result := w.apply(built(e.Command()))
 			w.events = append(w.events, LeaseDone{Lease: e, Result: result})
 		}
 		return
@@ -207,7 +207,7 @@ func (w *world) carryOut(kind string, effect Effect) {
 		}
 	case Drop:
 		if done = (DropDone{e}); !failing {
-			w.apply(e.Command())
+			w.apply(built(e.Command()))
 		}
 	case Merge:
 		if done = (MergeDone{e}); !failing {
@@ -322,4 +322,11 @@ func (w *world) describe(effect Effect) (kind, text string) {
 		return "merge", listOf(e.Command.GetMerge().Runs, func(run *logv1.Merge_Run) string { return fmt.Sprint(run.Buckets) })
 	}
 	return "", ""
+}
+
+func built(command *logv1.Command, err error) *logv1.Command {
+	if err != nil {
+		panic(err)
+	}
+	return command
 }

@@ -21,6 +21,8 @@ const (
 	Acked
 	Nacked
 	Cancelled
+	Snoozed
+	Replayed
 	DeadLettered
 	events
 )
@@ -118,7 +120,9 @@ func (t *tally) write(out samples) {
 		Delivered:    {"delivered", "Leases granted, repeated deliveries included."},
 		Acked:        {"acked", "Deliveries ended by Ack."},
 		Nacked:       {"nacked", "Deliveries ended by Nack, releases included."},
-		Cancelled:    {"cancelled", "Ids and keys that Cancel found."},
+		Cancelled:    {"cancelled", "Ids and keys that Cancel found, and messages that CancelByTag did."},
+		Snoozed:      {"snoozed", "Deliveries that were put off with no attempt used."},
+		Replayed:     {"replayed", "Retained messages that Replay gave to a subscription again."},
 		DeadLettered: {"dead_lettered", "Messages moved to a dead-letter topic."},
 	} {
 		out.counter("morrow_messages_"+series.name+"_total", series.help, float64(t.events[event]))

@@ -69,7 +69,10 @@ type Rule struct {
 
 // Compile checks a Spec. Its error is a *FieldError. It loads the zone anew each time, which costs
 // far more than Next.
-func Compile(s Spec) (*Rule, error) {
+func Compile(s Spec) (*Rule, error) { return CompileWith(s, time.LoadLocation) }
+
+// CompileWith is Compile for a caller that keeps the zones that it has loaded.
+func CompileWith(s Spec, load func(name string) (*time.Location, error)) (*Rule, error) {
 	r := &Rule{every: s.Every, months: int(s.Months)}
 	var err error
 	switch hasCron, hasEvery, hasMonths := s.Cron != "", s.Every != 0, s.Months != 0; {
@@ -91,7 +94,7 @@ func Compile(s Spec) (*Rule, error) {
 	default:
 		return nil, refuse("", "needs exactly one of cron, every and months")
 	}
-	if r.zone, err = loadZone(s.TimeZone); err != nil {
+	if r.zone, err = loadZone(s.TimeZone, load); err != nil {
 		return nil, refuse("timeZone", "%v", err)
 	}
 	return r, nil

@@ -16,7 +16,7 @@ var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*)*$`)
 // zone converts between real and local time. No zone is a day or more from UTC.
 type zone struct{ location *time.Location }
 
-func loadZone(name string) (zone, error) {
+func loadZone(name string, load func(string) (*time.Location, error)) (zone, error) {
 	if name == "" {
 		return zone{time.UTC}, nil
 	}
@@ -24,7 +24,7 @@ func loadZone(name string) (zone, error) {
 		return zone{}, fmt.Errorf("has %d bytes, and may have %d", len(name), maxZoneBytes)
 	}
 	if zoneName.MatchString(name) && name != "Local" && name != "Factory" {
-		if location, err := time.LoadLocation(name); err == nil {
+		if location, err := load(name); err == nil {
 			return zone{location}, nil
 		}
 	}

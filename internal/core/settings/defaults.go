@@ -53,3 +53,6 @@ func DefaultSubscription(topic, name string) *logv1.SubscriptionSettings {
 		MaxLeased:       100_000,
 	}
 }
+
+// The limits on a message's tags.
+const MaxTags, MaxTagBytes = 8, 256

@@ -26,6 +26,7 @@ func PatchTopic(current *logv1.TopicSettings, c *morrowv1.TopicConfig, reset []s
 	p.countOrUnlimited("maxNumBuckets", &s.MaxNumBuckets, c.MaxNumBuckets, 2)
 	p.span("maxDelay", &s.MaxDelay, c.MaxDelay, time.Millisecond, MaxAhead)
 	p.span("ttl", &s.Ttl, c.Ttl, time.Millisecond, MaxAhead)
+	p.span("retention", &s.Retention, c.Retention, time.Millisecond, MaxAhead)
 	p.ladder("delayLevels", &s.DelayLevels, c.DelayLevels)
 	p.count("maxPayloadBytes", &s.MaxPayloadBytes, c.MaxPayloadBytes, 1, MaxPayloadBytes)
 	if c.MaxPending != nil {
@@ -52,6 +53,7 @@ func TopicConfig(s *logv1.TopicSettings) *morrowv1.TopicConfig {
 		MaxNumBuckets:          new(s.MaxNumBuckets),
 		MaxDelay:               durationOrNone(s.MaxDelay),
 		Ttl:                    durationOrNone(s.Ttl),
+		Retention:              durationOrNone(s.Retention),
 		DelayLevels:            durations(s.DelayLevels),
 		MaxPayloadBytes:        new(s.MaxPayloadBytes),
 		CallerIds:              new(s.CallerIds),

@@ -1,26 +1,97 @@
 package state
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
-func (s *State) cancel(t *Topic, c *logv1.Cancel) (*logv1.Answer, error) {
+// cancel is one step of a call, and adds to what the steps before it met.
+func (s *State) cancel(t *Topic, c *logv1.Cancel, sofar *logv1.Answer) (*logv1.Answer, error) {
+	answer := &logv1.Answer{Met: sofar.GetMet(), MetWaiting: sofar.GetMetWaiting(), MetOwed: sofar.GetMetOwed(), Unfinished: c.Unfinished}
+	if c.DeadLetters != nil {
+		return answer, s.cancelLetters(t, c, answer)
+	}
 	find := newFinder(t, c.Lookup, func(item int) string { return c.Keys[item] })
-	if len(c.Ids) > 0 && find.missesIDs || len(c.Keys) > 0 && find.missesKeys {
+	if len(c.Ids) > 0 && find.missesIDs || len(c.Keys) > 0 && find.missesKeys || c.FromSlot > 0 && t.keyedSince(c.FromSlot) {
 		return nil, ErrStale
 	}
-	answer := &logv1.Answer{}
-	for _, id := range c.Ids {
-		answer.Met = append(answer.Met, s.cancelRecords(t, find.withID(IDOf(id))))
+	for i, id := range c.Ids {
+		note(answer, c, i, s.cancelRecords(t, withTag(find.withID(IDOf(id)), c.Tag)))
 	}
-	for _, key := range c.Keys {
-		answer.Met = append(answer.Met, s.cancelRecords(t, find.withKey([]byte(key))))
+	for i, key := range c.Keys {
+		note(answer, c, len(c.Ids)+i, s.cancelRecords(t, find.withKey([]byte(key))))
+	}
+	if c.FromSlot > 0 {
+		s.cancelTagged(t, c, answer)
 	}
 	return answer, nil
+}
+
+// withTag allows for a tracker's id that has gone to another message. The leader has
+// checked the records that have no body.
+func withTag(held []record.Record, tag string) []record.Record {
+	return slices.DeleteFunc(held, func(r record.Record) bool { return tag != "" && r.Body != nil && !r.Body.HasTag(tag) })
+}
+
+// cancelTagged ends a call by tag with what has been written since the leader looked:
+// a retry, a moved message or a series' next occurrence, say.
+func (s *State) cancelTagged(t *Topic, c *logv1.Cancel, answer *logv1.Answer) {
+	var ids []record.ID
+	for r := range t.Mutable.From(c.FromSlot) {
+		if r.Body.HasTag(c.Tag) {
+			ids = append(ids, r.ID)
+		}
+	}
+	for _, id := range ids {
+		note(answer, c, 0, s.cancelRecords(t, withTag(t.Mutable.WithID(nil, id), c.Tag)))
+	}
+}
+
+func (s *State) cancelLetters(t *Topic, c *logv1.Cancel, answer *logv1.Answer) error {
+	letters, n := c.DeadLetters, len(c.Ids)
+	if len(letters.Homes) != n || c.Tag == "" && len(letters.Items) != n {
+		return errMalformed
+	}
+	from := s.topics[letters.Topic]
+	if from == nil {
+		return nil
+	}
+	find := newFinder(from, c.Lookup, func(int) string { return "" })
+	if find.missesIDs {
+		return ErrStale
+	}
+	for i, id := range c.Ids {
+		if s.cancelRecords(from, find.withID(IDOf(id))) == logv1.Met_MET_UNSPECIFIED {
+			continue
+		}
+		item := 0
+		if c.Tag == "" {
+			item = int(letters.Items[i])
+		}
+		note(answer, c, item, logv1.Met_MET_OWED)
+		if home := letters.Homes[i]; letters.Incarnation == t.Incarnation && t.History.Retains(home) && !t.History.withdrawn.has(home) {
+			s.markWithdrawn(t, home, logv1.Outcome_OUTCOME_CANCELLED)
+		}
+	}
+	s.touch(from)
+	return nil
+}
+
+// note keeps the state in which an item of the call was met. A call by tag has only counts.
+func note(answer *logv1.Answer, c *logv1.Cancel, item int, met logv1.Met) {
+	switch {
+	case c.Tag == "":
+		for len(answer.Met) <= item {
+			answer.Met = append(answer.Met, logv1.Met_MET_UNSPECIFIED)
+		}
+		answer.Met[item] = max(answer.Met[item], met)
+	case met == logv1.Met_MET_WAITING:
+		answer.MetWaiting++
+	case met == logv1.Met_MET_OWED:
+		answer.MetOwed++
+	}
 }
 
 func (s *State) cancelRecords(t *Topic, held []record.Record) logv1.Met {
@@ -31,64 +102,7 @@ func (s *State) cancelRecords(t *Topic, held []record.Record) logv1.Met {
 		} else {
 			met = logv1.Met_MET_OWED
 		}
-		s.remove(t, r.Slot, r.ID)
 	}
+	s.withdraw(t, logv1.Outcome_OUTCOME_CANCELLED, held...)
 	return met
-}
-
-func (s *State) reschedule(t *Topic, c *logv1.Reschedule) (*logv1.Answer, error) {
-	due := s.now.Due(c.WhenKind, c.When, t.Settings.DelayLevels)
-	if s.tooFar(t.Settings, due) {
-		return nil, s.refuseDelay(t.Settings, "", c.WhenKind, due)
-	}
-	var held []record.Record
-	switch find := newFinder(t, c.Lookup, func(int) string { return c.Key }); {
-	case c.Id != nil && !find.missesIDs:
-		held = find.withID(IDOf(c.Id))
-	case c.Id == nil && !find.missesKeys:
-		held = find.withKey([]byte(c.Key))
-	default:
-		return nil, ErrStale
-	}
-	if len(held) == 0 {
-		return &logv1.Answer{Met: []logv1.Met{logv1.Met_MET_UNSPECIFIED}}, nil
-	}
-	latest := held[len(held)-1]
-	waiting := t.onlyWaiting(held)
-	if len(waiting) == 0 {
-		return &logv1.Answer{Met: []logv1.Met{logv1.Met_MET_OWED}, Standing: []*logv1.Found{FoundAt(0, &latest)}}, nil
-	}
-
-	r := waiting[len(waiting)-1]
-	if r.Body == nil {
-		copies, err := record.DecodeAll(c.Records)
-		i := slices.IndexFunc(copies, func(copied record.Record) bool { return copied.Slot == r.Slot })
-		if err != nil {
-			return nil, errMalformed
-		} else if i < 0 {
-			return nil, ErrStale // the one that was copied has gone, and left an older one with its key
-		}
-		r = copies[i]
-	}
-	s.remove(t, r.Slot, r.ID)
-	r.Due, r.Body = due, bytes.Clone(r.Body)
-	r.Position = s.store(t, nil, r)
-	return &logv1.Answer{Met: []logv1.Met{logv1.Met_MET_WAITING}, Standing: []*logv1.Found{FoundAt(0, &r)}}, nil
-}
-
-// drop returns how many of the records were still there to be dropped.
-func (s *State) drop(t *Topic, c *logv1.Drop) (dropped int64) {
-	if c.Incarnation != t.Incarnation {
-		return 0
-	}
-	for _, r := range c.Found {
-		if c.OnlyExpired && t.waiting.has(r.Slot) && t.PastTTL(r.Due, s.now.Floor()) {
-			t.Expired++
-		} else if c.OnlyExpired || !t.Holds(r.Slot) {
-			continue
-		}
-		s.remove(t, r.Slot, IDOf(r.Id))
-		dropped++
-	}
-	return dropped
 }

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -11,12 +13,13 @@ import (
 type conflicts struct {
 	duplicates map[int]*record.Record
 	replaces   map[int][]*record.Record
-	growth     int64 // how many more records will be held
+	cancels    map[int][]record.Record // what has gone out, under SUPERSEDE
+	growth     int64                   // how many more records will be held
 }
 
 // planConflicts plays a batch through in order, and changes nothing.
 func planConflicts(t *Topic, c *logv1.Schedule, records []record.Record) (conflicts, error) {
-	plan := conflicts{duplicates: map[int]*record.Record{}, replaces: map[int][]*record.Record{}}
+	plan := conflicts{duplicates: map[int]*record.Record{}, replaces: map[int][]*record.Record{}, cancels: map[int][]record.Record{}}
 	find := newFinder(t, c.Lookup, func(item int) string { return string(records[item].Body.Key()) })
 	// The batch's own doings so far. A nil record is an id that a replacement has freed.
 	var keys map[string]*record.Record
@@ -44,6 +47,14 @@ func planConflicts(t *Topic, c *logv1.Schedule, records []record.Record) (confli
 			}
 			if keys == nil {
 				keys = make(map[string]*record.Record, len(records)-i)
+			}
+			if c.Supersede && keys[string(key)] == nil {
+				owed := slices.DeleteFunc(find.withKey(key), func(old record.Record) bool { return t.waiting.has(old.Slot) })
+				for _, old := range owed {
+					plan.cancels[i] = append(plan.cancels[i], old)
+					plan.growth--
+					ids[old.ID] = nil
+				}
 			}
 			rivals := waitingWithKey(&find, keys, key)
 			if len(rivals) > 0 && !c.Replace {

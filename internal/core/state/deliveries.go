@@ -58,7 +58,7 @@ func (s *State) ack(t *Topic, c *logv1.Ack) Result {
 	}
 	var acked int64
 	result := eachDelivery(t, c.Deliveries, func(sub *Subscription, d delivery, l Lease) bool {
-		s.settle(t, sub, d.slot, l.ID)
+		s.finish(t, sub, d.slot, l, logv1.Outcome_OUTCOME_ACKED)
 		sub.acked.add(d.slot, d.number)
 		acked++
 		return true

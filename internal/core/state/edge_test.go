@@ -95,7 +95,7 @@ func TestAMalformedCommandIsRefusedAndChangesNothing(t *testing.T) {
 	uneven := &logv1.Deliveries{Subscription: sub.Incarnation, Slots: []int64{2}, Numbers: []uint32{1, 1}}
 	short, noWhen := schedule(message{}, message{}), schedule(message{})
 	short.Bodies, noWhen.Whens = short.Bodies[:4], nil
-	lookup, _ := r.search(orders, []string{"k"}, nil)
+	lookup, _ := r.search(orders, []string{"k"}, nil, "")
 	for i, op := range []proto.Message{
 		short, noWhen,
 		&logv1.Lease{Subscription: sub.Incarnation, Slots: []int64{1}},

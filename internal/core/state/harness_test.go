@@ -158,20 +158,24 @@ func (r *replica) lookUp(c *logv1.Command) *logv1.Command {
 		for _, body := range bodiesOf(op.Schedule) {
 			keys = append(keys, string(body.Key()))
 		}
-		op.Schedule.Lookup, _ = r.search(c.Topic, keys, op.Schedule.Ids)
+		op.Schedule.Lookup, _ = r.search(c.Topic, keys, op.Schedule.Ids, "")
 	case *logv1.Command_Cancel:
-		op.Cancel.Lookup, _ = r.search(c.Topic, op.Cancel.Keys, op.Cancel.Ids)
+		if letters := op.Cancel.DeadLetters; letters != nil {
+			op.Cancel.Lookup, _ = r.search(letters.Topic, nil, op.Cancel.Ids, "")
+		} else {
+			op.Cancel.Lookup, _ = r.search(c.Topic, op.Cancel.Keys, op.Cancel.Ids, op.Cancel.Tag)
+		}
 	case *logv1.Command_Reschedule:
 		var ids []*logv1.ID
 		if op.Reschedule.Id != nil {
 			ids = append(ids, op.Reschedule.Id)
 		}
-		op.Reschedule.Lookup, op.Reschedule.Records = r.search(c.Topic, []string{op.Reschedule.Key}, ids)
+		op.Reschedule.Lookup, op.Reschedule.Records = r.search(c.Topic, []string{op.Reschedule.Key}, ids, "")
 	}
 	return c
 }
 
-func (r *replica) search(topic string, keys []string, ids []*logv1.ID) (lookup *logv1.Lookup, waiting []byte) {
+func (r *replica) search(topic string, keys []string, ids []*logv1.ID, tag string) (lookup *logv1.Lookup, waiting []byte) {
 	t := r.Topic(topic)
 	if t == nil {
 		return nil, nil
@@ -179,7 +183,7 @@ func (r *replica) search(topic string, keys []string, ids []*logv1.ID) (lookup *
 	lookup = &logv1.Lookup{Incarnation: t.Incarnation, MutableSlot: t.Mutable.FirstSlot}
 	for _, each := range r.sealed(t) {
 		note := func(item int, byID bool) {
-			found := state.FoundAt(item, &each)
+			found := state.FoundIn(t.Retains(), item, &each)
 			found.ById = byID
 			lookup.Found = append(lookup.Found, found)
 			if t.IsWaiting(each.Slot) {
@@ -192,7 +196,7 @@ func (r *replica) search(topic string, keys []string, ids []*logv1.ID) (lookup *
 			}
 		}
 		for i, id := range ids {
-			if state.IDOf(id) == each.ID {
+			if state.IDOf(id) == each.ID && (tag == "" || each.Body.HasTag(tag)) {
 				note(i, true)
 			}
 		}
@@ -211,6 +215,9 @@ func (r *replica) subscribe(name string, kind logv1.SubscriptionType) *state.Sub
 func leaseOf(t *state.Topic, sub uint64, consumer string, length int64, records ...record.Record) *logv1.Lease {
 	c := state.PackLease(records, t.Settings.CallerIds)
 	c.Subscription, c.Consumer, c.Length = sub, consumer, length
+	if t.Retains() {
+		c.SinceOrigins = state.SinceOrigins(records)
+	}
 	return c
 }
 

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/morrow/morrow/internal/core/format"
+	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -54,6 +55,7 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 		"stale lookup", "old lookup accepted", "repeat", "duplicate", "replaced", "lost", "dead letter", "redriven", "expired",
 		"REASON_QUOTA_EXCEEDED", "REASON_DELAY_TOO_LONG", "REASON_PAYLOAD_TOO_LARGE", "REASON_REQUEST_ID_REUSED", "REASON_INVALID_ID",
 		"REASON_REQUEST_ID_FORGOTTEN", "REASON_NODE_TOO_OLD", "upgraded", "REASON_WRONG_TOPIC_KIND", "REASON_TOPIC_NOT_FOUND", "REASON_SUBSCRIPTION_NOT_FOUND",
+		"recurred", "replayed", "cancelled by tag", "OUTCOME_ACKED", "OUTCOME_DEAD_LETTERED", "OUTCOME_CANCELLED", "OUTCOME_REPLACED", "OUTCOME_EXPIRED",
 		shared.String(), exclusive.String(), failover.String(), keyShared.String(),
 	}
 	for i := range ops().Fields().Len() {
@@ -88,6 +90,7 @@ type history struct {
 	left       map[uint64]backlogPast // by subscription
 	seen       map[string]bool
 	deliveries []string
+	trimmed    map[uint64][]byte // by topic
 }
 
 func runHistory(t *testing.T, seed uint64, l layout, store files, seen map[string]bool) (deliveries []string) {
@@ -98,7 +101,7 @@ func runHistory(t *testing.T, seed uint64, l layout, store files, seen map[strin
 	m := &model{topics: map[string]*modelTopic{}, quotas: map[string]int64{}, members: map[string]*logv1.Member{}, format: version, memory: r.limits.Memory}
 	h := &history{
 		proposer: proposer{Rand: rand.New(rand.NewPCG(seed, 1)), replica: r, model: m, layout: l, granted: map[uint64][]state.Receipt{}},
-		t:        t, twin: r.restored(), upkeep: rand.New(rand.NewPCG(seed, 2)), left: map[uint64]backlogPast{}, seen: seen,
+		t:        t, twin: r.restored(), upkeep: rand.New(rand.NewPCG(seed, 2)), left: map[uint64]backlogPast{}, seen: seen, trimmed: map[uint64][]byte{},
 	}
 	snapshot, image := r.Snapshot(), r.image()
 	for step := range historySteps {
@@ -111,7 +114,9 @@ func runHistory(t *testing.T, seed uint64, l layout, store files, seen map[strin
 		for !looksUp(entry[len(entry)-1]) && h.oneIn(5) {
 			entry = append(entry, h.next())
 		}
-		h.step(entry...)
+		if h.step(entry...); h.oneIn(8) {
+			h.trim()
+		}
 		if h.upkeep.IntN(l.upkeepEvery) == 0 {
 			h.keepUp()
 		}
@@ -141,13 +146,13 @@ func looksUp(c *logv1.Command) bool {
 // step applies an entry in which only the last command may have a lookup.
 func (h *history) step(entry ...*logv1.Command) {
 	last := entry[len(entry)-1]
-	topic, lookup := h.replica.Topic(last.Topic), cmp.Or(last.GetSchedule().GetLookup(), last.GetCancel().GetLookup(), last.GetReschedule().GetLookup())
+	topic, lookup := h.replica.Topic(cmp.Or(last.GetCancel().GetDeadLetters().GetTopic(), last.Topic)), cmp.Or(last.GetSchedule().GetLookup(), last.GetCancel().GetLookup(), last.GetReschedule().GetLookup())
 	old := looksUp(last) && topic != nil && (lookup.GetIncarnation() != topic.Incarnation || lookup.GetMutableSlot() != topic.Mutable.FirstSlot)
 
 	h.model.begin(h.replica.nanos)
 	results, effects := h.replicate(entry...)
 	stale := looksUp(last) && errors.Is(results[len(entry)-1].Err, state.ErrStale)
-	if stale && !old && len(entry) == 1 {
+	if stale && !old && len(entry) == 1 && last.GetCancel().GetFromSlot() == 0 {
 		h.t.Fatalf("a current lookup is called stale: %v", last)
 	}
 	if stale {
@@ -167,9 +172,40 @@ func (h *history) step(entry ...*logv1.Command) {
 		}
 	}
 	h.check(effects)
-	if stale {
+	if cancel := last.GetCancel(); stale && cancel.GetFromSlot() > 0 {
+		h.cancelSealed(last)
+	} else if stale {
 		h.step(h.replica.lookUp(last))
 	}
+}
+
+// cancelSealed ends a call by tag as the leader does after a seal: it names what has been written meanwhile.
+func (h *history) cancelSealed(c *logv1.Command) {
+	again := proto.CloneOf(c)
+	op := again.GetCancel()
+	for _, it := range h.model.topics[c.Topic].ever {
+		if it.Slot >= op.FromSlot && it.isHeld() && it.Body.HasTag(op.Tag) {
+			op.Ids = append(op.Ids, state.LogID(it.ID))
+		}
+	}
+	op.FromSlot = 0
+	h.step(h.replica.lookUp(again))
+}
+
+// trim proposes all of a topic's outcomes, due or not, and once more what it proposed the last time.
+func (h *history) trim() {
+	t := h.replica.Topic(oneOf(h.Rand, orders, orders, tracker, deadLetters))
+	if t == nil || !t.Retains() {
+		return
+	}
+	outcomes := h.replica.archived(&t.History.Outcomes)
+	h.model.untrimmed = map[uint64]bool{}
+	for _, r := range outcomes {
+		h.model.untrimmed[r.Slot] = true
+	}
+	c := command(t.Name, &logv1.Trim{Incarnation: t.Incarnation, Records: record.AppendAll(slices.Clone(h.trimmed[t.Incarnation]), outcomes)})
+	h.trimmed[t.Incarnation] = record.AppendAll(nil, outcomes)
+	h.step(c)
 }
 
 // replicate applies an entry to both replicas, and checks invariant 5.
@@ -211,7 +247,10 @@ func (h *history) note(c *logv1.Command, r state.Result) {
 	h.see("replaced", len(r.Answer.GetReplaced()) > 0)
 	h.see("lost", len(r.Lost) > 0)
 	h.see("dead letter", c.GetNack() != nil && r.Removed > 0)
-	h.see("redriven", r.Answer.GetMoved() > 0)
+	h.see("redriven", c.GetRedrive() != nil && r.Answer.GetMoved() > 0)
+	h.see("replayed", c.GetReplay() != nil && r.Answer.GetMoved() > 0)
+	h.see("cancelled by tag", r.Answer.GetMetOwed() > 0)
+	h.see("recurred", h.model.recurred)
 	h.see("expired", c.GetDrop().GetOnlyExpired() && r.Removed > 0)
 	for _, g := range r.Grants {
 		t, lease, slot := h.model.topics[c.Topic], c.GetLease(), int64(0)
@@ -232,7 +271,7 @@ func (h *history) keepUp() {
 		return
 	}
 	ids := []uint64{h.upkeep.Uint64N(50)} // perhaps gone, or another topic's
-	for _, b := range t.Buckets {
+	for b := range t.AllBuckets {
 		ids = append(ids, b.ID)
 	}
 	from, nodes := h.upkeep.IntN(len(ids)), []string{"c", "a", "b"}

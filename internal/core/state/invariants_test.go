@@ -74,6 +74,7 @@ func (h *history) checkTopic(r *replica, name string) {
 		}
 	}
 	h.checkBuckets(r, t)
+	h.checkHistory(r, t, want)
 	for _, sub := range want.subs {
 		h.checkSubscription(t, want, sub)
 	}
@@ -136,7 +137,7 @@ func (h *history) checkSubscription(t *state.Topic, model *modelTopic, want *mod
 			h.t.Fatalf("invariant 4: slot %d of %s has a lease in %s, and is not owed", slot, t.Name, sub.Name)
 		}
 		w := want.leases[model.ever[slot-1]]
-		if w == nil || l.Number != w.number || l.Attempt != w.attempt || l.Released() != w.released || l.Lasts(now) != w.lasts(now) || l.Lasts(now) && l.End != w.end {
+		if w == nil || l.Number != w.number || l.Consumer != w.consumer || l.Attempt != w.attempt || l.Released() != w.released || l.Lasts(now) != w.lasts(now) || l.Lasts(now) && l.End != w.end {
 			h.t.Fatalf("slot %d of %s has the lease %+v in %s, want %+v", slot, t.Name, l, sub.Name, w)
 		}
 	}

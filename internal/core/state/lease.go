@@ -3,6 +3,7 @@ package state
 import (
 	"strings"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -21,11 +22,21 @@ func (s *State) lease(t *Topic, c *logv1.Lease) Result {
 		return Result{}
 	}
 	n := len(c.Slots)
-	if len(c.Dues) != n || !absentOr(n, len(c.Attempts)) || !absentOr(n, len(c.Lanes)) || t.Settings.CallerIds && len(c.Ids) != n {
+	if len(c.Dues) != n || !absentOr(n, len(c.Attempts)) || !absentOr(n, len(c.Lanes)) ||
+		!absentOr(n, len(c.SinceOrigins)) || t.Settings.CallerIds && len(c.Ids) != n {
 		return Result{Err: errMalformed}
 	}
 	if holder, until := sub.Consumer(); holder != c.Consumer && now < until {
 		return Result{}
+	}
+
+	occurrences, err := t.waitingOccurrences(c.Successors)
+	if err != nil {
+		return Result{Err: err}
+	}
+	consumer := ""
+	if s.format >= format.V2 {
+		consumer = strings.Clone(c.Consumer)
 	}
 
 	result := Result{End: now + c.Length, Grants: make([]Grant, 0, n)}
@@ -34,7 +45,10 @@ func (s *State) lease(t *Topic, c *logv1.Lease) Result {
 	for i := range n {
 		at.Slot += uint64(c.Slots[i])
 		at.Due += c.Dues[i]
-		next := Lease{Due: at.Due, End: result.End, Number: 1, Attempt: 1}
+		next := Lease{Due: at.Due, End: result.End, Number: 1, Attempt: 1, Consumer: consumer}
+		if len(c.SinceOrigins) > 0 {
+			next.SinceOrigin = c.SinceOrigins[i]
+		}
 		if len(c.Attempts) > 0 {
 			next.Attempt += c.Attempts[i]
 		}
@@ -48,6 +62,7 @@ func (s *State) lease(t *Topic, c *logv1.Lease) Result {
 			result.Grants = append(result.Grants, Grant{i, next.Number, next.Attempt})
 		}
 	}
+	s.succeed(t, occurrences)
 	if len(result.Grants) > 0 && sub.OneAtATime() {
 		if sub.consumer != c.Consumer {
 			sub.overtakeAll(now)
@@ -80,7 +95,7 @@ func (s *State) grant(t *Topic, sub *Subscription, admission *Admission, slot ui
 		allowed = !last.Lasts(now) && !t.IsLast(sub, last)
 		next.Number, next.Attempt = last.Number+1, last.NextAttempt()
 	case waiting && t.PastTTL(next.Due, now):
-		s.remove(t, slot, next.ID)
+		s.withdraw(t, logv1.Outcome_OUTCOME_EXPIRED, record.Record{Position: record.Position{Slot: slot}, Origin: slot, ID: next.ID})
 		t.Expired++
 		return false
 	case waiting || sub.owed.has(slot):

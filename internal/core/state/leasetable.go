@@ -16,6 +16,9 @@ type Lease struct {
 	Attempt uint32
 	Lane    uint64
 	ID      record.ID // on tracker topics only
+
+	Consumer    string // from format 2 on
+	SinceOrigin uint64 // the record's slot less its origin, under a retention
 }
 
 // Lasts reports whether the lease keeps others out.

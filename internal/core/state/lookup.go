@@ -19,6 +19,20 @@ func FoundAt(item int, r *record.Record) *logv1.Found {
 	return &logv1.Found{Item: uint32(item), Slot: r.Slot, Due: r.Due, Id: LogID(r.ID)}
 }
 
+// FoundIn is FoundAt for a record that a command may remove, and whose home history may then need.
+func FoundIn(retains bool, item int, r *record.Record) *logv1.Found {
+	found := FoundAt(item, r)
+	if retains && r.Origin != 0 {
+		found.SinceOrigin = r.Slot - r.Origin
+	}
+	return found
+}
+
+// foundRecord has no body.
+func foundRecord(found *logv1.Found) record.Record {
+	return record.Record{Position: record.Position{Due: found.Due, Slot: found.Slot}, Origin: found.Slot - found.SinceOrigin, ID: IDOf(found.Id)}
+}
+
 // finder completes the leader's lookup, which covered the ledgers, with the
 // mutable bucket. Records come by slot, and those from ledgers have no body.
 type finder struct {
@@ -51,10 +65,13 @@ func newFinder(t *Topic, lookup *logv1.Lookup, keyOf func(item int) string) find
 			f.sealed[under] = append(f.sealed[under], found)
 		}
 	}
-	for _, b := range t.Buckets[t.bucketIndex(searched):] {
-		f.missesIDs, f.missesKeys = true, f.missesKeys || b.Keyed
-	}
+	f.missesIDs, f.missesKeys = t.bucketIndex(searched) < len(t.Buckets), t.keyedSince(searched)
 	return f
+}
+
+// keyedSince reports whether a record with a key or tag may have been sealed from a slot on.
+func (t *Topic) keyedSince(slot uint64) bool {
+	return slices.ContainsFunc(t.Buckets[t.bucketIndex(slot):], func(b *Bucket) bool { return b.Keyed })
 }
 
 func (f *finder) withKey(key []byte) []record.Record {
@@ -69,7 +86,7 @@ func (f *finder) complete(under name, held []record.Record) []record.Record {
 	if sealed := f.sealed[under]; len(sealed) > 0 {
 		sealed = slices.DeleteFunc(sealed, func(found *logv1.Found) bool { return !f.topic.Holds(found.Slot) })
 		for _, found := range sealed {
-			held = append(held, record.Record{Position: record.Position{Due: found.Due, Slot: found.Slot}, ID: IDOf(found.Id)})
+			held = append(held, foundRecord(found))
 		}
 		f.sealed[under] = sealed
 	}

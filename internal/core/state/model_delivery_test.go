@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -35,6 +35,7 @@ type modelLease struct {
 	end                 int64
 	number, attempt     uint32
 	released, overtaken bool
+	consumer            string
 }
 
 func (l *modelLease) lasts(now int64) bool {
@@ -127,13 +128,14 @@ func (m *model) lease(t *modelTopic, c *logv1.Lease) (result state.Result) {
 		return result
 	}
 	result.End = m.now + c.Length
+	defer m.goOn(t, c.Successors)()
 	taken, passed := map[*item]bool{}, map[string]bool{}
 	var slot int64
 	for i, step := range c.Slots {
 		slot += step
 		it := t.ever[slot-1]
 		if t.pastTTL(it, m.now) {
-			m.remove(t, it)
+			m.withdraw(t, logv1.Outcome_OUTCOME_EXPIRED, it)
 			t.expired++
 		}
 		if !it.waiting && !it.owed[sub] {
@@ -148,6 +150,9 @@ func (m *model) lease(t *modelTopic, c *logv1.Lease) (result state.Result) {
 			continue
 		}
 		l := &modelLease{end: result.End, number: 1, attempt: it.Attempts + 1}
+		if m.format >= format.V2 {
+			l.consumer = c.Consumer
+		}
 		if last := sub.leases[it]; last != nil {
 			if l.number, l.attempt = last.number+1, last.attempt+1; last.released {
 				l.attempt--
@@ -231,6 +236,7 @@ func (t *modelTopic) receipts(set *logv1.Deliveries, visit func(int, *modelSub, 
 func (m *model) ack(t *modelTopic, c *logv1.Ack) (result state.Result) {
 	result.Lost = t.receipts(c.Deliveries, func(i int, sub *modelSub, receipt state.Receipt, it *item, l *modelLease) bool {
 		if l != nil {
+			m.note(t, it, modelOutcome{kind: logv1.Outcome_OUTCOME_ACKED, sub: sub.name, consumer: l.consumer, attempt: l.attempt})
 			m.settle(t, sub, it)
 			sub.acked[receipt] = m.now
 			result.Removed++
@@ -272,8 +278,13 @@ func (m *model) nack(t *modelTopic, c *logv1.Nack) (result state.Result) {
 		if l == nil || c.OnlyExhausted && (l.lasts(m.now) || !t.lastAttempt(sub, l)) {
 			return false
 		}
-		if c.DeadLetter || t.lastAttempt(sub, l) {
-			letter := it.content
+		if c.DeadLetter || t.lastAttempt(sub, l) && !c.Snooze {
+			m.note(t, it, modelOutcome{kind: logv1.Outcome_OUTCOME_DEAD_LETTERED, sub: sub.name, consumer: l.consumer, attempt: l.attempt})
+			letter := m.copyOf(it)
+			if t.settings.Retention > 0 {
+				letter.Extras = cmp.Or(letter.Extras, &logv1.Extras{})
+				letter.Extras.HomeTopic, letter.Extras.HomeSlot = t.incarnation, it.home().Slot
+			}
 			letter.Properties = map[string]string{}
 			maps.Copy(letter.Properties, it.content.Properties)
 			maps.Copy(letter.Properties, map[string]string{
@@ -285,93 +296,17 @@ func (m *model) nack(t *modelTopic, c *logv1.Nack) (result state.Result) {
 			result.Removed++
 		} else {
 			ladder, retry := sub.settings.RetryDelays, it.Record
+			retry.Body = new(m.copyOf(it)).Append(nil)
 			retry.Attempts, retry.Due = l.attempt, m.in(*cmp.Or(c.Delay, &ladder[min(int(l.attempt), len(ladder))-1]))
-			if next, i := m.write(t, sub, retry), slices.Index(sub.open, it); i >= 0 {
+			if c.Snooze {
+				retry.Attempts--
+			}
+			if next, i := m.writeCopy(t, sub, retry, it.home()), slices.Index(sub.open, it); i >= 0 {
 				sub.open[i] = next
 			}
 		}
 		m.settle(t, sub, it)
 		return true
 	})
-	return result
-}
-
-func (m *model) redrive(t *modelTopic, c *logv1.Redrive, moved int64) state.Result {
-	asked, _ := record.DecodeAll(c.Records)
-	sub, deadLetters := t.incarnate(c.Subscription), cmp.Or(m.topics[c.DeadLetterTopic], &modelTopic{})
-	if sub == nil || len(asked) > 0 && deadLetters.incarnation != c.DeadLetterIncarnation {
-		return state.Result{Err: state.ErrStale}
-	}
-	for _, r := range asked {
-		letter := deadLetters.ever[r.Slot-1]
-		content := letter.Body.Unpack()
-		id, _ := record.ParseID(content.Properties["morrow.origin.id"])
-		ours := content.Properties["morrow.origin.topic"] == t.name && content.Properties["morrow.origin.subscription"] == sub.name
-		inBacklog := t.settings.CallerIds && slices.ContainsFunc(t.withID(id), func(it *item) bool { return it.waiting || it.owed[sub] })
-		if letter.waiting && ours && !inBacklog && (c.Max == 0 || moved < c.Max) {
-			maps.DeleteFunc(content.Properties, func(name, _ string) bool { return strings.HasPrefix(name, "morrow.") })
-			m.write(t, sub, record.Record{Position: record.Position{Due: m.now}, ID: id, Body: content.Append(nil)})
-			m.remove(deadLetters, letter)
-			moved++
-		}
-	}
-	return state.Result{Answer: &logv1.Answer{Moved: moved, Unfinished: !c.Last && (c.Max == 0 || moved < c.Max)}}
-}
-
-func (m *model) cancel(t *modelTopic, c *logv1.Cancel) state.Result {
-	answer := &logv1.Answer{}
-	cancel := func(items []*item) {
-		met := logv1.Met_MET_OWED
-		if len(items) == 0 {
-			met = logv1.Met_MET_UNSPECIFIED
-		} else if len(onlyWaiting(items)) == len(items) {
-			met = logv1.Met_MET_WAITING
-		}
-		answer.Met = append(answer.Met, met)
-		m.remove(t, items...)
-	}
-	for _, id := range c.Ids {
-		cancel(t.withID(state.IDOf(id)))
-	}
-	for _, key := range c.Keys {
-		cancel(t.withKey(key))
-	}
-	return state.Result{Answer: answer}
-}
-
-func (m *model) reschedule(t *modelTopic, c *logv1.Reschedule) state.Result {
-	due, ok := m.due(t.settings, c.WhenKind, c.When)
-	if !ok {
-		return refused(morrowv1.Reason_REASON_DELAY_TOO_LONG)
-	}
-	items := t.withKey(c.Key)
-	if c.Id != nil {
-		items = t.withID(state.IDOf(c.Id))
-	}
-	answer := &logv1.Answer{Met: []logv1.Met{logv1.Met_MET_UNSPECIFIED}}
-	if waiting := onlyWaiting(items); len(waiting) > 0 {
-		old := waiting[len(waiting)-1]
-		moved := old.Record
-		moved.Due = due
-		m.remove(t, old)
-		answer.Met[0], answer.Standing = logv1.Met_MET_WAITING, []*logv1.Found{state.FoundAt(0, &m.write(t, nil, moved).Record)}
-	} else if len(items) > 0 {
-		answer.Met[0], answer.Standing = logv1.Met_MET_OWED, []*logv1.Found{m.anyOf(0, items)}
-	}
-	return state.Result{Answer: answer}
-}
-
-func (m *model) drop(t *modelTopic, c *logv1.Drop) (result state.Result) {
-	if c.Incarnation != t.incarnation {
-		return result
-	}
-	for _, found := range c.Found {
-		if it := t.ever[found.Slot-1]; it.isHeld() && (!c.OnlyExpired || t.pastTTL(it, m.now)) {
-			m.remove(t, it)
-			if result.Removed++; c.OnlyExpired {
-				t.expired++
-			}
-		}
-	}
 	return result
 }

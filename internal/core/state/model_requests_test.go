@@ -71,7 +71,7 @@ func (m *model) apply(c *logv1.Command, got state.Result) state.Result {
 	} else if at := c.Request.GetFirstTry(); m.format >= format.V2 && at != 0 && at <= max(q.forgotten, q.deleted[c.Topic]) {
 		return refused(morrowv1.Reason_REASON_REQUEST_ID_FORGOTTEN)
 	}
-	result := m.perform(c, first.answer.GetMoved())
+	result := m.perform(c, first.answer)
 	if c.Request != nil && result.Err == nil {
 		latest := modelRequest{m.topics[c.Topic], c.Request, m.now, result.Answer}
 		if i >= 0 && m.format == format.V1 {

@@ -1,7 +1,6 @@
 package state_test
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -28,6 +27,10 @@ type model struct {
 	latest, memory   int64           // latest is the furthest that the clock has been
 	written          map[string]bool // topics whose list the entry has changed
 
+	untrimmed  map[uint64]bool // the records of outcomes that the topic of a Trim had before it
+	recurred   bool            // whether a series has gone on
+	superseded []*item         // they go once their batch is sure to be stored
+
 	// got is the real outcome. It settles only what the contract leaves open.
 	got state.Result
 }
@@ -41,13 +44,16 @@ type modelTopic struct {
 	ever                  []*item // by slot, from 1
 	nextID                record.ID
 	expired               int64
+	outcomes              []*modelOutcome
 }
 
 type item struct {
 	record.Record
-	content record.Content
-	waiting bool
-	owed    map[*modelSub]bool
+	content      record.Content
+	waiting      bool
+	owed         map[*modelSub]bool
+	wasWithdrawn bool
+	copyOf       *item // the record under which history knows it, if that is another
 }
 
 func refused(reason morrowv1.Reason) state.Result {
@@ -60,7 +66,11 @@ func (m *model) begin(nanos int64) {
 	m.expireRequests()
 }
 
-func (m *model) perform(c *logv1.Command, moved int64) (result state.Result) {
+func (m *model) perform(c *logv1.Command, sofar *logv1.Answer) (result state.Result) {
+	if sofar == nil {
+		sofar = &logv1.Answer{}
+		_ = sofar.UnmarshalVT(c.SoFar)
+	}
 	t := m.topics[c.Topic]
 	switch op := c.Op.(type) {
 	case *logv1.Command_Schedule:
@@ -106,9 +116,13 @@ func (m *model) perform(c *logv1.Command, moved int64) (result state.Result) {
 	case *logv1.Command_Extend:
 		return m.extend(t, op.Extend)
 	case *logv1.Command_Redrive:
-		return m.redrive(t, op.Redrive, moved)
+		return m.redrive(t, op.Redrive, sofar.Moved)
+	case *logv1.Command_Replay:
+		return m.replay(t, op.Replay, sofar)
+	case *logv1.Command_Trim:
+		m.trim(t, op.Trim)
 	case *logv1.Command_Cancel:
-		return m.cancel(t, op.Cancel)
+		return m.cancel(t, op.Cancel, sofar)
 	case *logv1.Command_Reschedule:
 		return m.reschedule(t, op.Reschedule)
 	case *logv1.Command_Drop:
@@ -116,6 +130,7 @@ func (m *model) perform(c *logv1.Command, moved int64) (result state.Result) {
 	case *logv1.Command_Purge:
 		result.Removed = int64(len(t.held))
 		m.remove(t, slices.Clone(t.held)...)
+		t.forgetHistory()
 		for _, sub := range t.subs {
 			m.leaseCutShort(sub)
 		}
@@ -156,7 +171,9 @@ func (m *model) putTopic(name string, c *logv1.PutTopic) state.Result {
 	case len(t.ever) > 0 && t.settings.CallerIds != c.Settings.CallerIds:
 		return refused(morrowv1.Reason_REASON_WRONG_TOPIC_KIND)
 	default:
-		t.settings, t.revision = c.Settings, m.next()
+		if t.settings, t.revision = c.Settings, m.next(); c.Settings.Retention == 0 {
+			t.forgetHistory()
+		}
 	}
 	return state.Result{}
 }
@@ -262,82 +279,4 @@ func (m *model) overQuota(t *modelTopic) bool {
 		}
 	}
 	return t.settings.MaxPending > 0 && int64(len(t.held)) > t.settings.MaxPending
-}
-
-// schedule stores one message after another, and undoes them all if one is refused.
-func (m *model) schedule(name string, c *logv1.Schedule) state.Result {
-	if m.topics[name] == nil && c.Create == nil {
-		return refused(morrowv1.Reason_REASON_TOPIC_NOT_FOUND)
-	}
-	before := *m
-	m.topics, m.written = maps.Clone(m.topics), maps.Clone(m.written)
-	t := m.ensure(name, c.Create)
-	topicBefore, waiting := *t, onlyWaiting(t.held)
-	t.held = slices.Clone(t.held)
-	result := m.scheduleEach(t, c)
-	if result.Err == nil && len(t.held) > len(topicBefore.held) && m.overQuota(t) {
-		result = refused(morrowv1.Reason_REASON_QUOTA_EXCEEDED)
-	}
-	if result.Err != nil {
-		*m, *t = before, topicBefore
-		for _, it := range waiting {
-			it.waiting = true
-		}
-	}
-	return result
-}
-
-func (m *model) scheduleEach(t *modelTopic, c *logv1.Schedule) state.Result {
-	if t.settings.CallerIds != (len(c.Ids) > 0) {
-		return refused(morrowv1.Reason_REASON_INVALID_ID)
-	}
-	answer := &logv1.Answer{UnixNanos: m.nanos}
-	if slices.Contains(c.WhenKinds, logv1.WhenKind_WHEN_KIND_LEVEL) {
-		answer.DelayLevels = t.settings.DelayLevels
-	}
-	for i, body := range bodiesOf(c) {
-		if len(body.Payload()) > int(t.settings.MaxPayloadBytes) {
-			return refused(morrowv1.Reason_REASON_PAYLOAD_TOO_LARGE)
-		}
-		r := record.Record{Body: body}
-		var ok bool
-		if r.Due, ok = m.due(t.settings, c.WhenKinds[i], c.Whens[i]); !ok {
-			return refused(morrowv1.Reason_REASON_DELAY_TOO_LONG)
-		}
-		if t.settings.CallerIds {
-			r.ID = state.IDOf(c.Ids[i])
-			if same := t.withID(r.ID); len(same) > 0 {
-				answer.Standing = append(answer.Standing, m.anyOf(i, same))
-				continue
-			}
-		}
-		if rivals := onlyWaiting(t.withKey(string(body.Key()))); len(rivals) > 0 && c.Replace {
-			m.remove(t, rivals...)
-			answer.Replaced = append(answer.Replaced, uint32(i))
-		} else if len(rivals) > 0 {
-			answer.Standing = append(answer.Standing, state.FoundAt(i, &rivals[len(rivals)-1].Record))
-			continue
-		}
-		if !t.settings.CallerIds {
-			r.ID = m.newID(t)
-			if n := len(answer.Assigned); n == 0 || r.ID.Entry == 0 {
-				answer.Assigned = append(answer.Assigned, &logv1.IDRun{First: state.LogID(r.ID)})
-			}
-			answer.Assigned[len(answer.Assigned)-1].Count++
-		}
-		m.write(t, nil, r)
-	}
-	return state.Result{Answer: answer}
-}
-
-// anyOf lets any record of a message that is being retried stand for it.
-func (m *model) anyOf(index int, records []*item) *logv1.Found {
-	for _, standing := range m.got.Answer.GetStanding() {
-		for _, it := range records {
-			if int(standing.Item) == index && standing.Slot == it.Slot {
-				return state.FoundAt(index, &it.Record)
-			}
-		}
-	}
-	return state.FoundAt(index, &records[0].Record)
 }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"strconv"
 
 	"github.com/morrow/morrow/internal/core/record"
@@ -28,15 +27,18 @@ func (s *State) nack(t *Topic, c *logv1.Nack) Result {
 		if r.Slot != d.slot || c.OnlyExhausted && (!last || l.Lasts(s.now.Floor())) {
 			return false
 		}
-		r.Attempts = l.Attempt
-		if last || c.DeadLetter {
-			s.deadLetter(t, sub, r, c)
+		if c.DeadLetter || last && !c.Snooze {
+			s.deadLetter(t, sub, r, l, c)
 			dead++
 			return true
 		}
 		delay := rung(sub.Settings.RetryDelays, int64(l.Attempt))
 		if c.Delay != nil {
 			delay = *c.Delay
+		}
+		r.Body = s.copyBody(&r)
+		if r.Attempts = l.Attempt; c.Snooze {
+			r.Attempts--
 		}
 		s.retry(t, sub, r, s.now.after(delay))
 		return true
@@ -45,16 +47,20 @@ func (s *State) nack(t *Topic, c *logv1.Nack) Result {
 	return result
 }
 
-// retry replaces a record, for one subscription, with a copy that is due later.
+// retry replaces a record, for one subscription, with a copy that is due later. It takes over the body.
 func (s *State) retry(t *Topic, sub *Subscription, r record.Record, due int64) {
+	if t.Retains() {
+		r.Origin = t.homeIn(sub, r.Slot, r.Origin)
+		sub.copies.put(r.Origin)
+	}
 	sub.lanes.succeed(r.Slot, record.Position{Due: due, Slot: t.nextSlot})
 	s.settle(t, sub, r.Slot, r.ID)
-	r.Due, r.Body = due, bytes.Clone(r.Body)
+	r.Due = due
 	s.store(t, sub, r)
 }
 
 // deadLetter moves a message to the dead-letter topic, whatever its quotas and keys.
-func (s *State) deadLetter(t *Topic, sub *Subscription, r record.Record, c *logv1.Nack) {
+func (s *State) deadLetter(t *Topic, sub *Subscription, r record.Record, l Lease, c *logv1.Nack) {
 	content := r.Body.Unpack()
 	if content.Properties == nil {
 		content.Properties = map[string]string{}
@@ -62,8 +68,11 @@ func (s *State) deadLetter(t *Topic, sub *Subscription, r record.Record, c *logv
 	content.Properties[originTopic] = t.Name
 	content.Properties[originSubscription] = sub.Name
 	content.Properties[originID] = r.ID.String()
-	content.Properties[attemptsMade] = strconv.FormatUint(uint64(r.Attempts), 10)
+	content.Properties[attemptsMade] = strconv.FormatUint(uint64(l.Attempt), 10)
 	content.Properties[deathReason] = c.Reason
+	if content.Extras = s.copyExtras(&r); t.Retains() {
+		content.Extras.HomeTopic, content.Extras.HomeSlot = t.Incarnation, t.homeIn(sub, r.Slot, r.Origin)
+	}
 
 	deadLetters := s.topics[sub.Settings.DeadLetterTopic]
 	if deadLetters == nil {
@@ -73,40 +82,5 @@ func (s *State) deadLetter(t *Topic, sub *Subscription, r record.Record, c *logv
 		Position: record.Position{Due: s.now.Floor()}, ID: s.assignID(deadLetters), Body: content.Append(nil),
 	})
 	s.touch(deadLetters)
-	s.settle(t, sub, r.Slot, r.ID)
-}
-
-// DiedIn returns the id that a dead letter had, if it came from this topic and subscription.
-func DiedIn(content *record.Content, topic, subscription string) (record.ID, bool) {
-	id, ok := record.ParseID(content.Properties[originID])
-	return id, ok && content.Properties[originTopic] == topic && content.Properties[originSubscription] == subscription
-}
-
-// redrive is told how many its call has moved so far, if the call has a request id.
-func (s *State) redrive(t *Topic, c *logv1.Redrive, moved int64) (*logv1.Answer, error) {
-	letters, err := record.DecodeAll(c.Records)
-	if err != nil {
-		return nil, errMalformed
-	}
-	sub, deadLetters := t.Incarnate(c.Subscription), s.topics[c.DeadLetterTopic]
-	if sub == nil || len(letters) > 0 && (deadLetters == nil || deadLetters.Incarnation != c.DeadLetterIncarnation) {
-		return nil, ErrStale
-	}
-	full := func() bool { return c.Max > 0 && moved >= c.Max }
-	for _, letter := range letters {
-		content := letter.Body.Unpack()
-		id, ours := DiedIn(&content, t.Name, sub.Name)
-		// A tracker's id may have been scheduled again meanwhile. Its dead letter then stays.
-		if full() || !ours || !deadLetters.waiting.has(letter.Slot) || t.waitingIDs.has(id) || sub.owedIDs.has(id) {
-			continue
-		}
-		for _, name := range [...]string{originTopic, originSubscription, originID, attemptsMade, deathReason} {
-			delete(content.Properties, name)
-		}
-		s.store(t, sub, record.Record{Position: record.Position{Due: s.now.Floor()}, ID: id, Body: content.Append(nil)})
-		s.remove(deadLetters, letter.Slot, letter.ID)
-		s.touch(deadLetters)
-		moved++
-	}
-	return &logv1.Answer{Moved: moved, Unfinished: !c.Last && !full()}, nil
+	s.finish(t, sub, r.Slot, l, logv1.Outcome_OUTCOME_DEAD_LETTERED)
 }

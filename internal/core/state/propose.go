@@ -57,3 +57,16 @@ func PackLease(records []record.Record, callerIDs bool) *logv1.Lease {
 	}
 	return c
 }
+
+// SinceOrigins is for the Lease of a topic with a retention.
+func SinceOrigins(records []record.Record) (since []uint64) {
+	for i := range records {
+		if r := &records[i]; r.Origin != r.Slot {
+			if since == nil {
+				since = make([]uint64, len(records))
+			}
+			since[i] = r.Slot - r.Origin
+		}
+	}
+	return since
+}

@@ -29,6 +29,7 @@ type proposer struct {
 	model   *model
 	layout  layout
 	serial  int
+	once    bool // the command that was just made must be proposed now, and not again
 	past    []*logv1.Command
 	granted map[uint64][]state.Receipt // by subscription
 }
@@ -51,11 +52,15 @@ func (p *proposer) next() *logv1.Command {
 		return oneOf(p.Rand, p.past[max(0, len(p.past)-oneOf(p.Rand, 3, 12, 100)):]...)
 	}
 	c := p.replica.lookUp(p.fresh())
-	if (c.GetSchedule() != nil || c.GetCancel() != nil || c.GetReschedule() != nil || c.GetRedrive() != nil) && p.oneIn(3) {
+	if (c.GetSchedule() != nil || c.GetCancel() != nil || c.GetReschedule() != nil || c.GetRedrive() != nil || c.GetReplay() != nil) && p.oneIn(3) {
 		c.Request = &logv1.Request{Id: fmt.Sprint("request-", p.IntN(40)), Content: p.Uint64()}
 		if p.oneIn(3) {
 			c.Request.FirstTry = p.model.now - oneOf[int64](p.Rand, 0, 500, 3000, 5000)
 		}
+	}
+	if p.once {
+		p.once = false
+		return c
 	}
 	if p.past = append(p.past, c); p.oneIn(10) {
 		return p.next()
@@ -78,6 +83,9 @@ func (p *proposer) fresh() *logv1.Command {
 	if t == nil || len(t.subs) == 0 {
 		t = cmp.Or(t, &modelTopic{name: name, settings: &logv1.TopicSettings{CallerIds: name == tracker}})
 		return command(name, oneOf[proto.Message](p.Rand, p.schedule(t), p.putTopic(t), p.putSubscription(t), p.putSubscription(t), &logv1.Seal{}))
+	}
+	if p.newFormat() && p.oneIn(8) {
+		return p.laterOp(t, oneOf(p.Rand, t.subs...))
 	}
 	return command(name, p.op(t, oneOf(p.Rand, t.subs...)))
 }
@@ -105,8 +113,12 @@ func (p *proposer) op(t *modelTopic, sub *modelSub) proto.Message {
 		return oneOf(p.Rand, &logv1.Reschedule{Id: p.id(t), WhenKind: kind, When: when}, &logv1.Reschedule{Key: p.key(), WhenKind: kind, When: when})
 	case n < 173:
 		c := &logv1.Drop{Incarnation: t.incarnation, OnlyExpired: !p.oneIn(3)}
-		for _, it := range someOf(p.Rand, 5, t.ever) {
-			c.Found = append(c.Found, state.FoundAt(0, &it.Record))
+		records := recordsOf(someOf(p.Rand, 5, t.ever))
+		for _, r := range records {
+			c.Found = append(c.Found, state.FoundIn(t.settings.Retention > 0, 0, &r))
+		}
+		if c.OnlyExpired {
+			c.Successors = p.successors(records)
 		}
 		return c
 	case n < 183:
@@ -160,12 +172,14 @@ func (p *proposer) schedule(t *modelTopic) *logv1.Schedule {
 		m.Payload = fmt.Append(nil, p.serial, strings.Repeat(".", oneOf(p.Rand, 0, 0, 0, 10, 40)))
 		m.Key, m.OrderingKey = oneOf(p.Rand, "", p.key()), oneOf(p.Rand, "", "x", "x", "y")
 		m.Properties = oneOf(p.Rand, nil, map[string]string{"colour": "red"})
+		m.Extras = p.extras(t, m.Key)
 		if m.kind, m.when = p.when(); withIDs {
 			m.id = &logv1.ID{Ledger: p.Uint64N(8), Entry: p.Uint32N(4)}
 		}
 	}
 	c := schedule(messages...)
 	c.Replace, c.Create = p.oneIn(2), p.createOrNot(t.name)
+	c.Supersede = c.Replace && p.newFormat() && p.oneIn(3)
 	return c
 }
 
@@ -185,6 +199,9 @@ func (p *proposer) topicSettings(name string) *logv1.TopicSettings {
 	s.MaxDelay, s.Ttl = oneOf[int64](p.Rand, 0, 0, 1000), oneOf[int64](p.Rand, 0, 0, 400)
 	s.MaxPending, s.MaxPayloadBytes = oneOf[int64](p.Rand, 0, 0, 15), oneOf[int32](p.Rand, 100, 100, 100, 42)
 	s.DelayLevels = []int64{10, oneOf[int64](p.Rand, 100, 200), 300}
+	if p.newFormat() {
+		s.Retention = oneOf[int64](p.Rand, 0, 300, 1500, 1500, 10_000)
+	}
 	return s
 }
 
@@ -214,7 +231,9 @@ func (p *proposer) lease(t *modelTopic, sub *modelSub) *logv1.Lease {
 		asked = slices.DeleteFunc(p.replica.held(t.name), func(r record.Record) bool { return !topic.Counts(topic.Subscription(sub.name), r.Slot) })
 		asked = asked[:min(len(asked), oneOf(p.Rand, 1, 2, 6, 20))]
 	}
-	return leaseOf(topic, sub.incarnation, oneOf(p.Rand, "ann", "ann", "bob"), oneOf[int64](p.Rand, 100, 100, 300, 2000), asked...)
+	c := leaseOf(topic, sub.incarnation, oneOf(p.Rand, "ann", "ann", "bob"), oneOf[int64](p.Rand, 100, 100, 300, 2000), asked...)
+	c.Successors = p.successors(asked)
+	return c
 }
 
 func (p *proposer) receipts(t *modelTopic, sub *modelSub) []state.Receipt {
@@ -234,6 +253,7 @@ func (p *proposer) nack(t *modelTopic, sub *modelSub) *logv1.Nack {
 		Deliveries: state.PackReceipts(sub.incarnation, receipts), Delay: oneOf(p.Rand, nil, nil, new(int64(0)), new(int64(70))),
 		DeadLetter: p.oneIn(6), OnlyExhausted: p.oneIn(5), Reason: "it failed", Create: p.topicSettings(deadLetters),
 	}
+	c.Snooze = p.newFormat() && !c.DeadLetter && !c.OnlyExhausted && p.oneIn(4)
 	for _, r := range receipts {
 		c.Records = t.ever[r.Slot-1].Append(c.Records)
 	}

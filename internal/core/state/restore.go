@@ -73,14 +73,11 @@ func (s *State) restoreTopic(image *logv1.TopicImage) error {
 	}
 	t.Held = t.Mutable.Held
 	for _, b := range image.Buckets {
-		t.Buckets = append(t.Buckets, &Bucket{
-			ID: b.Id, FirstSlot: b.FirstSlot, LastSlot: b.LastSlot, StartLedger: b.StartLedger, EndLedger: b.EndLedger,
-			FirstDue: b.FirstDue, LastDue: b.LastDue, Stored: b.Stored, Held: b.Held, Keyed: b.Keyed, Node: b.Node, Epoch: b.Epoch,
-		})
+		t.Buckets = append(t.Buckets, restoreBucket(b))
 		t.Held += b.Held
 		s.load[b.Node]++
 	}
-	err = errors.Join(err, t.waiting.restore(image.Waiting), t.waitingIDs.restore(image.WaitingIds))
+	err = errors.Join(err, t.waiting.restore(image.Waiting), t.waitingIDs.restore(image.WaitingIds), t.History.restore(image.History))
 	for _, each := range image.Subscriptions {
 		sub := &Subscription{}
 		err = errors.Join(err, sub.restore(each))
@@ -90,11 +87,21 @@ func (s *State) restoreTopic(image *logv1.TopicImage) error {
 	return err
 }
 
+func restoreBucket(b *logv1.BucketImage) *Bucket {
+	return &Bucket{
+		ID: b.Id, FirstSlot: b.FirstSlot, LastSlot: b.LastSlot, StartLedger: b.StartLedger, EndLedger: b.EndLedger,
+		FirstDue: b.FirstDue, LastDue: b.LastDue, Stored: b.Stored, Held: b.Held, Keyed: b.Keyed, Node: b.Node, Epoch: b.Epoch,
+	}
+}
+
 func (sub *Subscription) restore(image *logv1.SubscriptionImage) error {
 	sub.Name, sub.Incarnation, sub.Revision, sub.Settings = image.Name, image.Incarnation, image.Revision, image.Settings
 	sub.consumer, sub.consumerSeen = image.Consumer, image.ConsumerSeen
 	for _, l := range image.Leases {
-		sub.leases.put(l.Slot, Lease{Due: l.Due, End: l.End, Number: l.Number, Attempt: l.Attempt, Lane: l.Lane, ID: IDOf(l.Id)})
+		sub.leases.put(l.Slot, Lease{
+			Due: l.Due, End: l.End, Number: l.Number, Attempt: l.Attempt, Lane: l.Lane, ID: IDOf(l.Id),
+			Consumer: l.Consumer, SinceOrigin: l.SinceOrigin,
+		})
 	}
 	for _, lane := range image.Lanes {
 		for i, slot := range lane.Slots {
@@ -110,6 +117,11 @@ func (sub *Subscription) restore(image *logv1.SubscriptionImage) error {
 			}
 		}
 		sub.acked = append(sub.acked, p)
+	}
+	if len(image.Copies) > 0 {
+		if err := sub.copies.restore(image.Copies); err != nil {
+			return err
+		}
 	}
 	return errors.Join(sub.owed.restore(image.Owed), sub.owedIDs.restore(image.OwedIds))
 }

@@ -45,8 +45,11 @@ func (s *State) schedule(name string, c *logv1.Schedule) (*logv1.Answer, error) 
 		if replaced := plan.replaces[i]; replaced != nil {
 			answer.Replaced = append(answer.Replaced, uint32(i))
 			for _, old := range replaced {
-				s.remove(t, old.Slot, old.ID)
+				s.withdraw(t, logv1.Outcome_OUTCOME_REPLACED, *old)
 			}
+		}
+		if c.Supersede {
+			s.withdraw(t, logv1.Outcome_OUTCOME_CANCELLED, plan.cancels[i]...)
 		}
 		if !t.Settings.CallerIds {
 			r.ID = s.assignID(t)
@@ -70,7 +73,7 @@ func (s *State) checkMessages(t *Topic, c *logv1.Schedule, answer *logv1.Answer)
 		return nil, UnwantedID(t.Name, 0, IDOf(c.Ids[0]).String())
 	}
 	records := make([]record.Record, n)
-	slab := bytes.Clone(c.Bodies)
+	slab, lastSeries := bytes.Clone(c.Bodies), int64(0)
 	for i, size := range c.BodySizes {
 		if size == 0 || int(size) > len(slab) {
 			return nil, errMalformed
@@ -84,6 +87,12 @@ func (s *State) checkMessages(t *Topic, c *logv1.Schedule, answer *logv1.Answer)
 		r.Due = s.now.Due(c.WhenKinds[i], c.Whens[i], t.Settings.DelayLevels)
 		if s.tooFar(t.Settings, r.Due) {
 			return nil, s.refuseDelay(t.Settings, fmt.Sprintf("messages[%d].", i), c.WhenKinds[i], r.Due)
+		}
+		if series := LiveSeries(r.Body); series != nil {
+			if err := checkSeries(t, i, series, r.Due); err != nil {
+				return nil, err
+			}
+			answer.SeriesDues, lastSeries = append(answer.SeriesDues, r.Due-lastSeries), r.Due
 		}
 		if c.WhenKinds[i] == logv1.WhenKind_WHEN_KIND_LEVEL && answer.DelayLevels == nil {
 			answer.DelayLevels = append(answer.DelayLevels, t.Settings.DelayLevels...)

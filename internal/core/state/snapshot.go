@@ -47,7 +47,7 @@ func (t *Topic) share() *Topic {
 	shared := &Topic{
 		Name: t.Name, Incarnation: t.Incarnation, Revision: t.Revision, Settings: t.Settings,
 		Mutable: t.Mutable.share(), Expired: t.Expired, nextSlot: t.nextSlot, nextID: t.nextID,
-		waiting: t.waiting.share(), waitingIDs: t.waitingIDs.share(),
+		waiting: t.waiting.share(), waitingIDs: t.waitingIDs.share(), History: t.History.share(),
 	}
 	for _, b := range t.Buckets {
 		shared.Buckets = append(shared.Buckets, new(*b))
@@ -63,6 +63,7 @@ func (sub *Subscription) share() *Subscription {
 		Name: sub.Name, Incarnation: sub.Incarnation, Revision: sub.Revision, Settings: sub.Settings,
 		owed: sub.owed.share(), owedIDs: sub.owedIDs.share(), leases: sub.leases.share(), acked: sub.acked.share(),
 		lanes: lanes{members: sub.lanes.members.share()}, consumer: sub.consumer, consumerSeen: sub.consumerSeen,
+		copies: sub.copies.share(),
 	}
 }
 
@@ -70,7 +71,7 @@ func (t *Topic) image(sets setEncoding) *logv1.TopicImage {
 	image := &logv1.TopicImage{
 		Name: t.Name, Incarnation: t.Incarnation, Revision: t.Revision, Settings: t.Settings,
 		NextSlot: t.nextSlot, NextId: LogID(t.nextID), TopLedger: t.Mutable.topLedger, MutableSlot: t.Mutable.FirstSlot,
-		Waiting: sets.slots(&t.waiting), WaitingIds: sets.ids(&t.waitingIDs), Expired: t.Expired,
+		Waiting: sets.slots(&t.waiting), WaitingIds: sets.ids(&t.waitingIDs), Expired: t.Expired, History: t.History.image(sets),
 	}
 	mutable := make([]record.Record, 0, t.Mutable.Held)
 	for r := range t.Mutable.From(0) {
@@ -78,10 +79,7 @@ func (t *Topic) image(sets setEncoding) *logv1.TopicImage {
 	}
 	image.MutableRecords = record.AppendAll(nil, mutable)
 	for _, b := range t.Buckets {
-		image.Buckets = append(image.Buckets, &logv1.BucketImage{
-			Id: b.ID, FirstSlot: b.FirstSlot, LastSlot: b.LastSlot, StartLedger: b.StartLedger, EndLedger: b.EndLedger,
-			FirstDue: b.FirstDue, LastDue: b.LastDue, Stored: b.Stored, Held: b.Held, Keyed: b.Keyed, Node: b.Node, Epoch: b.Epoch,
-		})
+		image.Buckets = append(image.Buckets, b.image())
 	}
 	for _, sub := range t.Subscriptions {
 		image.Subscriptions = append(image.Subscriptions, sub.image(sets))
@@ -89,13 +87,26 @@ func (t *Topic) image(sets setEncoding) *logv1.TopicImage {
 	return image
 }
 
+func (b *Bucket) image() *logv1.BucketImage {
+	return &logv1.BucketImage{
+		Id: b.ID, FirstSlot: b.FirstSlot, LastSlot: b.LastSlot, StartLedger: b.StartLedger, EndLedger: b.EndLedger,
+		FirstDue: b.FirstDue, LastDue: b.LastDue, Stored: b.Stored, Held: b.Held, Keyed: b.Keyed, Node: b.Node, Epoch: b.Epoch,
+	}
+}
+
 func (sub *Subscription) image(sets setEncoding) *logv1.SubscriptionImage {
 	image := &logv1.SubscriptionImage{
 		Name: sub.Name, Incarnation: sub.Incarnation, Revision: sub.Revision, Settings: sub.Settings,
 		Owed: sets.slots(&sub.owed), OwedIds: sets.ids(&sub.owedIDs), Consumer: sub.consumer, ConsumerSeen: sub.consumerSeen,
 	}
+	if sub.copies.size > 0 {
+		image.Copies = sets.slots(&sub.copies)
+	}
 	for slot, l := range sub.leases.all {
-		lease := &logv1.LeaseImage{Slot: slot, Due: l.Due, End: l.End, Number: l.Number, Attempt: l.Attempt, Lane: l.Lane}
+		lease := &logv1.LeaseImage{
+			Slot: slot, Due: l.Due, End: l.End, Number: l.Number, Attempt: l.Attempt, Lane: l.Lane,
+			Consumer: l.Consumer, SinceOrigin: l.SinceOrigin,
+		}
 		if l.ID != (record.ID{}) {
 			lease.Id = LogID(l.ID)
 		}

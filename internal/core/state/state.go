@@ -14,6 +14,8 @@
 //     registry has a record that counts.
 //  4. A slot in a lease table is owed to that subscription.
 //  5. A refused command changes nothing.
+//  6. A record that history keeps lies in exactly one place: where it lay while it was
+//     held or, once that has let go of it, in the archive.
 //
 // Readers may share a State while no Apply runs. They must not change what they
 // are shown, exported fields included.
@@ -57,6 +59,7 @@ type State struct {
 	now     Instant
 	limits  *logv1.Limits
 	effects Effects
+	endings endings
 }
 
 // Effects is what an entry asks of the world outside.
@@ -70,7 +73,7 @@ type Effects struct {
 type Result struct {
 	Err error
 
-	Answer *logv1.Answer // Schedule, Cancel, Reschedule, Redrive
+	Answer *logv1.Answer // Schedule, Cancel, Reschedule, Redrive, Replay
 	Repeat bool          // the Answer is that of an earlier request
 
 	Grants []Grant // Lease
@@ -115,6 +118,7 @@ func (s *State) Apply(entry *logv1.Entry) ([]Result, Effects, error) {
 		}
 		before := s.topics[c.Topic]
 		results[i] = s.applyOnce(c)
+		s.recordEndings()
 		if before == nil {
 			before = s.topics[c.Topic]
 		}
@@ -161,6 +165,11 @@ func (s *State) applyToCluster(c *logv1.Command) error {
 
 // applyToTopic is given what the command's request id has achieved so far, if anything.
 func (s *State) applyToTopic(c *logv1.Command, sofar *logv1.Answer) Result {
+	if sofar == nil && len(c.SoFar) > 0 {
+		if sofar = new(logv1.Answer); sofar.UnmarshalVT(c.SoFar) != nil {
+			return Result{Err: errMalformed}
+		}
+	}
 	t := s.topics[c.Topic]
 	switch op := c.Op.(type) {
 	case *logv1.Command_Schedule:
@@ -185,17 +194,24 @@ func (s *State) applyToTopic(c *logv1.Command, sofar *logv1.Answer) Result {
 	case *logv1.Command_Extend:
 		return s.extend(t, op.Extend)
 	case *logv1.Command_Cancel:
-		return answered(s.cancel(t, op.Cancel))
+		return answered(s.cancel(t, op.Cancel, sofar))
 	case *logv1.Command_Reschedule:
 		return answered(s.reschedule(t, op.Reschedule))
 	case *logv1.Command_Redrive:
 		return answered(s.redrive(t, op.Redrive, sofar.GetMoved()))
 	case *logv1.Command_Drop:
-		return Result{Removed: s.drop(t, op.Drop)}
+		return s.drop(t, op.Drop)
+	case *logv1.Command_Replay:
+		return answered(s.replay(t, op.Replay, sofar))
+	case *logv1.Command_Trim:
+		return Result{Err: s.trim(t, op.Trim)}
 	case *logv1.Command_Purge:
 		return Result{Removed: s.purge(t)}
 	case *logv1.Command_Seal:
 		s.seal(t)
+		for _, a := range t.History.archives() {
+			s.sealArchive(t, a)
+		}
 	case *logv1.Command_Merge:
 		s.merge(t, op.Merge)
 	case *logv1.Command_MoveBucket:

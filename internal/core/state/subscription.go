@@ -25,6 +25,7 @@ type Subscription struct {
 	leases  leaseTable
 	lanes   lanes
 	acked   ackMemory
+	copies  slotSet // under a retention: the homes of the copies that it is owed
 	change  change
 
 	// For the types with one consumer at a time: the last to take a lease, and
@@ -140,7 +141,7 @@ func (s *State) deleteSubscription(t *Topic, name string) error {
 	}
 	t.changes.noteDeleted(t.Subscriptions[i])
 	// The backlog may be huge, so what no one else is owed is counted by bucket, not by slot.
-	owed := &t.Subscriptions[i].owed
+	owed, copies := &t.Subscriptions[i].owed, &t.Subscriptions[i].copies
 	t.Subscriptions = slices.Delete(t.Subscriptions, i, i+1)
 	for _, other := range t.Subscriptions {
 		owed.bits.subtract(&other.owed.bits)
@@ -152,8 +153,9 @@ func (s *State) deleteSubscription(t *Topic, name string) error {
 	}
 	orphans.RemoveRange(0, t.Mutable.FirstSlot)
 	for _, slot := range orphans.ToArray() {
-		t.Mutable.remove(slot)
+		s.removeMutable(t, slot)
 	}
+	s.letGo(t, copies)
 	return nil
 }
 

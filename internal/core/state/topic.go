@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/morrow/morrow/internal/core/record"
@@ -22,6 +23,7 @@ type Topic struct {
 	Buckets       []*Bucket       // by slot
 	Layout        uint64          // changes whenever a bucket comes, goes or moves; not replicated
 	Subscriptions []*Subscription // by name
+	History       History
 
 	Held    int64 // records that count
 	Expired int64 // records that the ttl has dropped
@@ -102,8 +104,14 @@ func (s *State) putTopic(name string, c *logv1.PutTopic) error {
 		return refusal.New(morrowv1.Reason_REASON_WRONG_TOPIC_KIND, "config.callerIds",
 			"cannot become %t, because %q has had a message", c.Settings.CallerIds, name)
 	default:
+		if !t.Retains() && c.Settings.Retention > 0 {
+			t.History.since = t.nextSlot
+		}
 		t.Settings, t.Revision = detach(c.Settings), s.nextRevision()
 		t.changes.noteAll()
+		if !t.Retains() {
+			s.clearHistory(t)
+		}
 	}
 	return nil
 }
@@ -122,6 +130,7 @@ func (s *State) purge(t *Topic) int64 {
 	for _, b := range t.Buckets {
 		s.retire(t, b)
 	}
+	s.clearHistory(t)
 	t.Buckets, t.Mutable = nil, Mutable{FirstSlot: t.nextSlot}
 	t.waiting, t.waitingIDs = slotSet{}, idSet{}
 	for _, sub := range t.Subscriptions {
@@ -202,8 +211,17 @@ func (s *State) settle(t *Topic, sub *Subscription, slot uint64, id record.ID) {
 func (s *State) forget(t *Topic, slot uint64) {
 	t.count(-1)
 	if slot >= t.Mutable.FirstSlot {
-		t.Mutable.remove(slot)
+		s.removeMutable(t, slot)
 	} else {
 		s.shrink(t, t.bucketIndex(slot), 1)
 	}
+}
+
+func (s *State) removeMutable(t *Topic, slot uint64) {
+	if t.Retains() && t.keeps(slot) {
+		r, _ := t.Mutable.Get(slot)
+		r.Body = bytes.Clone(r.Body) // or it would keep its batch's slab
+		s.archive(t, &t.History.Messages, r)
+	}
+	t.Mutable.remove(slot)
 }

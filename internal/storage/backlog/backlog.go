@@ -51,25 +51,6 @@ func NewReader(store Replica) *Reader {
 	return &Reader{store: store, floors: map[floorKey]record.Position{}}
 }
 
-// Set says which records of a topic are meant.
-type Set struct {
-	Topic        string
-	Subscription uint64 // if not 0, the backlog of the subscription with this incarnation
-	OnlyWaiting  bool
-}
-
-// in returns the test for a slot, to be called inside a View only.
-func (set Set) in(t *state.Topic) func(slot uint64) bool {
-	switch sub := t.Incarnate(set.Subscription); {
-	case sub != nil:
-		return func(slot uint64) bool { return t.Counts(sub, slot) }
-	case set.OnlyWaiting || set.Subscription != 0:
-		return t.IsWaiting
-	default:
-		return t.Holds
-	}
-}
-
 // view shows the topic to f, or refuses if it is missing.
 func (r *Reader) view(topic string, f func(*state.Topic)) (err error) {
 	r.store.View(func(s *state.State) {

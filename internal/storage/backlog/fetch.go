@@ -80,6 +80,7 @@ type Failure struct {
 	DeadLetter    bool
 	Reason        string
 	OnlyExhausted bool
+	Snooze        bool
 }
 
 // Nack proposes a failure, in as many commands as its copies need. It returns the
@@ -119,7 +120,8 @@ func (r *Reader) Nack(ctx context.Context, term Proposer, f Failure) (lost []int
 		n := len(copies)
 		result, err := term.Propose(ctx, &logv1.Command{Topic: f.Topic, Op: &logv1.Command_Nack{Nack: &logv1.Nack{
 			Deliveries: state.PackReceipts(f.Subscription, open[:n]), Records: record.AppendAll(nil, copies),
-			Delay: f.Delay, DeadLetter: f.DeadLetter, Reason: f.Reason, OnlyExhausted: f.OnlyExhausted, Create: settings.DefaultTopic(),
+			Delay: f.Delay, DeadLetter: f.DeadLetter, Reason: f.Reason, OnlyExhausted: f.OnlyExhausted, Snooze: f.Snooze,
+			Create: settings.DefaultTopic(),
 		}}})
 		if begun {
 			err = refusal.Midway(err)

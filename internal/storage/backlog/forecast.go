@@ -10,7 +10,7 @@ import (
 )
 
 // held is what a forecast counts.
-var held = &counted{has: (*state.Topic).Holds, size: func(b *state.Bucket) int64 { return b.Held }}
+var held = &counted{has: holds, size: func(b *state.Bucket) int64 { return b.Held }}
 
 // Steps cuts time into spans of equal length.
 type Steps struct {

@@ -3,7 +3,6 @@ package backlog
 import (
 	"bytes"
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/morrow/morrow/internal/core/record"
@@ -20,6 +19,8 @@ type Search struct {
 	KeysMeanWaiting bool
 	// ReadByID reads the records that are found by id too.
 	ReadByID bool
+	// Tag, if set, passes over a message that has taken the id of one with this tag.
+	Tag string
 }
 
 // Matches is what a search found.
@@ -36,6 +37,7 @@ type hit struct {
 	item   int
 	byID   bool
 	at     record.Position
+	read   bool // whether its record is needed
 }
 
 // Find searches the ledgers, not the mutable bucket. It reads filters and
@@ -73,12 +75,18 @@ func (r *Reader) Find(ctx context.Context, q Search) (Matches, error) {
 	if err != nil || len(hits) == 0 {
 		return found, err
 	}
+	var retains bool
 	r.store.View(func(*state.State) {
+		retains = topic.Retains()
+		for i, h := range hits {
+			// What has gone out may be a copy, and history needs its origin.
+			hits[i].read = !h.byID || q.ReadByID || q.Tag != "" && topic.Settings.CallerIds || retains && !topic.IsWaiting(h.at.Slot)
+		}
 		hits = slices.DeleteFunc(hits, func(h hit) bool {
 			return !topic.Holds(h.at.Slot) || q.KeysMeanWaiting && !h.byID && !topic.IsWaiting(h.at.Slot)
 		})
 	})
-	return found, found.confirm(ctx, q, hits)
+	return found, found.confirm(ctx, q, hits, retains)
 }
 
 func probe(ctx context.Context, buckets pins, keys [][]byte, ids []record.ID, idItems []int) (hits []hit, err error) {
@@ -93,10 +101,12 @@ func probe(ctx context.Context, buckets pins, keys [][]byte, ids []record.ID, id
 	for n := range buckets {
 		b := &buckets[n]
 		if len(hashes) > 0 && b.Keyed {
-			err = b.ledger.FindKeys(ctx, hashes, func(i int, at record.Position) { hits = append(hits, hit{b, keyItems[i], false, at}) })
+			err = b.ledger.FindKeys(ctx, hashes, func(i int, at record.Position) { hits = append(hits, hit{bucket: b, item: keyItems[i], at: at}) })
 		}
 		if err == nil && slices.ContainsFunc(ids, func(id record.ID) bool { return b.StartLedger <= id.Ledger && id.Ledger <= b.EndLedger }) {
-			err = b.ledger.FindIDs(ctx, ids, func(i int, at record.Position) { hits = append(hits, hit{b, idItems[i], true, at}) })
+			err = b.ledger.FindIDs(ctx, ids, func(i int, at record.Position) {
+				hits = append(hits, hit{bucket: b, item: idItems[i], byID: true, at: at})
+			})
 		}
 		if err != nil {
 			return nil, b.explain(err)
@@ -105,18 +115,18 @@ func probe(ctx context.Context, buckets pins, keys [][]byte, ids []record.ID, id
 	return hits, nil
 }
 
-func (m *Matches) confirm(ctx context.Context, q Search, hits []hit) (err error) {
+func (m *Matches) confirm(ctx context.Context, q Search, hits []hit, retains bool) (err error) {
 	for _, h := range hits {
 		r := record.Record{Position: h.at}
-		if h.byID && !q.ReadByID {
+		if !h.read {
 			r.ID = q.IDs[h.item]
 		} else if r, err = h.bucket.get(ctx, h.at); err != nil {
 			return err
 		}
-		if !h.byID && !bytes.Equal(r.Body.Key(), q.Keys[h.item]) {
+		if !h.byID && !bytes.Equal(r.Body.Key(), q.Keys[h.item]) || h.read && q.Tag != "" && !r.Body.HasTag(q.Tag) {
 			continue
 		}
-		found := state.FoundAt(h.item, &r)
+		found := state.FoundIn(retains, h.item, &r)
 		found.ById = h.byID
 		m.Lookup.Found = append(m.Lookup.Found, found)
 		switch {
@@ -128,49 +138,4 @@ func (m *Matches) confirm(ctx context.Context, q Search, hits []hit) (err error)
 		}
 	}
 	return nil
-}
-
-// WithIDs yields the held records that have one of the ids, in the order
-// of delivery. One that has gone meanwhile has no body.
-func (r *Reader) WithIDs(ctx context.Context, topic string, ids []record.ID) iter.Seq2[record.Record, error] {
-	return func(yield func(record.Record, error) bool) {
-		incarnation, at, err := r.locate(ctx, topic, ids)
-		for len(at) > 0 && err == nil {
-			var records []record.Record
-			records, err = r.Fetch(ctx, topic, incarnation, at, CommandBytes)
-			for _, each := range records {
-				if !yield(each, nil) {
-					return
-				}
-			}
-			at = at[len(records):]
-		}
-		if err != nil {
-			yield(record.Record{}, err)
-		}
-	}
-}
-
-// locate looks in the mutable bucket first, so that a seal in between hides nothing.
-func (r *Reader) locate(ctx context.Context, topic string, ids []record.ID) (incarnation uint64, at []record.Position, err error) {
-	err = r.view(topic, func(t *state.Topic) {
-		incarnation = t.Incarnation
-		for _, id := range ids {
-			for _, each := range t.Mutable.WithID(nil, id) {
-				at = append(at, each.Position)
-			}
-		}
-	})
-	if err != nil {
-		return 0, nil, err
-	}
-	sealed, err := r.Find(ctx, Search{Topic: topic, IDs: ids})
-	if err != nil || sealed.Lookup.Incarnation != incarnation {
-		return 0, nil, err
-	}
-	for _, found := range sealed.Lookup.Found {
-		at = append(at, record.Position{Due: found.Due, Slot: found.Slot})
-	}
-	slices.SortFunc(at, record.Position.Compare)
-	return incarnation, slices.Compact(at), nil
 }

@@ -18,13 +18,13 @@ const maxFloors = 50_000
 type floorKey struct {
 	bucket       uint64
 	subscription uint64
-	onlyWaiting  bool
+	kind         Kind
 }
 
 func (r *Reader) floor(set Set, b *state.Bucket) record.Position {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return later(r.floors[floorKey{b.ID, set.Subscription, set.OnlyWaiting}], record.Position{Due: b.FirstDue})
+	return later(r.floors[floorKey{b.ID, set.Subscription, set.Kind}], record.Position{Due: b.FirstDue})
 }
 
 func (r *Reader) raiseFloor(set Set, b *state.Bucket, to record.Position) {
@@ -33,11 +33,12 @@ func (r *Reader) raiseFloor(set Set, b *state.Bucket, to record.Position) {
 	if len(r.floors) >= maxFloors {
 		clear(r.floors)
 	}
-	r.floors[floorKey{b.ID, set.Subscription, set.OnlyWaiting}] = to
+	r.floors[floorKey{b.ID, set.Subscription, set.Kind}] = to
 }
 
 // Oldest returns the first position in a set, or record.End. While the set's
-// first records stay, asking again reads no ledger.
+// first records stay, asking again reads no ledger. It takes only whole sets that
+// gain no old records: none that is Retained, or has a filter or a FromSlot.
 func (r *Reader) Oldest(ctx context.Context, set Set) (record.Position, error) {
 	oldest := record.End
 	var buckets pins
@@ -45,12 +46,12 @@ func (r *Reader) Oldest(ctx context.Context, set Set) (record.Position, error) {
 	var counts func(uint64) bool
 	err := r.view(set.Topic, func(t *state.Topic) {
 		counts = set.in(t)
-		for each := range t.Mutable.From(0) {
+		for each := range set.unsealed(t) {
 			if each.Less(oldest) && counts(each.Slot) {
 				oldest = each.Position
 			}
 		}
-		for _, b := range t.Buckets {
+		for _, b := range set.buckets(t) {
 			switch floor := r.floor(set, b); {
 			case !floor.Less(oldest):
 			case counts(floor.Slot):

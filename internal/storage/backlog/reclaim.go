@@ -23,8 +23,21 @@ const (
 	maxRewrites = 256
 )
 
-// kept is what a rewrite copies.
-var kept = &counted{has: (*state.Topic).Holds, size: func(b *state.Bucket) int64 { return b.Held }, weighed: true}
+// What a rewrite copies. A bucket that is archived as it is gains records, and so needs a new tally.
+var (
+	keptHeld     = &counted{has: holds, size: func(b *state.Bucket) int64 { return b.Held }, weighed: true}
+	keptArchived = &counted{has: archives, size: keptHeld.size, weighed: true}
+)
+
+func holds(t *state.Topic, _ *state.Bucket, slot uint64) bool    { return t.Holds(slot) }
+func archives(_ *state.Topic, b *state.Bucket, slot uint64) bool { return b.Archives(slot) }
+
+func kept(b *state.Bucket) *counted {
+	if b.Archived() {
+		return keptArchived
+	}
+	return keptHeld
+}
 
 // Disks is the members' disks, as the leader knows them.
 type Disks interface {
@@ -98,7 +111,7 @@ func (rc *reclaimer) plan(ctx context.Context) []rewrite {
 	var worthwhile []rewrite
 	work := rc.budget
 	for _, i := range rand.Perm(len(steady)) { // each gets its turn at the budget
-		if w, ok := rc.census(steady[i], &buckets[i], kept).weigh(ctx, share, &work); ok {
+		if w, ok := rc.census(steady[i], &buckets[i], kept(&buckets[i].Bucket)).weigh(ctx, share, &work); ok {
 			worthwhile = append(worthwhile, w)
 		}
 	}
@@ -125,8 +138,9 @@ func (rc *reclaimer) survey(steady *pins) (topics []*state.Topic) {
 	var names []string
 	rc.store.View(func(s *state.State) {
 		for t := range s.Topics() {
-			if len(t.Buckets) > 0 {
+			for range t.AllBuckets {
 				names = append(names, t.Name)
+				break
 			}
 		}
 	})
@@ -134,11 +148,11 @@ func (rc *reclaimer) survey(steady *pins) (topics []*state.Topic) {
 	for _, name := range names {
 		var rewritten pins
 		_ = rc.view(name, func(t *state.Topic) {
-			for _, b := range t.Buckets {
+			for b := range t.AllBuckets {
 				if _, ok := rc.unbuilt[bucketStart{name, b.FirstSlot}]; ok {
 					rc.pin(&rewritten, b)
 				}
-				if size := kept.size(b); size < b.Stored {
+				if size := b.Held; size < b.Stored {
 					sizes[b.ID] = size
 					if before, seen := rc.before[b.ID]; seen && (before-size)*drainsSoon < size {
 						rc.pin(steady, b)
@@ -171,6 +185,11 @@ func (c *census) weigh(ctx context.Context, share float64, work *budget) (w rewr
 	}
 	_, most := c.liveBytes(fileBytes)
 	likely := most * float64(c.size) / float64(c.size+max(c.excess, 0))
+	c.reader.store.View(func(*state.State) {
+		if !c.Archived() && c.topic.History.RetainsIn(&c.Bucket) {
+			most = float64(fileBytes) // what is retained is copied too, to the archive
+		}
+	})
 	return rewrite{bucketStart{c.topic.Name, c.FirstSlot}, c.ID, fileBytes, int64(most)}, likely < limit
 }
 

@@ -14,7 +14,8 @@ import (
 // scanBytes is what a scan reads ahead, over all its buckets.
 const scanBytes = 2 << 20
 
-// scanSource is the mutable bucket's records or, with a bucket, its next piece.
+// scanSource is the records in memory or, with a bucket, its next piece. Under a
+// filter those are only positions, until their turn comes.
 type scanSource struct {
 	bucket  *pinned
 	records []record.Record
@@ -29,15 +30,15 @@ func (r *Reader) Scan(ctx context.Context, set Set, from record.Position, before
 		var buckets pins
 		defer buckets.release()
 		var counts func(uint64) bool
-		mutable := &scanSource{next: record.End}
+		mutable, passes := &scanSource{next: record.End}, set.test()
 		err := r.view(set.Topic, func(t *state.Topic) {
 			counts = set.in(t)
-			for each := range t.Mutable.From(0) {
-				if !each.Less(from) && each.Due < before && counts(each.Slot) {
+			for each := range set.unsealed(t) {
+				if !each.Less(from) && each.Due < before && counts(each.Slot) && passes(each) {
 					mutable.records = append(mutable.records, *each)
 				}
 			}
-			for _, b := range t.Buckets {
+			for _, b := range set.buckets(t) {
 				if b.LastDue >= from.Due && b.FirstDue < before {
 					r.pin(&buckets, b)
 				}
@@ -57,20 +58,46 @@ func (r *Reader) Scan(ctx context.Context, set Set, from record.Position, before
 		}
 		for sources.First().Due < before {
 			s := sources[0].Value
-			if len(s.records) == 0 {
-				s.records, s.next, err = r.read(ctx, s.bucket, counts, s.next, before-1, max(scanBytes/len(sources), 4<<10))
-				if err != nil {
-					yield(record.Record{}, err)
-					return
+			var next record.Record
+			switch {
+			case len(s.records) > 0:
+				if next, s.records = s.records[0], s.records[1:]; next.Body == nil {
+					next, err = s.bucket.getInTime(ctx, next.Position)
 				}
-			} else if first := s.records[0]; yield(first, nil) {
-				s.records = s.records[1:]
-			} else {
+			case set.given():
+				s.records, s.next, err = r.list(ctx, s.bucket, &set.Filter, counts, s.next)
+			default:
+				s.records, s.next, err = r.read(ctx, s.bucket, counts, s.next, before-1, max(scanBytes/len(sources), 4<<10))
+			}
+			if err != nil {
+				yield(record.Record{}, err)
+				return
+			}
+			if next.Body != nil && passes(&next) && !yield(next, nil) {
 				return
 			}
 			sources.Postpone(s.head())
 		}
 	}
+}
+
+// list is read under a filter. Its records have no bodies.
+func (r *Reader) list(ctx context.Context, b *pinned, f *Filter, counts func(uint64) bool, from record.Position) (records []record.Record, next record.Position, err error) {
+	at, next, err := f.look(ctx, b, from)
+	r.store.View(func(*state.State) {
+		for _, p := range at {
+			if counts(p.Slot) {
+				records = append(records, record.Record{Position: p})
+			}
+		}
+	})
+	return records, next, err
+}
+
+func (b *pinned) getInTime(ctx context.Context, at record.Position) (record.Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return b.get(ctx, at)
 }
 
 func (s *scanSource) head() record.Position {

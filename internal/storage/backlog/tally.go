@@ -29,7 +29,7 @@ const (
 
 // counted is a set of a topic's records, which within a bucket can only lose them.
 type counted struct {
-	has  func(t *state.Topic, slot uint64) bool
+	has  func(t *state.Topic, b *state.Bucket, slot uint64) bool
 	size func(b *state.Bucket) int64
 	// weighed has bytes counted too, for which a segment that is partly in the set must be read.
 	weighed bool
@@ -187,7 +187,7 @@ func (c *census) test(s *ledger.Segment, work *budget) (n int, err error) {
 	for some := range slices.Chunk(slots, slotsPerView) {
 		c.reader.store.View(func(*state.State) {
 			for _, slot := range some {
-				has := c.set.has(c.topic, slot)
+				has := c.set.has(c.topic, &c.Bucket, slot)
 				if c.member = append(c.member, has); has {
 					n++
 				}

@@ -7,7 +7,7 @@
 //	              page         the bounds, count and size of each of them
 //	              ...          further groups of up to 64 segments
 //	id table      rows ...     id -> (due, slot), sorted
-//	key table     rows ...     key hash -> (due, slot), sorted
+//	key table     rows ...     key hash, or tag hash and due -> (due, slot), sorted
 //	              zeros        up to a multiple of 64 bytes
 //	key filter    line ...     seven words of a Bloom filter, and a check word
 //
@@ -21,6 +21,9 @@
 // A block's CRC starts from a hash of its bucket and offset, so a sound block in
 // the wrong place fails it too. Fixed-size numbers are little-endian. The
 // preamble is the same in every version.
+//
+// A ledger has version 2 if one of its records has extras, and otherwise version 1. Only
+// such records have tags, or are listed under the slots whose outcomes they hold.
 package ledger
 
 import (
@@ -30,8 +33,8 @@ import (
 	"hash/crc32"
 )
 
-// Version is the format that this package writes, and the newest that it reads.
-const Version = 1
+// Version is the newest that this package reads.
+const Version = 2
 
 var (
 	// ErrDamaged means that a file is not what was written.
@@ -73,8 +76,8 @@ func (r *root) filterLines() uint64 { return (r.Keys + keysPerLine - 1) / keysPe
 func (r *root) size() uint64        { return r.filterAt() + r.filterLines()*lineSize }
 
 // front encodes entry 0.
-func (r *root) front(bucket uint64) ([]byte, error) {
-	b := binary.LittleEndian.AppendUint32([]byte(magic), Version)
+func (r *root) front(bucket uint64, version uint32) ([]byte, error) {
+	b := binary.LittleEndian.AppendUint32([]byte(magic), version)
 	b = binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
 	b, err := binary.Append(openBlock(b), binary.LittleEndian, r)
 	if err != nil {
@@ -83,6 +86,9 @@ func (r *root) front(bucket uint64) ([]byte, error) {
 	return closeBlock(b, preambleSize, kindRoot, bucket, preambleSize), nil
 }
 
+// versionOf takes a front that parseFront has passed.
+func versionOf(front []byte) uint32 { return binary.LittleEndian.Uint32(front[len(magic):]) }
+
 // parseFront reads entry 0 from as much of it as the file has.
 func parseFront(b []byte, bucket uint64) (root, error) {
 	var r root
@@ -90,7 +96,7 @@ func parseFront(b []byte, bucket uint64) (root, error) {
 		binary.LittleEndian.Uint32(b[12:]) != crc32.Checksum(b[:12], castagnoli) {
 		return r, damaged(bucket, 0, "bad preamble")
 	}
-	if v := binary.LittleEndian.Uint32(b[8:]); v > Version {
+	if v := versionOf(b); v > Version {
 		return r, &ReadError{bucket, fmt.Errorf("%w: it has version %d and this build reads up to %d; upgrade this node", ErrNewer, v, Version)}
 	}
 	content, err := checkBlock(b[preambleSize:], kindRoot, bucket, preambleSize)

@@ -16,7 +16,9 @@ func Merge(to Destination, plan record.Plan, inputs []*Reader) (int64, error) {
 	keep := flatten(plan.Keep)
 	cursors := make([]cursor, len(inputs))
 	var total int64
+	mayHaveExtras := false
 	for i, in := range inputs {
+		mayHaveExtras = mayHaveExtras || in.version > 1
 		total += in.Size()
 		cursors[i].scan.buf = make([]byte, min(in.Size(), max(allBuffers/int64(len(inputs)), minBuffer), maxBuffer))
 	}
@@ -45,6 +47,10 @@ func Merge(to Destination, plan record.Plan, inputs []*Reader) (int64, error) {
 			for c := range section(kindSegment, func(r *root) (uint64, uint64) { return frontSize, r.IDsAt }) {
 				if w.admit(c.at, len(c.record)); out.err != nil {
 					return
+				}
+				if mayHaveExtras && !out.extras {
+					r, _, _ := record.Decode(c.record)
+					out.extras = r.Body.HasExtras()
 				}
 				out.buf = append(out.buf, c.record...)
 			}

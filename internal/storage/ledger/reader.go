@@ -26,10 +26,11 @@ type File interface {
 
 // Reader is the View of a file. Its errors are *ReadError.
 type Reader struct {
-	file   File
-	bucket uint64
-	cache  *blockcache.Cache
-	root   root
+	file    File
+	bucket  uint64
+	cache   *blockcache.Cache
+	root    root
+	version uint32
 }
 
 // Open reads only the root. The cache may be nil.
@@ -43,7 +44,7 @@ func Open(file File, bucket uint64, cache *blockcache.Cache) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{file, bucket, cache, root}, nil
+	return &Reader{file, bucket, cache, root, versionOf(front)}, nil
 }
 
 // Segments counts them.

@@ -17,8 +17,8 @@ const touchBatch = 64
 // Sealed is a sealed bucket in memory. It writes the bucket's ledger, and is its
 // View until then. Each of its orders is sorted once, by whoever needs it first.
 type Sealed struct {
-	plan               record.Plan
-	byDue, byID, byKey func() []ranked
+	plan                      record.Plan
+	byDue, byID, byKey, byTag func() []ranked
 }
 
 // Seal takes a plan with Records. It does no work yet.
@@ -26,6 +26,7 @@ func Seal(plan record.Plan) *Sealed {
 	s := &Sealed{plan: plan}
 	// The sorts are stable and the records come in order of slot, which breaks ties.
 	s.byDue, s.byID, s.byKey = sync.OnceValue(s.sortByDue), sync.OnceValue(s.sortByID), sync.OnceValue(s.sortByKey)
+	s.byTag = sync.OnceValue(s.sortByTag)
 	return s
 }
 
@@ -64,6 +65,10 @@ func (s *Sealed) sortByKey() []ranked {
 				items = make([]ranked, 0, len(s.plan.Records)-i)
 			}
 			items = append(items, ranked{record.HashKey(k), uint32(i)})
+		} else if body := s.plan.Records[i].Body; body.HasExtras() {
+			for slot := range record.Slots(body.Extras().GetOutcomes()) {
+				items = append(items, ranked{record.HashSlot(slot), uint32(i)})
+			}
 		}
 	}
 	return sortByRank(items)
@@ -104,7 +109,7 @@ func (s *Sealed) Write(to Destination) (int64, error) {
 				if w.admit(r.Position, r.Size()); out.err != nil {
 					return
 				}
-				out.buf = r.Append(out.buf)
+				out.buf, out.extras = r.Append(out.buf), out.extras || r.Body.HasExtras()
 			}
 		},
 		ids: func(yield func(row) bool) {
@@ -114,14 +119,31 @@ func (s *Sealed) Write(to Destination) (int64, error) {
 				}
 			}
 		},
-		keys: func(yield func(row) bool) {
-			for hash, r := range s.visit(s.byKey(), false) {
-				if !yield(row{key{high: hash}, r.Position}) {
-					return
-				}
-			}
-		},
+		keys: s.keyRows,
 	})
+}
+
+// keyRows yields the key table: the rows of keys and of tags, in one order.
+func (s *Sealed) keyRows(yield func(row) bool) {
+	tags := s.byTag()
+	nextTag := func() bool {
+		at := s.record(tags[0]).Position
+		hash := tags[0].rank
+		tags = tags[1:]
+		return yield(row{tagKey(hash, at.Due), at})
+	}
+	for hash, r := range s.visit(s.byKey(), false) {
+		for len(tags) > 0 && tags[0].rank < hash {
+			if !nextTag() {
+				return
+			}
+		}
+		if !yield(row{key{high: hash}, r.Position}) {
+			return
+		}
+	}
+	for len(tags) > 0 && nextTag() {
+	}
 }
 
 // Read implements View. Short runs of records take the place of segments.

@@ -75,9 +75,9 @@ func writeTable(out *output, rows iter.Seq[row], see func(key)) tree {
 	return index.finish(out)
 }
 
-// find appends a match for each row of t that has the key.
-func (r *Reader) find(matches []Match, t tree, want key, index int) ([]Match, error) {
-	_, err := r.walk(t, want, func(leaf extent) (bool, error) {
+// rows visits the rows of t from a key on, for as long as visit asks for more.
+func (r *Reader) rows(t tree, from key, visit func(row) (more bool)) error {
+	_, err := r.walk(t, from, func(leaf extent) (bool, error) {
 		b, err := r.block(leaf, kindRows)
 		if err != nil {
 			return false, err
@@ -87,13 +87,22 @@ func (r *Reader) find(matches []Match, t tree, want key, index int) ([]Match, er
 			switch current.advance(&n); {
 			case n.bad:
 				return false, damaged(r.bucket, leaf.Offset, "malformed rows")
-			case current.key == want:
-				matches = append(matches, Match{index, current.at})
-			case want.less(current.key):
+			case !current.key.less(from) && !visit(current):
 				return false, nil
 			}
 		}
 		return true, nil
+	})
+	return err
+}
+
+// find appends a match for each row of t that has the key.
+func (r *Reader) find(matches []Match, t tree, want key, index int) ([]Match, error) {
+	err := r.rows(t, want, func(each row) bool {
+		if each.key == want {
+			matches = append(matches, Match{index, each.at})
+		}
+		return each.key == want
 	})
 	return matches, err
 }

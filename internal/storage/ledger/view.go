@@ -17,6 +17,9 @@ type View interface {
 	Fill(b *Batch) error
 	// FindKeys returns the records whose key has one of the hashes, in any order.
 	FindKeys(hashes []uint64) ([]Match, error)
+	// FindTag returns, in order, the positions of the records that have a tag with this hash:
+	// all in [from, next), and about as many as it is asked for. At the end, next is record.End.
+	FindTag(hash uint64, from record.Position, most int) (at []record.Position, next record.Position, err error)
 	// FindIDs returns the records that have one of the ids, in any order.
 	FindIDs(ids []record.ID) ([]Match, error)
 	// Walk visits the segments that start in [from, to), without loading them. A

@@ -23,7 +23,8 @@ type output struct {
 	bucket  uint64
 	buf     []byte
 	written uint64
-	opened  int // where in buf the open block begins
+	opened  int  // where in buf the open block begins
+	extras  bool // whether a record has had them
 	err     error
 }
 
@@ -95,7 +96,13 @@ func write(out *output, cut record.Cut, c content) (int64, error) {
 	})
 
 	r.KeysAt = out.offset()
-	r.KeyRows = writeTable(out, c.keys, func(key) { r.Keys++ })
+	var last key
+	r.KeyRows = writeTable(out, c.keys, func(k key) {
+		if k.low == 0 || r.Keys == 0 || k.high != last.high {
+			r.Keys++ // a tag takes room in the filter once
+		}
+		last = k
+	})
 	r.KeysEnd = out.offset()
 
 	out.buf = append(out.buf, make([]byte, r.filterAt()-r.KeysEnd)...)
@@ -105,7 +112,11 @@ func write(out *output, cut record.Cut, c content) (int64, error) {
 	if out.flush(); out.err != nil {
 		return 0, out.err
 	}
-	front, err := r.front(out.bucket)
+	version := uint32(1)
+	if out.extras {
+		version = 2
+	}
+	front, err := r.front(out.bucket, version)
 	if err != nil {
 		return 0, err
 	}

@@ -66,6 +66,15 @@ func (h *Handle) FindKeys(ctx context.Context, hashes []uint64, found func(i int
 	return h.find(ctx, func(v ledger.View) ([]ledger.Match, error) { return v.FindKeys(hashes) }, found)
 }
 
+// FindTag is ledger.View's.
+func (h *Handle) FindTag(ctx context.Context, hash uint64, from record.Position, most int) (at []record.Position, next record.Position, err error) {
+	err = h.Use(ctx, func(v ledger.View) (err error) {
+		at, next, err = v.FindTag(hash, from, most)
+		return err
+	})
+	return at, next, err
+}
+
 // FindIDs calls found for each record that has ids[i].
 func (h *Handle) FindIDs(ctx context.Context, ids []record.ID, found func(i int, at record.Position)) error {
 	return h.find(ctx, func(v ledger.View) ([]ledger.Match, error) { return v.FindIDs(ids) }, found)

@@ -122,7 +122,12 @@ func (p *Pin) list() {
 		files []*entry
 		add   func(*entry)
 	)
+	listed := map[*entry]bool{} // two merges may share an input
 	add = func(e *entry) {
+		if listed[e] {
+			return
+		}
+		listed[e] = true
 		if e.recipe == nil {
 			files = append(files, e)
 			p.manifest.Files = append(p.manifest.Files, &ledgerv1.File{Bucket: e.bucket, Size: e.size, Topic: e.topic})

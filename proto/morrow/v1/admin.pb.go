@@ -117,7 +117,11 @@ type TopicConfig struct {
 	MaxPending *int64 `protobuf:"varint,10,opt,name=max_pending,json=maxPending,proto3,oneof" json:"max_pending,omitempty"`
 	// Makes a tracker topic, whose ids the caller gives. Fixed once the topic has
 	// had a message. Default false.
-	CallerIds     *bool `protobuf:"varint,11,opt,name=caller_ids,json=callerIds,proto3,oneof" json:"caller_ids,omitempty"`
+	CallerIds *bool `protobuf:"varint,11,opt,name=caller_ids,json=callerIds,proto3,oneof" json:"caller_ids,omitempty"`
+	// Keeps each outcome, and its message, for this long, for History and Replay.
+	// That counts in no backlog, quota or key conflict. A change applies to what is
+	// retained already, and to reset it removes the history. Default none. Format 2.
+	Retention     *durationpb.Duration `protobuf:"bytes,12,opt,name=retention,proto3" json:"retention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +231,13 @@ func (x *TopicConfig) GetCallerIds() bool {
 		return *x.CallerIds
 	}
 	return false
+}
+
+func (x *TopicConfig) GetRetention() *durationpb.Duration {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
 }
 
 // SubscriptionConfig is a subscription's settings, given and returned as TopicConfig is.
@@ -674,8 +685,11 @@ type GetTopicResponse struct {
 	Incarnation string `protobuf:"bytes,10,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	// Whether some subscription has this topic as its dead_letter_topic.
 	IsDeadLetterTopic bool `protobuf:"varint,11,opt,name=is_dead_letter_topic,json=isDeadLetterTopic,proto3" json:"is_dead_letter_topic,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Messages that have an entry in History. One that a subscription has finished
+	// may still be held for another.
+	Retained      int64 `protobuf:"varint,12,opt,name=retained,proto3" json:"retained,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetTopicResponse) Reset() {
@@ -783,6 +797,13 @@ func (x *GetTopicResponse) GetIsDeadLetterTopic() bool {
 		return x.IsDeadLetterTopic
 	}
 	return false
+}
+
+func (x *GetTopicResponse) GetRetained() int64 {
+	if x != nil {
+		return x.Retained
+	}
+	return 0
 }
 
 type ListTopicsRequest struct {
@@ -1492,6 +1513,158 @@ func (x *RedriveResponse) GetMessages() int64 {
 	return 0
 }
 
+// Give either ids, or one or both of from and to.
+type ReplayRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Topic        string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Subscription string                 `protobuf:"bytes,2,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	// At most 10,000.
+	Ids []string `protobuf:"bytes,3,rep,name=ids,proto3" json:"ids,omitempty"`
+	// Due at or after this time, before any retry.
+	From *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	// Due before this time.
+	To *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
+	// As in ScheduleRequest. A repeat of a call that failed midway finishes it.
+	RequestId string `protobuf:"bytes,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Only count them.
+	DryRun bool `protobuf:"varint,7,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// As in ScheduleRequest.
+	FirstTryAge   *durationpb.Duration `protobuf:"bytes,15,opt,name=first_try_age,json=firstTryAge,proto3" json:"first_try_age,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplayRequest) Reset() {
+	*x = ReplayRequest{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplayRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplayRequest) ProtoMessage() {}
+
+func (x *ReplayRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplayRequest.ProtoReflect.Descriptor instead.
+func (*ReplayRequest) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ReplayRequest) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *ReplayRequest) GetSubscription() string {
+	if x != nil {
+		return x.Subscription
+	}
+	return ""
+}
+
+func (x *ReplayRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+func (x *ReplayRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *ReplayRequest) GetTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *ReplayRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ReplayRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *ReplayRequest) GetFirstTryAge() *durationpb.Duration {
+	if x != nil {
+		return x.FirstTryAge
+	}
+	return nil
+}
+
+type ReplayResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many the subscription was given.
+	Messages      int64 `protobuf:"varint,1,opt,name=messages,proto3" json:"messages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplayResponse) Reset() {
+	*x = ReplayResponse{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplayResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplayResponse) ProtoMessage() {}
+
+func (x *ReplayResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplayResponse.ProtoReflect.Descriptor instead.
+func (*ReplayResponse) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ReplayResponse) GetMessages() int64 {
+	if x != nil {
+		return x.Messages
+	}
+	return 0
+}
+
 type GetForecastRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -1507,7 +1680,7 @@ type GetForecastRequest struct {
 
 func (x *GetForecastRequest) Reset() {
 	*x = GetForecastRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[19]
+	mi := &file_morrow_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1692,7 @@ func (x *GetForecastRequest) String() string {
 func (*GetForecastRequest) ProtoMessage() {}
 
 func (x *GetForecastRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[19]
+	mi := &file_morrow_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1705,7 @@ func (x *GetForecastRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetForecastRequest.ProtoReflect.Descriptor instead.
 func (*GetForecastRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetForecastRequest) GetTopic() string {
@@ -1577,7 +1750,7 @@ type GetForecastResponse struct {
 
 func (x *GetForecastResponse) Reset() {
 	*x = GetForecastResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[20]
+	mi := &file_morrow_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1762,7 @@ func (x *GetForecastResponse) String() string {
 func (*GetForecastResponse) ProtoMessage() {}
 
 func (x *GetForecastResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[20]
+	mi := &file_morrow_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1775,7 @@ func (x *GetForecastResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetForecastResponse.ProtoReflect.Descriptor instead.
 func (*GetForecastResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetForecastResponse) GetFrom() *timestamppb.Timestamp {
@@ -1646,7 +1819,7 @@ type Quota struct {
 
 func (x *Quota) Reset() {
 	*x = Quota{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[21]
+	mi := &file_morrow_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1658,7 +1831,7 @@ func (x *Quota) String() string {
 func (*Quota) ProtoMessage() {}
 
 func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[21]
+	mi := &file_morrow_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1671,7 +1844,7 @@ func (x *Quota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quota.ProtoReflect.Descriptor instead.
 func (*Quota) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Quota) GetScope() string {
@@ -1707,7 +1880,7 @@ type PutQuotaRequest struct {
 
 func (x *PutQuotaRequest) Reset() {
 	*x = PutQuotaRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[22]
+	mi := &file_morrow_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1719,7 +1892,7 @@ func (x *PutQuotaRequest) String() string {
 func (*PutQuotaRequest) ProtoMessage() {}
 
 func (x *PutQuotaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[22]
+	mi := &file_morrow_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1732,7 +1905,7 @@ func (x *PutQuotaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutQuotaRequest.ProtoReflect.Descriptor instead.
 func (*PutQuotaRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PutQuotaRequest) GetScope() string {
@@ -1757,7 +1930,7 @@ type ListQuotasRequest struct {
 
 func (x *ListQuotasRequest) Reset() {
 	*x = ListQuotasRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[23]
+	mi := &file_morrow_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1769,7 +1942,7 @@ func (x *ListQuotasRequest) String() string {
 func (*ListQuotasRequest) ProtoMessage() {}
 
 func (x *ListQuotasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[23]
+	mi := &file_morrow_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1782,7 +1955,7 @@ func (x *ListQuotasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuotasRequest.ProtoReflect.Descriptor instead.
 func (*ListQuotasRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 type ListQuotasResponse struct {
@@ -1795,7 +1968,7 @@ type ListQuotasResponse struct {
 
 func (x *ListQuotasResponse) Reset() {
 	*x = ListQuotasResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[24]
+	mi := &file_morrow_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1807,7 +1980,7 @@ func (x *ListQuotasResponse) String() string {
 func (*ListQuotasResponse) ProtoMessage() {}
 
 func (x *ListQuotasResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[24]
+	mi := &file_morrow_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1820,7 +1993,7 @@ func (x *ListQuotasResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuotasResponse.ProtoReflect.Descriptor instead.
 func (*ListQuotasResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListQuotasResponse) GetQuotas() []*Quota {
@@ -1838,7 +2011,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[25]
+	mi := &file_morrow_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1850,7 +2023,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[25]
+	mi := &file_morrow_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1863,7 +2036,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 type Node struct {
@@ -1899,7 +2072,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[26]
+	mi := &file_morrow_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +2084,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[26]
+	mi := &file_morrow_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +2097,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Node) GetId() string {
@@ -2043,7 +2216,7 @@ type GetClusterResponse struct {
 
 func (x *GetClusterResponse) Reset() {
 	*x = GetClusterResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[27]
+	mi := &file_morrow_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2055,7 +2228,7 @@ func (x *GetClusterResponse) String() string {
 func (*GetClusterResponse) ProtoMessage() {}
 
 func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[27]
+	mi := &file_morrow_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2068,7 +2241,7 @@ func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetClusterResponse) GetLeader() string {
@@ -2117,7 +2290,7 @@ type MoveBucketRequest struct {
 
 func (x *MoveBucketRequest) Reset() {
 	*x = MoveBucketRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[28]
+	mi := &file_morrow_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2129,7 +2302,7 @@ func (x *MoveBucketRequest) String() string {
 func (*MoveBucketRequest) ProtoMessage() {}
 
 func (x *MoveBucketRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[28]
+	mi := &file_morrow_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2142,7 +2315,7 @@ func (x *MoveBucketRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveBucketRequest.ProtoReflect.Descriptor instead.
 func (*MoveBucketRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *MoveBucketRequest) GetTopic() string {
@@ -2174,7 +2347,7 @@ type MoveBucketResponse struct {
 
 func (x *MoveBucketResponse) Reset() {
 	*x = MoveBucketResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[29]
+	mi := &file_morrow_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2186,7 +2359,7 @@ func (x *MoveBucketResponse) String() string {
 func (*MoveBucketResponse) ProtoMessage() {}
 
 func (x *MoveBucketResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[29]
+	mi := &file_morrow_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2199,7 +2372,7 @@ func (x *MoveBucketResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveBucketResponse.ProtoReflect.Descriptor instead.
 func (*MoveBucketResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 type DrainNodeRequest struct {
@@ -2213,7 +2386,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[30]
+	mi := &file_morrow_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2398,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[30]
+	mi := &file_morrow_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2411,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -2263,7 +2436,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[31]
+	mi := &file_morrow_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2275,7 +2448,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[31]
+	mi := &file_morrow_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +2461,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 type RemoveNodeRequest struct {
@@ -2300,7 +2473,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[32]
+	mi := &file_morrow_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2312,7 +2485,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[32]
+	mi := &file_morrow_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2325,7 +2498,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RemoveNodeRequest) GetNode() string {
@@ -2343,7 +2516,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[33]
+	mi := &file_morrow_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2355,7 +2528,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[33]
+	mi := &file_morrow_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2368,7 +2541,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 type UpgradeFormatRequest struct {
@@ -2379,7 +2552,7 @@ type UpgradeFormatRequest struct {
 
 func (x *UpgradeFormatRequest) Reset() {
 	*x = UpgradeFormatRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	mi := &file_morrow_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2391,7 +2564,7 @@ func (x *UpgradeFormatRequest) String() string {
 func (*UpgradeFormatRequest) ProtoMessage() {}
 
 func (x *UpgradeFormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	mi := &file_morrow_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2404,7 +2577,7 @@ func (x *UpgradeFormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFormatRequest.ProtoReflect.Descriptor instead.
 func (*UpgradeFormatRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 type UpgradeFormatResponse struct {
@@ -2417,7 +2590,7 @@ type UpgradeFormatResponse struct {
 
 func (x *UpgradeFormatResponse) Reset() {
 	*x = UpgradeFormatResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[35]
+	mi := &file_morrow_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2429,7 +2602,7 @@ func (x *UpgradeFormatResponse) String() string {
 func (*UpgradeFormatResponse) ProtoMessage() {}
 
 func (x *UpgradeFormatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[35]
+	mi := &file_morrow_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2442,7 +2615,7 @@ func (x *UpgradeFormatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFormatResponse.ProtoReflect.Descriptor instead.
 func (*UpgradeFormatResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *UpgradeFormatResponse) GetFormat() int32 {
@@ -2460,7 +2633,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[36]
+	mi := &file_morrow_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2472,7 +2645,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[36]
+	mi := &file_morrow_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2485,7 +2658,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 type BackupResponse struct {
@@ -2497,7 +2670,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[37]
+	mi := &file_morrow_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2509,7 +2682,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[37]
+	mi := &file_morrow_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2522,7 +2695,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *BackupResponse) GetChunk() []byte {
@@ -2536,7 +2709,7 @@ var File_morrow_v1_admin_proto protoreflect.FileDescriptor
 
 const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15morrow/v1/admin.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\x06\n" +
+	"\x15morrow/v1/admin.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbc\x06\n" +
 	"\vTopicConfig\x12?\n" +
 	"\x1amin_index_count_per_bucket\x18\x01 \x01(\x05H\x00R\x16minIndexCountPerBucket\x88\x01\x01\x128\n" +
 	"\x16max_entries_per_ledger\x18\x02 \x01(\x05H\x01R\x13maxEntriesPerLedger\x88\x01\x01\x12S\n" +
@@ -2551,7 +2724,8 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	" \x01(\x03H\x05R\n" +
 	"maxPending\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"caller_ids\x18\v \x01(\bH\x06R\tcallerIds\x88\x01\x01B\x1d\n" +
+	"caller_ids\x18\v \x01(\bH\x06R\tcallerIds\x88\x01\x01\x127\n" +
+	"\tretention\x18\f \x01(\v2\x19.google.protobuf.DurationR\tretentionB\x1d\n" +
 	"\x1b_min_index_count_per_bucketB\x19\n" +
 	"\x17_max_entries_per_ledgerB\x1a\n" +
 	"\x18_max_indexes_per_segmentB\x12\n" +
@@ -2600,7 +2774,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\abacklog\x18\x03 \x01(\x03R\abacklog\x12\x16\n" +
 	"\x06leased\x18\x04 \x01(\x03R\x06leased\x12>\n" +
 	"\roldest_due_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\voldestDueAt\x12!\n" +
-	"\fdead_letters\x18\x06 \x01(\x03R\vdeadLetters\"\xb3\x03\n" +
+	"\fdead_letters\x18\x06 \x01(\x03R\vdeadLetters\"\xcf\x03\n" +
 	"\x10GetTopicResponse\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12.\n" +
 	"\x06config\x18\x02 \x01(\v2\x16.morrow.v1.TopicConfigR\x06config\x12\x18\n" +
@@ -2613,7 +2787,8 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\aexpired\x18\t \x01(\x03R\aexpired\x12 \n" +
 	"\vincarnation\x18\n" +
 	" \x01(\tR\vincarnation\x12/\n" +
-	"\x14is_dead_letter_topic\x18\v \x01(\bR\x11isDeadLetterTopic\"g\n" +
+	"\x14is_dead_letter_topic\x18\v \x01(\bR\x11isDeadLetterTopic\x12\x1a\n" +
+	"\bretained\x18\f \x01(\x03R\bretained\"g\n" +
 	"\x11ListTopicsRequest\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -2661,6 +2836,18 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"request_id\x18\x05 \x01(\tR\trequestId\x12=\n" +
 	"\rfirst_try_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\vfirstTryAge\"-\n" +
 	"\x0fRedriveResponse\x12\x1a\n" +
+	"\bmessages\x18\x01 \x01(\x03R\bmessages\"\xae\x02\n" +
+	"\rReplayRequest\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
+	"\fsubscription\x18\x02 \x01(\tR\fsubscription\x12\x10\n" +
+	"\x03ids\x18\x03 \x03(\tR\x03ids\x12.\n" +
+	"\x04from\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
+	"\x02to\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x06 \x01(\tR\trequestId\x12\x17\n" +
+	"\adry_run\x18\a \x01(\bR\x06dryRun\x12=\n" +
+	"\rfirst_try_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\vfirstTryAge\",\n" +
+	"\x0eReplayResponse\x12\x1a\n" +
 	"\bmessages\x18\x01 \x01(\x03R\bmessages\"\x9f\x01\n" +
 	"\x12GetForecastRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12.\n" +
@@ -2732,7 +2919,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x18SUBSCRIPTION_TYPE_SHARED\x10\x01\x12\x1f\n" +
 	"\x1bSUBSCRIPTION_TYPE_EXCLUSIVE\x10\x02\x12\x1e\n" +
 	"\x1aSUBSCRIPTION_TYPE_FAILOVER\x10\x03\x12 \n" +
-	"\x1cSUBSCRIPTION_TYPE_KEY_SHARED\x10\x042\x81\n" +
+	"\x1cSUBSCRIPTION_TYPE_KEY_SHARED\x10\x042\xc0\n" +
 	"\n" +
 	"\fAdminService\x12C\n" +
 	"\bPutTopic\x12\x1a.morrow.v1.PutTopicRequest\x1a\x1b.morrow.v1.GetTopicResponse\x12C\n" +
@@ -2744,7 +2931,8 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"PurgeTopic\x12\x1c.morrow.v1.PurgeTopicRequest\x1a\x1d.morrow.v1.PurgeTopicResponse\x12M\n" +
 	"\x0fPutSubscription\x12!.morrow.v1.PutSubscriptionRequest\x1a\x17.morrow.v1.Subscription\x12a\n" +
 	"\x12DeleteSubscription\x12$.morrow.v1.DeleteSubscriptionRequest\x1a%.morrow.v1.DeleteSubscriptionResponse\x12@\n" +
-	"\aRedrive\x12\x19.morrow.v1.RedriveRequest\x1a\x1a.morrow.v1.RedriveResponse\x12L\n" +
+	"\aRedrive\x12\x19.morrow.v1.RedriveRequest\x1a\x1a.morrow.v1.RedriveResponse\x12=\n" +
+	"\x06Replay\x12\x18.morrow.v1.ReplayRequest\x1a\x19.morrow.v1.ReplayResponse\x12L\n" +
 	"\vGetForecast\x12\x1d.morrow.v1.GetForecastRequest\x1a\x1e.morrow.v1.GetForecastResponse\x128\n" +
 	"\bPutQuota\x12\x1a.morrow.v1.PutQuotaRequest\x1a\x10.morrow.v1.Quota\x12I\n" +
 	"\n" +
@@ -2772,7 +2960,7 @@ func file_morrow_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_morrow_v1_admin_proto_goTypes = []any{
 	(SubscriptionType)(0),              // 0: morrow.v1.SubscriptionType
 	(*TopicConfig)(nil),                // 1: morrow.v1.TopicConfig
@@ -2794,94 +2982,102 @@ var file_morrow_v1_admin_proto_goTypes = []any{
 	(*DeleteSubscriptionResponse)(nil), // 17: morrow.v1.DeleteSubscriptionResponse
 	(*RedriveRequest)(nil),             // 18: morrow.v1.RedriveRequest
 	(*RedriveResponse)(nil),            // 19: morrow.v1.RedriveResponse
-	(*GetForecastRequest)(nil),         // 20: morrow.v1.GetForecastRequest
-	(*GetForecastResponse)(nil),        // 21: morrow.v1.GetForecastResponse
-	(*Quota)(nil),                      // 22: morrow.v1.Quota
-	(*PutQuotaRequest)(nil),            // 23: morrow.v1.PutQuotaRequest
-	(*ListQuotasRequest)(nil),          // 24: morrow.v1.ListQuotasRequest
-	(*ListQuotasResponse)(nil),         // 25: morrow.v1.ListQuotasResponse
-	(*GetClusterRequest)(nil),          // 26: morrow.v1.GetClusterRequest
-	(*Node)(nil),                       // 27: morrow.v1.Node
-	(*GetClusterResponse)(nil),         // 28: morrow.v1.GetClusterResponse
-	(*MoveBucketRequest)(nil),          // 29: morrow.v1.MoveBucketRequest
-	(*MoveBucketResponse)(nil),         // 30: morrow.v1.MoveBucketResponse
-	(*DrainNodeRequest)(nil),           // 31: morrow.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),          // 32: morrow.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),          // 33: morrow.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),         // 34: morrow.v1.RemoveNodeResponse
-	(*UpgradeFormatRequest)(nil),       // 35: morrow.v1.UpgradeFormatRequest
-	(*UpgradeFormatResponse)(nil),      // 36: morrow.v1.UpgradeFormatResponse
-	(*BackupRequest)(nil),              // 37: morrow.v1.BackupRequest
-	(*BackupResponse)(nil),             // 38: morrow.v1.BackupResponse
-	(*durationpb.Duration)(nil),        // 39: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 40: google.protobuf.Timestamp
+	(*ReplayRequest)(nil),              // 20: morrow.v1.ReplayRequest
+	(*ReplayResponse)(nil),             // 21: morrow.v1.ReplayResponse
+	(*GetForecastRequest)(nil),         // 22: morrow.v1.GetForecastRequest
+	(*GetForecastResponse)(nil),        // 23: morrow.v1.GetForecastResponse
+	(*Quota)(nil),                      // 24: morrow.v1.Quota
+	(*PutQuotaRequest)(nil),            // 25: morrow.v1.PutQuotaRequest
+	(*ListQuotasRequest)(nil),          // 26: morrow.v1.ListQuotasRequest
+	(*ListQuotasResponse)(nil),         // 27: morrow.v1.ListQuotasResponse
+	(*GetClusterRequest)(nil),          // 28: morrow.v1.GetClusterRequest
+	(*Node)(nil),                       // 29: morrow.v1.Node
+	(*GetClusterResponse)(nil),         // 30: morrow.v1.GetClusterResponse
+	(*MoveBucketRequest)(nil),          // 31: morrow.v1.MoveBucketRequest
+	(*MoveBucketResponse)(nil),         // 32: morrow.v1.MoveBucketResponse
+	(*DrainNodeRequest)(nil),           // 33: morrow.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),          // 34: morrow.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),          // 35: morrow.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),         // 36: morrow.v1.RemoveNodeResponse
+	(*UpgradeFormatRequest)(nil),       // 37: morrow.v1.UpgradeFormatRequest
+	(*UpgradeFormatResponse)(nil),      // 38: morrow.v1.UpgradeFormatResponse
+	(*BackupRequest)(nil),              // 39: morrow.v1.BackupRequest
+	(*BackupResponse)(nil),             // 40: morrow.v1.BackupResponse
+	(*durationpb.Duration)(nil),        // 41: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 42: google.protobuf.Timestamp
 }
 var file_morrow_v1_admin_proto_depIdxs = []int32{
-	39, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
-	39, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
-	39, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
-	39, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
-	0,  // 4: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
-	39, // 5: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
-	39, // 6: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
-	1,  // 7: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
-	40, // 8: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
-	40, // 9: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
-	2,  // 10: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
-	40, // 11: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
-	1,  // 12: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
-	5,  // 13: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
-	6,  // 14: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
-	40, // 15: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
-	9,  // 16: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
-	40, // 17: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
-	2,  // 18: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
-	39, // 19: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
-	40, // 20: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
-	39, // 21: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
-	40, // 22: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
-	22, // 23: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
-	39, // 24: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
-	27, // 25: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
-	3,  // 26: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
-	4,  // 27: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
-	8,  // 28: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
-	11, // 29: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
-	13, // 30: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
-	15, // 31: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
-	16, // 32: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
-	18, // 33: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
-	20, // 34: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
-	23, // 35: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
-	24, // 36: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
-	26, // 37: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
-	29, // 38: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
-	31, // 39: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
-	33, // 40: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
-	35, // 41: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
-	37, // 42: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
-	7,  // 43: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
-	7,  // 44: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
-	10, // 45: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
-	12, // 46: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
-	14, // 47: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
-	6,  // 48: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
-	17, // 49: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
-	19, // 50: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
-	21, // 51: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
-	22, // 52: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
-	25, // 53: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
-	28, // 54: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
-	30, // 55: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
-	32, // 56: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
-	34, // 57: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
-	36, // 58: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
-	38, // 59: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
-	43, // [43:60] is the sub-list for method output_type
-	26, // [26:43] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	41, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
+	41, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
+	41, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
+	41, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
+	41, // 4: morrow.v1.TopicConfig.retention:type_name -> google.protobuf.Duration
+	0,  // 5: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
+	41, // 6: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
+	41, // 7: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
+	1,  // 8: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
+	42, // 9: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
+	42, // 10: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
+	2,  // 11: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
+	42, // 12: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
+	1,  // 13: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
+	5,  // 14: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
+	6,  // 15: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
+	42, // 16: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
+	9,  // 17: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
+	42, // 18: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
+	2,  // 19: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
+	41, // 20: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
+	42, // 21: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
+	42, // 22: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
+	41, // 23: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
+	42, // 24: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
+	41, // 25: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	42, // 26: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
+	24, // 27: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
+	41, // 28: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
+	29, // 29: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
+	3,  // 30: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
+	4,  // 31: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
+	8,  // 32: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
+	11, // 33: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
+	13, // 34: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
+	15, // 35: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
+	16, // 36: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
+	18, // 37: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
+	20, // 38: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
+	22, // 39: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
+	25, // 40: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
+	26, // 41: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
+	28, // 42: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
+	31, // 43: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
+	33, // 44: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
+	35, // 45: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
+	37, // 46: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
+	39, // 47: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
+	7,  // 48: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
+	7,  // 49: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
+	10, // 50: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
+	12, // 51: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
+	14, // 52: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
+	6,  // 53: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
+	17, // 54: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
+	19, // 55: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
+	21, // 56: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
+	23, // 57: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
+	24, // 58: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
+	27, // 59: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
+	30, // 60: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
+	32, // 61: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
+	34, // 62: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
+	36, // 63: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
+	38, // 64: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
+	40, // 65: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
+	48, // [48:66] is the sub-list for method output_type
+	30, // [30:48] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_admin_proto_init() }
@@ -2897,7 +3093,7 @@ func file_morrow_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_v1_admin_proto_rawDesc), len(file_morrow_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   38,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

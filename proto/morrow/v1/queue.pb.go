@@ -23,6 +23,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Missed says what follows an occurrence that goes out after later ones were due.
+type Missed int32
+
+const (
+	// The same as SKIP.
+	Missed_MISSED_UNSPECIFIED Missed = 0
+	// The next is the first that is still ahead.
+	Missed_MISSED_SKIP Missed = 1
+	// Each goes out.
+	Missed_MISSED_ALL Missed = 2
+)
+
+// Enum value maps for Missed.
+var (
+	Missed_name = map[int32]string{
+		0: "MISSED_UNSPECIFIED",
+		1: "MISSED_SKIP",
+		2: "MISSED_ALL",
+	}
+	Missed_value = map[string]int32{
+		"MISSED_UNSPECIFIED": 0,
+		"MISSED_SKIP":        1,
+		"MISSED_ALL":         2,
+	}
+)
+
+func (x Missed) Enum() *Missed {
+	p := new(Missed)
+	*p = x
+	return p
+}
+
+func (x Missed) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Missed) Descriptor() protoreflect.EnumDescriptor {
+	return file_morrow_v1_queue_proto_enumTypes[0].Descriptor()
+}
+
+func (Missed) Type() protoreflect.EnumType {
+	return &file_morrow_v1_queue_proto_enumTypes[0]
+}
+
+func (x Missed) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Missed.Descriptor instead.
+func (Missed) EnumDescriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{0}
+}
+
 // OnConflict says what Schedule does when a waiting message has the same key.
 type OnConflict int32
 
@@ -33,6 +86,9 @@ const (
 	OnConflict_ON_CONFLICT_KEEP OnConflict = 1
 	// The new message takes its place, under a new id, in a single step.
 	OnConflict_ON_CONFLICT_REPLACE OnConflict = 2
+	// As REPLACE, and the same step cancels the key's other held messages, so that
+	// no retry of an old version follows the new one. Format 2.
+	OnConflict_ON_CONFLICT_SUPERSEDE OnConflict = 3
 )
 
 // Enum value maps for OnConflict.
@@ -41,11 +97,13 @@ var (
 		0: "ON_CONFLICT_UNSPECIFIED",
 		1: "ON_CONFLICT_KEEP",
 		2: "ON_CONFLICT_REPLACE",
+		3: "ON_CONFLICT_SUPERSEDE",
 	}
 	OnConflict_value = map[string]int32{
 		"ON_CONFLICT_UNSPECIFIED": 0,
 		"ON_CONFLICT_KEEP":        1,
 		"ON_CONFLICT_REPLACE":     2,
+		"ON_CONFLICT_SUPERSEDE":   3,
 	}
 )
 
@@ -60,11 +118,11 @@ func (x OnConflict) String() string {
 }
 
 func (OnConflict) Descriptor() protoreflect.EnumDescriptor {
-	return file_morrow_v1_queue_proto_enumTypes[0].Descriptor()
+	return file_morrow_v1_queue_proto_enumTypes[1].Descriptor()
 }
 
 func (OnConflict) Type() protoreflect.EnumType {
-	return &file_morrow_v1_queue_proto_enumTypes[0]
+	return &file_morrow_v1_queue_proto_enumTypes[1]
 }
 
 func (x OnConflict) Number() protoreflect.EnumNumber {
@@ -73,7 +131,7 @@ func (x OnConflict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use OnConflict.Descriptor instead.
 func (OnConflict) EnumDescriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{0}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{1}
 }
 
 type ScheduleOutcome int32
@@ -114,11 +172,11 @@ func (x ScheduleOutcome) String() string {
 }
 
 func (ScheduleOutcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_morrow_v1_queue_proto_enumTypes[1].Descriptor()
+	return file_morrow_v1_queue_proto_enumTypes[2].Descriptor()
 }
 
 func (ScheduleOutcome) Type() protoreflect.EnumType {
-	return &file_morrow_v1_queue_proto_enumTypes[1]
+	return &file_morrow_v1_queue_proto_enumTypes[2]
 }
 
 func (x ScheduleOutcome) Number() protoreflect.EnumNumber {
@@ -127,7 +185,7 @@ func (x ScheduleOutcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ScheduleOutcome.Descriptor instead.
 func (ScheduleOutcome) EnumDescriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{1}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{2}
 }
 
 type CancelOutcome int32
@@ -169,11 +227,11 @@ func (x CancelOutcome) String() string {
 }
 
 func (CancelOutcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_morrow_v1_queue_proto_enumTypes[2].Descriptor()
+	return file_morrow_v1_queue_proto_enumTypes[3].Descriptor()
 }
 
 func (CancelOutcome) Type() protoreflect.EnumType {
-	return &file_morrow_v1_queue_proto_enumTypes[2]
+	return &file_morrow_v1_queue_proto_enumTypes[3]
 }
 
 func (x CancelOutcome) Number() protoreflect.EnumNumber {
@@ -182,7 +240,7 @@ func (x CancelOutcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CancelOutcome.Descriptor instead.
 func (CancelOutcome) EnumDescriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{2}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{3}
 }
 
 type RescheduleOutcome int32
@@ -222,11 +280,11 @@ func (x RescheduleOutcome) String() string {
 }
 
 func (RescheduleOutcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_morrow_v1_queue_proto_enumTypes[3].Descriptor()
+	return file_morrow_v1_queue_proto_enumTypes[4].Descriptor()
 }
 
 func (RescheduleOutcome) Type() protoreflect.EnumType {
-	return &file_morrow_v1_queue_proto_enumTypes[3]
+	return &file_morrow_v1_queue_proto_enumTypes[4]
 }
 
 func (x RescheduleOutcome) Number() protoreflect.EnumNumber {
@@ -235,7 +293,7 @@ func (x RescheduleOutcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RescheduleOutcome.Descriptor instead.
 func (RescheduleOutcome) EnumDescriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{3}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{4}
 }
 
 // MessageState is where a held message stands in one subscription.
@@ -249,7 +307,7 @@ const (
 	// its lease ran out or was released.
 	MessageState_MESSAGE_STATE_READY  MessageState = 2
 	MessageState_MESSAGE_STATE_LEASED MessageState = 3
-	// It was nacked, and returns at deliver_at.
+	// It was nacked or snoozed, and returns at deliver_at.
 	MessageState_MESSAGE_STATE_RETRYING MessageState = 4
 	// It is not owed: acked, dead-lettered, or out before the subscription existed.
 	MessageState_MESSAGE_STATE_DONE MessageState = 5
@@ -286,11 +344,11 @@ func (x MessageState) String() string {
 }
 
 func (MessageState) Descriptor() protoreflect.EnumDescriptor {
-	return file_morrow_v1_queue_proto_enumTypes[4].Descriptor()
+	return file_morrow_v1_queue_proto_enumTypes[5].Descriptor()
 }
 
 func (MessageState) Type() protoreflect.EnumType {
-	return &file_morrow_v1_queue_proto_enumTypes[4]
+	return &file_morrow_v1_queue_proto_enumTypes[5]
 }
 
 func (x MessageState) Number() protoreflect.EnumNumber {
@@ -299,7 +357,70 @@ func (x MessageState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MessageState.Descriptor instead.
 func (MessageState) EnumDescriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{4}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{5}
+}
+
+// Outcome is what became of a message.
+type Outcome int32
+
+const (
+	Outcome_OUTCOME_UNSPECIFIED Outcome = 0
+	// These two come once for each subscription, and again after a Redrive or Replay.
+	Outcome_OUTCOME_ACKED         Outcome = 1
+	Outcome_OUTCOME_DEAD_LETTERED Outcome = 2
+	// By Cancel or CancelByTag, or by SUPERSEDE after it had gone out.
+	Outcome_OUTCOME_CANCELLED Outcome = 3
+	// A message with its key took its place while it waited.
+	Outcome_OUTCOME_REPLACED Outcome = 4
+	// The ttl dropped it.
+	Outcome_OUTCOME_EXPIRED Outcome = 5
+)
+
+// Enum value maps for Outcome.
+var (
+	Outcome_name = map[int32]string{
+		0: "OUTCOME_UNSPECIFIED",
+		1: "OUTCOME_ACKED",
+		2: "OUTCOME_DEAD_LETTERED",
+		3: "OUTCOME_CANCELLED",
+		4: "OUTCOME_REPLACED",
+		5: "OUTCOME_EXPIRED",
+	}
+	Outcome_value = map[string]int32{
+		"OUTCOME_UNSPECIFIED":   0,
+		"OUTCOME_ACKED":         1,
+		"OUTCOME_DEAD_LETTERED": 2,
+		"OUTCOME_CANCELLED":     3,
+		"OUTCOME_REPLACED":      4,
+		"OUTCOME_EXPIRED":       5,
+	}
+)
+
+func (x Outcome) Enum() *Outcome {
+	p := new(Outcome)
+	*p = x
+	return p
+}
+
+func (x Outcome) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Outcome) Descriptor() protoreflect.EnumDescriptor {
+	return file_morrow_v1_queue_proto_enumTypes[6].Descriptor()
+}
+
+func (Outcome) Type() protoreflect.EnumType {
+	return &file_morrow_v1_queue_proto_enumTypes[6]
+}
+
+func (x Outcome) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Outcome.Descriptor instead.
+func (Outcome) EnumDescriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{6}
 }
 
 // NewMessage is a message to schedule. Give at most one of deliver_at, delay
@@ -324,7 +445,15 @@ type NewMessage struct {
 	Delay *durationpb.Duration `protobuf:"bytes,7,opt,name=delay,proto3" json:"delay,omitempty"`
 	// 0 is no delay and 1 is the first of the topic's delay_levels. A level past
 	// the last means the last.
-	DelayLevel    *int32 `protobuf:"varint,8,opt,name=delay_level,json=delayLevel,proto3,oneof" json:"delay_level,omitempty"`
+	DelayLevel *int32 `protobuf:"varint,8,opt,name=delay_level,json=delayLevel,proto3,oneof" json:"delay_level,omitempty"`
+	// Names that many messages share, such as `customer-9`, for Peek, History and
+	// CancelByTag. At most 8, each of 1 to 256 bytes. Format 2.
+	Tags []string `protobuf:"bytes,9,rep,name=tags,proto3" json:"tags,omitempty"`
+	// Makes a series, which needs a key. Not on a tracker topic. Format 2.
+	Repeat *Repeat `protobuf:"bytes,10,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	// With repeat: goes on with a series from where Get or Peek showed it, as an
+	// import does. The message is then due at the given time, whatever the rule.
+	Resume        *SeriesPlace `protobuf:"bytes,11,opt,name=resume,proto3" json:"resume,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -415,6 +544,202 @@ func (x *NewMessage) GetDelayLevel() int32 {
 	return 0
 }
 
+func (x *NewMessage) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *NewMessage) GetRepeat() *Repeat {
+	if x != nil {
+		return x.Repeat
+	}
+	return nil
+}
+
+func (x *NewMessage) GetResume() *SeriesPlace {
+	if x != nil {
+		return x.Resume
+	}
+	return nil
+}
+
+// Repeat is the rule of a series. Give exactly one of cron, every and months.
+//
+// The first occurrence is due at the message's time or, with cron, at the first
+// match from then on. Each occurrence is a message with an id of its own. The next
+// starts waiting in the step in which this one first goes out or is dropped by the
+// ttl, whatever the quotas and max_delay. So no crash, retry or dead letter ends a
+// series or doubles it. A rule that never fires is `invalid_argument`.
+//
+// A local time that the clocks skip fires at the moment that they jump. One that
+// comes twice fires the first time. A cron whose hour is `*` goes on in real time.
+type Repeat struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Five fields, or six with seconds first. It takes names, lists, ranges, steps,
+	// `L` for a month's last day, and `@daily` and its kin. If both day fields are
+	// restricted, either may match.
+	Cron string `protobuf:"bytes,1,opt,name=cron,proto3" json:"cron,omitempty"`
+	// At least 1 s, in whole milliseconds. It counts from the first due time, and so never drifts.
+	Every *durationpb.Duration `protobuf:"bytes,2,opt,name=every,proto3" json:"every,omitempty"`
+	// Calendar months from the first due time, at its local time of day. The 31st
+	// becomes a shorter month's last day, and is the 31st again afterwards.
+	Months int32 `protobuf:"varint,3,opt,name=months,proto3" json:"months,omitempty"`
+	// An IANA name, for cron and months. UTC if unset.
+	TimeZone string `protobuf:"bytes,4,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// No occurrence is due after this time.
+	Until *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	// How many occurrences there are. Times that were skipped do not count.
+	Count         int32  `protobuf:"varint,6,opt,name=count,proto3" json:"count,omitempty"`
+	Missed        Missed `protobuf:"varint,7,opt,name=missed,proto3,enum=morrow.v1.Missed" json:"missed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Repeat) Reset() {
+	*x = Repeat{}
+	mi := &file_morrow_v1_queue_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Repeat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Repeat) ProtoMessage() {}
+
+func (x *Repeat) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_queue_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Repeat.ProtoReflect.Descriptor instead.
+func (*Repeat) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Repeat) GetCron() string {
+	if x != nil {
+		return x.Cron
+	}
+	return ""
+}
+
+func (x *Repeat) GetEvery() *durationpb.Duration {
+	if x != nil {
+		return x.Every
+	}
+	return nil
+}
+
+func (x *Repeat) GetMonths() int32 {
+	if x != nil {
+		return x.Months
+	}
+	return 0
+}
+
+func (x *Repeat) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *Repeat) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *Repeat) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Repeat) GetMissed() Missed {
+	if x != nil {
+		return x.Missed
+	}
+	return Missed_MISSED_UNSPECIFIED
+}
+
+// SeriesPlace is how far a series has come.
+type SeriesPlace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The due time of its first occurrence, from which every and months count.
+	FirstAt *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=first_at,json=firstAt,proto3" json:"first_at,omitempty"`
+	// The time that the rule gave the waiting occurrence, before any Reschedule.
+	PlannedAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=planned_at,json=plannedAt,proto3" json:"planned_at,omitempty"`
+	// That occurrence's number, from 1.
+	Occurrence    int32 `protobuf:"varint,3,opt,name=occurrence,proto3" json:"occurrence,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SeriesPlace) Reset() {
+	*x = SeriesPlace{}
+	mi := &file_morrow_v1_queue_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SeriesPlace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SeriesPlace) ProtoMessage() {}
+
+func (x *SeriesPlace) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_queue_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SeriesPlace.ProtoReflect.Descriptor instead.
+func (*SeriesPlace) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SeriesPlace) GetFirstAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FirstAt
+	}
+	return nil
+}
+
+func (x *SeriesPlace) GetPlannedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PlannedAt
+	}
+	return nil
+}
+
+func (x *SeriesPlace) GetOccurrence() int32 {
+	if x != nil {
+		return x.Occurrence
+	}
+	return 0
+}
+
 type ScheduleRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -436,7 +761,7 @@ type ScheduleRequest struct {
 
 func (x *ScheduleRequest) Reset() {
 	*x = ScheduleRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[1]
+	mi := &file_morrow_v1_queue_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +773,7 @@ func (x *ScheduleRequest) String() string {
 func (*ScheduleRequest) ProtoMessage() {}
 
 func (x *ScheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[1]
+	mi := &file_morrow_v1_queue_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +786,7 @@ func (x *ScheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScheduleRequest.ProtoReflect.Descriptor instead.
 func (*ScheduleRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{1}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ScheduleRequest) GetTopic() string {
@@ -511,7 +836,7 @@ type ScheduleResult struct {
 
 func (x *ScheduleResult) Reset() {
 	*x = ScheduleResult{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[2]
+	mi := &file_morrow_v1_queue_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +848,7 @@ func (x *ScheduleResult) String() string {
 func (*ScheduleResult) ProtoMessage() {}
 
 func (x *ScheduleResult) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[2]
+	mi := &file_morrow_v1_queue_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +861,7 @@ func (x *ScheduleResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScheduleResult.ProtoReflect.Descriptor instead.
 func (*ScheduleResult) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{2}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ScheduleResult) GetId() string {
@@ -570,7 +895,7 @@ type ScheduleResponse struct {
 
 func (x *ScheduleResponse) Reset() {
 	*x = ScheduleResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[3]
+	mi := &file_morrow_v1_queue_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +907,7 @@ func (x *ScheduleResponse) String() string {
 func (*ScheduleResponse) ProtoMessage() {}
 
 func (x *ScheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[3]
+	mi := &file_morrow_v1_queue_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +920,7 @@ func (x *ScheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScheduleResponse.ProtoReflect.Descriptor instead.
 func (*ScheduleResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{3}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ScheduleResponse) GetResults() []*ScheduleResult {
@@ -605,7 +930,7 @@ func (x *ScheduleResponse) GetResults() []*ScheduleResult {
 	return nil
 }
 
-// Message is a held message.
+// Message is a held or retained message.
 type Message struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -621,13 +946,22 @@ type Message struct {
 	Attempt int32 `protobuf:"varint,8,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// Set while the message is leased.
 	LeaseExpiresAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=lease_expires_at,json=leaseExpiresAt,proto3" json:"lease_expires_at,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Tags           []string               `protobuf:"bytes,10,rep,name=tags,proto3" json:"tags,omitempty"`
+	// On an occurrence of a series: the rule, and its number from 1.
+	Repeat     *Repeat `protobuf:"bytes,11,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	Occurrence int32   `protobuf:"varint,12,opt,name=occurrence,proto3" json:"occurrence,omitempty"`
+	// The due time before any retry, snooze or dead letter. Unset on a retry that
+	// was written in format 1, which did not keep it.
+	ScheduledFor *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=scheduled_for,json=scheduledFor,proto3" json:"scheduled_for,omitempty"`
+	// Set by Get and Peek on a series' waiting occurrence, and on no other message.
+	Resume        *SeriesPlace `protobuf:"bytes,14,opt,name=resume,proto3" json:"resume,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[4]
+	mi := &file_morrow_v1_queue_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -639,7 +973,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[4]
+	mi := &file_morrow_v1_queue_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,7 +986,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{4}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Message) GetId() string {
@@ -718,6 +1052,41 @@ func (x *Message) GetLeaseExpiresAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Message) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Message) GetRepeat() *Repeat {
+	if x != nil {
+		return x.Repeat
+	}
+	return nil
+}
+
+func (x *Message) GetOccurrence() int32 {
+	if x != nil {
+		return x.Occurrence
+	}
+	return 0
+}
+
+func (x *Message) GetScheduledFor() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ScheduledFor
+	}
+	return nil
+}
+
+func (x *Message) GetResume() *SeriesPlace {
+	if x != nil {
+		return x.Resume
+	}
+	return nil
+}
+
 type PollRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Topic        string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -737,7 +1106,7 @@ type PollRequest struct {
 
 func (x *PollRequest) Reset() {
 	*x = PollRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[5]
+	mi := &file_morrow_v1_queue_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +1118,7 @@ func (x *PollRequest) String() string {
 func (*PollRequest) ProtoMessage() {}
 
 func (x *PollRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[5]
+	mi := &file_morrow_v1_queue_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +1131,7 @@ func (x *PollRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollRequest.ProtoReflect.Descriptor instead.
 func (*PollRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{5}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PollRequest) GetTopic() string {
@@ -816,7 +1185,7 @@ type PollResponse struct {
 
 func (x *PollResponse) Reset() {
 	*x = PollResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[6]
+	mi := &file_morrow_v1_queue_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +1197,7 @@ func (x *PollResponse) String() string {
 func (*PollResponse) ProtoMessage() {}
 
 func (x *PollResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[6]
+	mi := &file_morrow_v1_queue_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +1210,7 @@ func (x *PollResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollResponse.ProtoReflect.Descriptor instead.
 func (*PollResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{6}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PollResponse) GetMessages() []*Message {
@@ -863,7 +1232,7 @@ type AckRequest struct {
 
 func (x *AckRequest) Reset() {
 	*x = AckRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[7]
+	mi := &file_morrow_v1_queue_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1244,7 @@ func (x *AckRequest) String() string {
 func (*AckRequest) ProtoMessage() {}
 
 func (x *AckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[7]
+	mi := &file_morrow_v1_queue_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1257,7 @@ func (x *AckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckRequest.ProtoReflect.Descriptor instead.
 func (*AckRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{7}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AckRequest) GetTopic() string {
@@ -924,7 +1293,7 @@ type AckResponse struct {
 
 func (x *AckResponse) Reset() {
 	*x = AckResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[8]
+	mi := &file_morrow_v1_queue_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1305,7 @@ func (x *AckResponse) String() string {
 func (*AckResponse) ProtoMessage() {}
 
 func (x *AckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[8]
+	mi := &file_morrow_v1_queue_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1318,7 @@ func (x *AckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckResponse.ProtoReflect.Descriptor instead.
 func (*AckResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{8}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AckResponse) GetLost() []string {
@@ -959,7 +1328,9 @@ func (x *AckResponse) GetLost() []string {
 	return nil
 }
 
-// Give at most one of delay, release and dead_letter.
+// Give at most one of delay, release and dead_letter, or else delay and release
+// together. That is a snooze: the messages return after the delay as the same
+// attempt, and are never dead-lettered for it. It needs format 2.
 type NackRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	Topic        string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -980,7 +1351,7 @@ type NackRequest struct {
 
 func (x *NackRequest) Reset() {
 	*x = NackRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[9]
+	mi := &file_morrow_v1_queue_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1363,7 @@ func (x *NackRequest) String() string {
 func (*NackRequest) ProtoMessage() {}
 
 func (x *NackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[9]
+	mi := &file_morrow_v1_queue_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1376,7 @@ func (x *NackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NackRequest.ProtoReflect.Descriptor instead.
 func (*NackRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{9}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *NackRequest) GetTopic() string {
@@ -1067,7 +1438,7 @@ type NackResponse struct {
 
 func (x *NackResponse) Reset() {
 	*x = NackResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[10]
+	mi := &file_morrow_v1_queue_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1450,7 @@ func (x *NackResponse) String() string {
 func (*NackResponse) ProtoMessage() {}
 
 func (x *NackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[10]
+	mi := &file_morrow_v1_queue_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1463,7 @@ func (x *NackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NackResponse.ProtoReflect.Descriptor instead.
 func (*NackResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{10}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NackResponse) GetLost() []string {
@@ -1115,7 +1486,7 @@ type ExtendRequest struct {
 
 func (x *ExtendRequest) Reset() {
 	*x = ExtendRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[11]
+	mi := &file_morrow_v1_queue_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1498,7 @@ func (x *ExtendRequest) String() string {
 func (*ExtendRequest) ProtoMessage() {}
 
 func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[11]
+	mi := &file_morrow_v1_queue_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1511,7 @@ func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendRequest.ProtoReflect.Descriptor instead.
 func (*ExtendRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{11}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExtendRequest) GetTopic() string {
@@ -1183,7 +1554,7 @@ type ExtendResponse struct {
 
 func (x *ExtendResponse) Reset() {
 	*x = ExtendResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[12]
+	mi := &file_morrow_v1_queue_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1566,7 @@ func (x *ExtendResponse) String() string {
 func (*ExtendResponse) ProtoMessage() {}
 
 func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[12]
+	mi := &file_morrow_v1_queue_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1579,7 @@ func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendResponse.ProtoReflect.Descriptor instead.
 func (*ExtendResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{12}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExtendResponse) GetLost() []string {
@@ -1234,6 +1605,10 @@ type CancelRequest struct {
 	Keys []string `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
 	// As in ScheduleRequest.
 	RequestId string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Also removes this topic's dead letters that have one of the keys, or that had
+	// one of the ids, so that neither Redrive nor Replay revives them. Each counts as
+	// cancelled after delivery. By id it reads the dead-letter topics through. Format 2.
+	DeadLetters bool `protobuf:"varint,5,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
 	// As in ScheduleRequest.
 	FirstTryAge   *durationpb.Duration `protobuf:"bytes,15,opt,name=first_try_age,json=firstTryAge,proto3" json:"first_try_age,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1242,7 +1617,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[13]
+	mi := &file_morrow_v1_queue_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1629,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[13]
+	mi := &file_morrow_v1_queue_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1642,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{13}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CancelRequest) GetTopic() string {
@@ -1298,6 +1673,13 @@ func (x *CancelRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *CancelRequest) GetDeadLetters() bool {
+	if x != nil {
+		return x.DeadLetters
+	}
+	return false
+}
+
 func (x *CancelRequest) GetFirstTryAge() *durationpb.Duration {
 	if x != nil {
 		return x.FirstTryAge
@@ -1315,7 +1697,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[14]
+	mi := &file_morrow_v1_queue_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1709,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[14]
+	mi := &file_morrow_v1_queue_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1722,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{14}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelResponse) GetOutcomes() []CancelOutcome {
@@ -1348,6 +1730,139 @@ func (x *CancelResponse) GetOutcomes() []CancelOutcome {
 		return x.Outcomes
 	}
 	return nil
+}
+
+type CancelByTagRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Tag   string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
+	// As in ScheduleRequest.
+	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Also removes this topic's dead letters that have the tag, as in CancelRequest.
+	DeadLetters bool `protobuf:"varint,4,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	// As in ScheduleRequest.
+	FirstTryAge   *durationpb.Duration `protobuf:"bytes,15,opt,name=first_try_age,json=firstTryAge,proto3" json:"first_try_age,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelByTagRequest) Reset() {
+	*x = CancelByTagRequest{}
+	mi := &file_morrow_v1_queue_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelByTagRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelByTagRequest) ProtoMessage() {}
+
+func (x *CancelByTagRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_queue_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelByTagRequest.ProtoReflect.Descriptor instead.
+func (*CancelByTagRequest) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *CancelByTagRequest) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *CancelByTagRequest) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *CancelByTagRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *CancelByTagRequest) GetDeadLetters() bool {
+	if x != nil {
+		return x.DeadLetters
+	}
+	return false
+}
+
+func (x *CancelByTagRequest) GetFirstTryAge() *durationpb.Duration {
+	if x != nil {
+		return x.FirstTryAge
+	}
+	return nil
+}
+
+type CancelByTagResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Messages that no one had received.
+	Cancelled int64 `protobuf:"varint,1,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	// Messages that someone had, and dead letters.
+	CancelledAfterDelivery int64 `protobuf:"varint,2,opt,name=cancelled_after_delivery,json=cancelledAfterDelivery,proto3" json:"cancelled_after_delivery,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
+}
+
+func (x *CancelByTagResponse) Reset() {
+	*x = CancelByTagResponse{}
+	mi := &file_morrow_v1_queue_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelByTagResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelByTagResponse) ProtoMessage() {}
+
+func (x *CancelByTagResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_queue_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelByTagResponse.ProtoReflect.Descriptor instead.
+func (*CancelByTagResponse) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *CancelByTagResponse) GetCancelled() int64 {
+	if x != nil {
+		return x.Cancelled
+	}
+	return 0
+}
+
+func (x *CancelByTagResponse) GetCancelledAfterDelivery() int64 {
+	if x != nil {
+		return x.CancelledAfterDelivery
+	}
+	return 0
 }
 
 // Give either id or key, and the new time as in NewMessage.
@@ -1370,7 +1885,7 @@ type RescheduleRequest struct {
 
 func (x *RescheduleRequest) Reset() {
 	*x = RescheduleRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[15]
+	mi := &file_morrow_v1_queue_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1897,7 @@ func (x *RescheduleRequest) String() string {
 func (*RescheduleRequest) ProtoMessage() {}
 
 func (x *RescheduleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[15]
+	mi := &file_morrow_v1_queue_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1910,7 @@ func (x *RescheduleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RescheduleRequest.ProtoReflect.Descriptor instead.
 func (*RescheduleRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{15}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RescheduleRequest) GetTopic() string {
@@ -1467,7 +1982,7 @@ type RescheduleResponse struct {
 
 func (x *RescheduleResponse) Reset() {
 	*x = RescheduleResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[16]
+	mi := &file_morrow_v1_queue_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1994,7 @@ func (x *RescheduleResponse) String() string {
 func (*RescheduleResponse) ProtoMessage() {}
 
 func (x *RescheduleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[16]
+	mi := &file_morrow_v1_queue_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +2007,7 @@ func (x *RescheduleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RescheduleResponse.ProtoReflect.Descriptor instead.
 func (*RescheduleResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{16}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RescheduleResponse) GetId() string {
@@ -1528,7 +2043,7 @@ type GetRequest struct {
 
 func (x *GetRequest) Reset() {
 	*x = GetRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[17]
+	mi := &file_morrow_v1_queue_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1540,7 +2055,7 @@ func (x *GetRequest) String() string {
 func (*GetRequest) ProtoMessage() {}
 
 func (x *GetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[17]
+	mi := &file_morrow_v1_queue_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1553,7 +2068,7 @@ func (x *GetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRequest.ProtoReflect.Descriptor instead.
 func (*GetRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{17}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetRequest) GetTopic() string {
@@ -1586,13 +2101,15 @@ type SubscriptionState struct {
 	Attempt        int32                  `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	DeliverAt      *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=deliver_at,json=deliverAt,proto3" json:"deliver_at,omitempty"`
 	LeaseExpiresAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=lease_expires_at,json=leaseExpiresAt,proto3" json:"lease_expires_at,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// When LEASED: the consumer that the Poll named. Format 1 does not keep it.
+	Consumer      string `protobuf:"bytes,6,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubscriptionState) Reset() {
 	*x = SubscriptionState{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[18]
+	mi := &file_morrow_v1_queue_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +2121,7 @@ func (x *SubscriptionState) String() string {
 func (*SubscriptionState) ProtoMessage() {}
 
 func (x *SubscriptionState) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[18]
+	mi := &file_morrow_v1_queue_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +2134,7 @@ func (x *SubscriptionState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscriptionState.ProtoReflect.Descriptor instead.
 func (*SubscriptionState) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{18}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SubscriptionState) GetName() string {
@@ -1655,6 +2172,13 @@ func (x *SubscriptionState) GetLeaseExpiresAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *SubscriptionState) GetConsumer() string {
+	if x != nil {
+		return x.Consumer
+	}
+	return ""
+}
+
 type GetResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Message *Message               `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
@@ -1668,7 +2192,7 @@ type GetResponse struct {
 
 func (x *GetResponse) Reset() {
 	*x = GetResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[19]
+	mi := &file_morrow_v1_queue_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +2204,7 @@ func (x *GetResponse) String() string {
 func (*GetResponse) ProtoMessage() {}
 
 func (x *GetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[19]
+	mi := &file_morrow_v1_queue_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +2217,7 @@ func (x *GetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetResponse.ProtoReflect.Descriptor instead.
 func (*GetResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{19}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetResponse) GetMessage() *Message {
@@ -1729,14 +2253,17 @@ type PeekRequest struct {
 	// At most 10,000; 100 if unset. A page is shorter if it would pass 4 MiB.
 	PageSize int32 `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the page before. Opaque.
-	PageToken     string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// If set, only messages with this tag. The cost follows what is returned, not
+	// the backlog. Format 2.
+	Tag           string `protobuf:"bytes,7,opt,name=tag,proto3" json:"tag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PeekRequest) Reset() {
 	*x = PeekRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[20]
+	mi := &file_morrow_v1_queue_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +2275,7 @@ func (x *PeekRequest) String() string {
 func (*PeekRequest) ProtoMessage() {}
 
 func (x *PeekRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[20]
+	mi := &file_morrow_v1_queue_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +2288,7 @@ func (x *PeekRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeekRequest.ProtoReflect.Descriptor instead.
 func (*PeekRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{20}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PeekRequest) GetTopic() string {
@@ -1806,6 +2333,13 @@ func (x *PeekRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *PeekRequest) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
 type PeekResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Messages []*Message             `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
@@ -1817,7 +2351,7 @@ type PeekResponse struct {
 
 func (x *PeekResponse) Reset() {
 	*x = PeekResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[21]
+	mi := &file_morrow_v1_queue_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +2363,7 @@ func (x *PeekResponse) String() string {
 func (*PeekResponse) ProtoMessage() {}
 
 func (x *PeekResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[21]
+	mi := &file_morrow_v1_queue_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +2376,7 @@ func (x *PeekResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeekResponse.ProtoReflect.Descriptor instead.
 func (*PeekResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{21}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PeekResponse) GetMessages() []*Message {
@@ -1859,6 +2393,366 @@ func (x *PeekResponse) GetNextPageToken() string {
 	return ""
 }
 
+// Give at most one of id, key and tag.
+type HistoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Id    string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Key   string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	Tag   string                 `protobuf:"bytes,4,opt,name=tag,proto3" json:"tag,omitempty"`
+	// If set, only this subscription's entries. It need not exist any longer.
+	Subscription string `protobuf:"bytes,5,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	// These four are as in PeekRequest. The times are those before any retry.
+	From          *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=from,proto3" json:"from,omitempty"`
+	To            *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=to,proto3" json:"to,omitempty"`
+	PageSize      int32                  `protobuf:"varint,8,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string                 `protobuf:"bytes,9,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryRequest) Reset() {
+	*x = HistoryRequest{}
+	mi := &file_morrow_v1_queue_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryRequest) ProtoMessage() {}
+
+func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_queue_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
+func (*HistoryRequest) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *HistoryRequest) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *HistoryRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *HistoryRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *HistoryRequest) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *HistoryRequest) GetSubscription() string {
+	if x != nil {
+		return x.Subscription
+	}
+	return ""
+}
+
+func (x *HistoryRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *HistoryRequest) GetTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.To
+	}
+	return nil
+}
+
+func (x *HistoryRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *HistoryRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type HistoryEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As it was before any retry.
+	Message *Message `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	Outcome Outcome  `protobuf:"varint,2,opt,name=outcome,proto3,enum=morrow.v1.Outcome" json:"outcome,omitempty"`
+	// This, attempt and consumer are set for ACKED and DEAD_LETTERED only.
+	Subscription string                 `protobuf:"bytes,3,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	FinishedAt   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=finished_at,json=finishedAt,proto3" json:"finished_at,omitempty"`
+	// The attempt that ended so.
+	Attempt int32 `protobuf:"varint,5,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The consumer that its Poll named.
+	Consumer      string `protobuf:"bytes,6,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryEntry) Reset() {
+	*x = HistoryEntry{}
+	mi := &file_morrow_v1_queue_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryEntry) ProtoMessage() {}
+
+func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_queue_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
+func (*HistoryEntry) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *HistoryEntry) GetMessage() *Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *HistoryEntry) GetOutcome() Outcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return Outcome_OUTCOME_UNSPECIFIED
+}
+
+func (x *HistoryEntry) GetSubscription() string {
+	if x != nil {
+		return x.Subscription
+	}
+	return ""
+}
+
+func (x *HistoryEntry) GetFinishedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FinishedAt
+	}
+	return nil
+}
+
+func (x *HistoryEntry) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *HistoryEntry) GetConsumer() string {
+	if x != nil {
+		return x.Consumer
+	}
+	return ""
+}
+
+type HistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One message's entries come together, in the order in which they happened.
+	Entries []*HistoryEntry `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryResponse) Reset() {
+	*x = HistoryResponse{}
+	mi := &file_morrow_v1_queue_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryResponse) ProtoMessage() {}
+
+func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_queue_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
+func (*HistoryResponse) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *HistoryResponse) GetEntries() []*HistoryEntry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *HistoryResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type PreviewRepeatRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Repeat *Repeat                `protobuf:"bytes,1,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	// The time of the message that would start the series. Now, if unset.
+	From *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	// At most 1,000; 10 if unset.
+	Count         int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewRepeatRequest) Reset() {
+	*x = PreviewRepeatRequest{}
+	mi := &file_morrow_v1_queue_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewRepeatRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewRepeatRequest) ProtoMessage() {}
+
+func (x *PreviewRepeatRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_queue_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewRepeatRequest.ProtoReflect.Descriptor instead.
+func (*PreviewRepeatRequest) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *PreviewRepeatRequest) GetRepeat() *Repeat {
+	if x != nil {
+		return x.Repeat
+	}
+	return nil
+}
+
+func (x *PreviewRepeatRequest) GetFrom() *timestamppb.Timestamp {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *PreviewRepeatRequest) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type PreviewRepeatResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Fewer than were asked for if the series ends before.
+	Times         []*timestamppb.Timestamp `protobuf:"bytes,1,rep,name=times,proto3" json:"times,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewRepeatResponse) Reset() {
+	*x = PreviewRepeatResponse{}
+	mi := &file_morrow_v1_queue_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewRepeatResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewRepeatResponse) ProtoMessage() {}
+
+func (x *PreviewRepeatResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_queue_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewRepeatResponse.ProtoReflect.Descriptor instead.
+func (*PreviewRepeatResponse) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *PreviewRepeatResponse) GetTimes() []*timestamppb.Timestamp {
+	if x != nil {
+		return x.Times
+	}
+	return nil
+}
+
 // Both bounds are inclusive.
 type ContainsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1872,7 +2766,7 @@ type ContainsRequest struct {
 
 func (x *ContainsRequest) Reset() {
 	*x = ContainsRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[22]
+	mi := &file_morrow_v1_queue_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1884,7 +2778,7 @@ func (x *ContainsRequest) String() string {
 func (*ContainsRequest) ProtoMessage() {}
 
 func (x *ContainsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[22]
+	mi := &file_morrow_v1_queue_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1897,7 +2791,7 @@ func (x *ContainsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainsRequest.ProtoReflect.Descriptor instead.
 func (*ContainsRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{22}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ContainsRequest) GetTopic() string {
@@ -1939,7 +2833,7 @@ type EntryRange struct {
 
 func (x *EntryRange) Reset() {
 	*x = EntryRange{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[23]
+	mi := &file_morrow_v1_queue_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1951,7 +2845,7 @@ func (x *EntryRange) String() string {
 func (*EntryRange) ProtoMessage() {}
 
 func (x *EntryRange) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[23]
+	mi := &file_morrow_v1_queue_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1964,7 +2858,7 @@ func (x *EntryRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntryRange.ProtoReflect.Descriptor instead.
 func (*EntryRange) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{23}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *EntryRange) GetFirst() uint32 {
@@ -1992,7 +2886,7 @@ type ContainsResponse struct {
 
 func (x *ContainsResponse) Reset() {
 	*x = ContainsResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[24]
+	mi := &file_morrow_v1_queue_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2004,7 +2898,7 @@ func (x *ContainsResponse) String() string {
 func (*ContainsResponse) ProtoMessage() {}
 
 func (x *ContainsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[24]
+	mi := &file_morrow_v1_queue_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2017,7 +2911,7 @@ func (x *ContainsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainsResponse.ProtoReflect.Descriptor instead.
 func (*ContainsResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{24}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ContainsResponse) GetRanges() []*EntryRange {
@@ -2031,7 +2925,7 @@ var File_morrow_v1_queue_proto protoreflect.FileDescriptor
 
 const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x15morrow/v1/queue.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x93\x03\n" +
+	"\x15morrow/v1/queue.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x82\x04\n" +
 	"\n" +
 	"NewMessage\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12E\n" +
@@ -2045,11 +2939,30 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"deliver_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tdeliverAt\x12/\n" +
 	"\x05delay\x18\a \x01(\v2\x19.google.protobuf.DurationR\x05delay\x12$\n" +
 	"\vdelay_level\x18\b \x01(\x05H\x00R\n" +
-	"delayLevel\x88\x01\x01\x1a=\n" +
+	"delayLevel\x88\x01\x01\x12\x12\n" +
+	"\x04tags\x18\t \x03(\tR\x04tags\x12)\n" +
+	"\x06repeat\x18\n" +
+	" \x01(\v2\x11.morrow.v1.RepeatR\x06repeat\x12.\n" +
+	"\x06resume\x18\v \x01(\v2\x16.morrow.v1.SeriesPlaceR\x06resume\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0e\n" +
-	"\f_delay_level\"\xf0\x01\n" +
+	"\f_delay_level\"\xf5\x01\n" +
+	"\x06Repeat\x12\x12\n" +
+	"\x04cron\x18\x01 \x01(\tR\x04cron\x12/\n" +
+	"\x05every\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05every\x12\x16\n" +
+	"\x06months\x18\x03 \x01(\x05R\x06months\x12\x1b\n" +
+	"\ttime_zone\x18\x04 \x01(\tR\btimeZone\x120\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x14\n" +
+	"\x05count\x18\x06 \x01(\x05R\x05count\x12)\n" +
+	"\x06missed\x18\a \x01(\x0e2\x11.morrow.v1.MissedR\x06missed\"\x9f\x01\n" +
+	"\vSeriesPlace\x125\n" +
+	"\bfirst_at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\afirstAt\x129\n" +
+	"\n" +
+	"planned_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tplannedAt\x12\x1e\n" +
+	"\n" +
+	"occurrence\x18\x03 \x01(\x05R\n" +
+	"occurrence\"\xf0\x01\n" +
 	"\x0fScheduleRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x121\n" +
 	"\bmessages\x18\x02 \x03(\v2\x15.morrow.v1.NewMessageR\bmessages\x126\n" +
@@ -2064,7 +2977,7 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"deliver_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tdeliverAt\x124\n" +
 	"\aoutcome\x18\x03 \x01(\x0e2\x1a.morrow.v1.ScheduleOutcomeR\aoutcome\"G\n" +
 	"\x10ScheduleResponse\x123\n" +
-	"\aresults\x18\x01 \x03(\v2\x19.morrow.v1.ScheduleResultR\aresults\"\xa0\x03\n" +
+	"\aresults\x18\x01 \x03(\v2\x19.morrow.v1.ScheduleResultR\aresults\"\xf0\x04\n" +
 	"\aMessage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\areceipt\x18\x02 \x01(\tR\areceipt\x12\x18\n" +
@@ -2077,7 +2990,15 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"deliver_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tdeliverAt\x12\x18\n" +
 	"\aattempt\x18\b \x01(\x05R\aattempt\x12D\n" +
-	"\x10lease_expires_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x0eleaseExpiresAt\x1a=\n" +
+	"\x10lease_expires_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x0eleaseExpiresAt\x12\x12\n" +
+	"\x04tags\x18\n" +
+	" \x03(\tR\x04tags\x12)\n" +
+	"\x06repeat\x18\v \x01(\v2\x11.morrow.v1.RepeatR\x06repeat\x12\x1e\n" +
+	"\n" +
+	"occurrence\x18\f \x01(\x05R\n" +
+	"occurrence\x12?\n" +
+	"\rscheduled_for\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\fscheduledFor\x12.\n" +
+	"\x06resume\x18\x0e \x01(\v2\x16.morrow.v1.SeriesPlaceR\x06resume\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x01\n" +
@@ -2115,16 +3036,27 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x05lease\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"j\n" +
 	"\x0eExtendResponse\x12\x12\n" +
 	"\x04lost\x18\x01 \x03(\tR\x04lost\x12D\n" +
-	"\x10lease_expires_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0eleaseExpiresAt\"\xa9\x01\n" +
+	"\x10lease_expires_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x0eleaseExpiresAt\"\xcc\x01\n" +
 	"\rCancelRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x10\n" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\x12\x12\n" +
 	"\x04keys\x18\x03 \x03(\tR\x04keys\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\tR\trequestId\x12=\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\x12!\n" +
+	"\fdead_letters\x18\x05 \x01(\bR\vdeadLetters\x12=\n" +
 	"\rfirst_try_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\vfirstTryAge\"F\n" +
 	"\x0eCancelResponse\x124\n" +
-	"\boutcomes\x18\x01 \x03(\x0e2\x18.morrow.v1.CancelOutcomeR\boutcomes\"\xcb\x02\n" +
+	"\boutcomes\x18\x01 \x03(\x0e2\x18.morrow.v1.CancelOutcomeR\boutcomes\"\xbd\x01\n" +
+	"\x12CancelByTagRequest\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x10\n" +
+	"\x03tag\x18\x02 \x01(\tR\x03tag\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12!\n" +
+	"\fdead_letters\x18\x04 \x01(\bR\vdeadLetters\x12=\n" +
+	"\rfirst_try_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\vfirstTryAge\"m\n" +
+	"\x13CancelByTagResponse\x12\x1c\n" +
+	"\tcancelled\x18\x01 \x01(\x03R\tcancelled\x128\n" +
+	"\x18cancelled_after_delivery\x18\x02 \x01(\x03R\x16cancelledAfterDelivery\"\xcb\x02\n" +
 	"\x11RescheduleRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
@@ -2147,18 +3079,19 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"GetRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\"\xf1\x01\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"\x8d\x02\n" +
 	"\x11SubscriptionState\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.morrow.v1.MessageStateR\x05state\x12\x18\n" +
 	"\aattempt\x18\x03 \x01(\x05R\aattempt\x129\n" +
 	"\n" +
 	"deliver_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tdeliverAt\x12D\n" +
-	"\x10lease_expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x0eleaseExpiresAt\"\x99\x01\n" +
+	"\x10lease_expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x0eleaseExpiresAt\x12\x1a\n" +
+	"\bconsumer\x18\x06 \x01(\tR\bconsumer\"\x99\x01\n" +
 	"\vGetResponse\x12,\n" +
 	"\amessage\x18\x01 \x01(\v2\x12.morrow.v1.MessageR\amessage\x12B\n" +
 	"\rsubscriptions\x18\x02 \x03(\v2\x1c.morrow.v1.SubscriptionStateR\rsubscriptions\x12\x18\n" +
-	"\awaiting\x18\x03 \x01(\bR\awaiting\"\xdf\x01\n" +
+	"\awaiting\x18\x03 \x01(\bR\awaiting\"\xf1\x01\n" +
 	"\vPeekRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
 	"\fsubscription\x18\x02 \x01(\tR\fsubscription\x12.\n" +
@@ -2166,10 +3099,39 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x02to\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x06 \x01(\tR\tpageToken\"f\n" +
+	"page_token\x18\x06 \x01(\tR\tpageToken\x12\x10\n" +
+	"\x03tag\x18\a \x01(\tR\x03tag\"f\n" +
 	"\fPeekResponse\x12.\n" +
 	"\bmessages\x18\x01 \x03(\v2\x12.morrow.v1.MessageR\bmessages\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x7f\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x96\x02\n" +
+	"\x0eHistoryRequest\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x12\x10\n" +
+	"\x03tag\x18\x04 \x01(\tR\x03tag\x12\"\n" +
+	"\fsubscription\x18\x05 \x01(\tR\fsubscription\x12.\n" +
+	"\x04from\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
+	"\x02to\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x1b\n" +
+	"\tpage_size\x18\b \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\t \x01(\tR\tpageToken\"\x81\x02\n" +
+	"\fHistoryEntry\x12,\n" +
+	"\amessage\x18\x01 \x01(\v2\x12.morrow.v1.MessageR\amessage\x12,\n" +
+	"\aoutcome\x18\x02 \x01(\x0e2\x12.morrow.v1.OutcomeR\aoutcome\x12\"\n" +
+	"\fsubscription\x18\x03 \x01(\tR\fsubscription\x12;\n" +
+	"\vfinished_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"finishedAt\x12\x18\n" +
+	"\aattempt\x18\x05 \x01(\x05R\aattempt\x12\x1a\n" +
+	"\bconsumer\x18\x06 \x01(\tR\bconsumer\"l\n" +
+	"\x0fHistoryResponse\x121\n" +
+	"\aentries\x18\x01 \x03(\v2\x17.morrow.v1.HistoryEntryR\aentries\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x87\x01\n" +
+	"\x14PreviewRepeatRequest\x12)\n" +
+	"\x06repeat\x18\x01 \x01(\v2\x11.morrow.v1.RepeatR\x06repeat\x12.\n" +
+	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\"I\n" +
+	"\x15PreviewRepeatResponse\x120\n" +
+	"\x05times\x18\x01 \x03(\v2\x1a.google.protobuf.TimestampR\x05times\"\x7f\n" +
 	"\x0fContainsRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
 	"\x06ledger\x18\x02 \x01(\x03R\x06ledger\x12\x1f\n" +
@@ -2182,12 +3144,18 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x05first\x18\x01 \x01(\rR\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\rR\x04last\"A\n" +
 	"\x10ContainsResponse\x12-\n" +
-	"\x06ranges\x18\x01 \x03(\v2\x15.morrow.v1.EntryRangeR\x06ranges*X\n" +
+	"\x06ranges\x18\x01 \x03(\v2\x15.morrow.v1.EntryRangeR\x06ranges*A\n" +
+	"\x06Missed\x12\x16\n" +
+	"\x12MISSED_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vMISSED_SKIP\x10\x01\x12\x0e\n" +
+	"\n" +
+	"MISSED_ALL\x10\x02*s\n" +
 	"\n" +
 	"OnConflict\x12\x1b\n" +
 	"\x17ON_CONFLICT_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10ON_CONFLICT_KEEP\x10\x01\x12\x17\n" +
-	"\x13ON_CONFLICT_REPLACE\x10\x02*\x92\x01\n" +
+	"\x13ON_CONFLICT_REPLACE\x10\x02\x12\x19\n" +
+	"\x15ON_CONFLICT_SUPERSEDE\x10\x03*\x92\x01\n" +
 	"\x0fScheduleOutcome\x12 \n" +
 	"\x1cSCHEDULE_OUTCOME_UNSPECIFIED\x10\x00\x12\x1e\n" +
 	"\x1aSCHEDULE_OUTCOME_SCHEDULED\x10\x01\x12\x1e\n" +
@@ -2209,18 +3177,28 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x13MESSAGE_STATE_READY\x10\x02\x12\x18\n" +
 	"\x14MESSAGE_STATE_LEASED\x10\x03\x12\x1a\n" +
 	"\x16MESSAGE_STATE_RETRYING\x10\x04\x12\x16\n" +
-	"\x12MESSAGE_STATE_DONE\x10\x052\xf8\x04\n" +
+	"\x12MESSAGE_STATE_DONE\x10\x05*\x92\x01\n" +
+	"\aOutcome\x12\x17\n" +
+	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rOUTCOME_ACKED\x10\x01\x12\x19\n" +
+	"\x15OUTCOME_DEAD_LETTERED\x10\x02\x12\x15\n" +
+	"\x11OUTCOME_CANCELLED\x10\x03\x12\x14\n" +
+	"\x10OUTCOME_REPLACED\x10\x04\x12\x13\n" +
+	"\x0fOUTCOME_EXPIRED\x10\x052\xdc\x06\n" +
 	"\fQueueService\x12C\n" +
 	"\bSchedule\x12\x1a.morrow.v1.ScheduleRequest\x1a\x1b.morrow.v1.ScheduleResponse\x127\n" +
 	"\x04Poll\x12\x16.morrow.v1.PollRequest\x1a\x17.morrow.v1.PollResponse\x124\n" +
 	"\x03Ack\x12\x15.morrow.v1.AckRequest\x1a\x16.morrow.v1.AckResponse\x127\n" +
 	"\x04Nack\x12\x16.morrow.v1.NackRequest\x1a\x17.morrow.v1.NackResponse\x12=\n" +
 	"\x06Extend\x12\x18.morrow.v1.ExtendRequest\x1a\x19.morrow.v1.ExtendResponse\x12=\n" +
-	"\x06Cancel\x12\x18.morrow.v1.CancelRequest\x1a\x19.morrow.v1.CancelResponse\x12I\n" +
+	"\x06Cancel\x12\x18.morrow.v1.CancelRequest\x1a\x19.morrow.v1.CancelResponse\x12L\n" +
+	"\vCancelByTag\x12\x1d.morrow.v1.CancelByTagRequest\x1a\x1e.morrow.v1.CancelByTagResponse\x12I\n" +
 	"\n" +
 	"Reschedule\x12\x1c.morrow.v1.RescheduleRequest\x1a\x1d.morrow.v1.RescheduleResponse\x124\n" +
 	"\x03Get\x12\x15.morrow.v1.GetRequest\x1a\x16.morrow.v1.GetResponse\x127\n" +
-	"\x04Peek\x12\x16.morrow.v1.PeekRequest\x1a\x17.morrow.v1.PeekResponse\x12C\n" +
+	"\x04Peek\x12\x16.morrow.v1.PeekRequest\x1a\x17.morrow.v1.PeekResponse\x12@\n" +
+	"\aHistory\x12\x19.morrow.v1.HistoryRequest\x1a\x1a.morrow.v1.HistoryResponse\x12R\n" +
+	"\rPreviewRepeat\x12\x1f.morrow.v1.PreviewRepeatRequest\x1a .morrow.v1.PreviewRepeatResponse\x12C\n" +
 	"\bContains\x12\x1a.morrow.v1.ContainsRequest\x1a\x1b.morrow.v1.ContainsResponseB:Z8github.com/morrow/morrow/proto/morrow/v1;morrowv1b\x06proto3"
 
 var (
@@ -2235,104 +3213,141 @@ func file_morrow_v1_queue_proto_rawDescGZIP() []byte {
 	return file_morrow_v1_queue_proto_rawDescData
 }
 
-var file_morrow_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_morrow_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_morrow_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_morrow_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_morrow_v1_queue_proto_goTypes = []any{
-	(OnConflict)(0),               // 0: morrow.v1.OnConflict
-	(ScheduleOutcome)(0),          // 1: morrow.v1.ScheduleOutcome
-	(CancelOutcome)(0),            // 2: morrow.v1.CancelOutcome
-	(RescheduleOutcome)(0),        // 3: morrow.v1.RescheduleOutcome
-	(MessageState)(0),             // 4: morrow.v1.MessageState
-	(*NewMessage)(nil),            // 5: morrow.v1.NewMessage
-	(*ScheduleRequest)(nil),       // 6: morrow.v1.ScheduleRequest
-	(*ScheduleResult)(nil),        // 7: morrow.v1.ScheduleResult
-	(*ScheduleResponse)(nil),      // 8: morrow.v1.ScheduleResponse
-	(*Message)(nil),               // 9: morrow.v1.Message
-	(*PollRequest)(nil),           // 10: morrow.v1.PollRequest
-	(*PollResponse)(nil),          // 11: morrow.v1.PollResponse
-	(*AckRequest)(nil),            // 12: morrow.v1.AckRequest
-	(*AckResponse)(nil),           // 13: morrow.v1.AckResponse
-	(*NackRequest)(nil),           // 14: morrow.v1.NackRequest
-	(*NackResponse)(nil),          // 15: morrow.v1.NackResponse
-	(*ExtendRequest)(nil),         // 16: morrow.v1.ExtendRequest
-	(*ExtendResponse)(nil),        // 17: morrow.v1.ExtendResponse
-	(*CancelRequest)(nil),         // 18: morrow.v1.CancelRequest
-	(*CancelResponse)(nil),        // 19: morrow.v1.CancelResponse
-	(*RescheduleRequest)(nil),     // 20: morrow.v1.RescheduleRequest
-	(*RescheduleResponse)(nil),    // 21: morrow.v1.RescheduleResponse
-	(*GetRequest)(nil),            // 22: morrow.v1.GetRequest
-	(*SubscriptionState)(nil),     // 23: morrow.v1.SubscriptionState
-	(*GetResponse)(nil),           // 24: morrow.v1.GetResponse
-	(*PeekRequest)(nil),           // 25: morrow.v1.PeekRequest
-	(*PeekResponse)(nil),          // 26: morrow.v1.PeekResponse
-	(*ContainsRequest)(nil),       // 27: morrow.v1.ContainsRequest
-	(*EntryRange)(nil),            // 28: morrow.v1.EntryRange
-	(*ContainsResponse)(nil),      // 29: morrow.v1.ContainsResponse
-	nil,                           // 30: morrow.v1.NewMessage.PropertiesEntry
-	nil,                           // 31: morrow.v1.Message.PropertiesEntry
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
+	(Missed)(0),                   // 0: morrow.v1.Missed
+	(OnConflict)(0),               // 1: morrow.v1.OnConflict
+	(ScheduleOutcome)(0),          // 2: morrow.v1.ScheduleOutcome
+	(CancelOutcome)(0),            // 3: morrow.v1.CancelOutcome
+	(RescheduleOutcome)(0),        // 4: morrow.v1.RescheduleOutcome
+	(MessageState)(0),             // 5: morrow.v1.MessageState
+	(Outcome)(0),                  // 6: morrow.v1.Outcome
+	(*NewMessage)(nil),            // 7: morrow.v1.NewMessage
+	(*Repeat)(nil),                // 8: morrow.v1.Repeat
+	(*SeriesPlace)(nil),           // 9: morrow.v1.SeriesPlace
+	(*ScheduleRequest)(nil),       // 10: morrow.v1.ScheduleRequest
+	(*ScheduleResult)(nil),        // 11: morrow.v1.ScheduleResult
+	(*ScheduleResponse)(nil),      // 12: morrow.v1.ScheduleResponse
+	(*Message)(nil),               // 13: morrow.v1.Message
+	(*PollRequest)(nil),           // 14: morrow.v1.PollRequest
+	(*PollResponse)(nil),          // 15: morrow.v1.PollResponse
+	(*AckRequest)(nil),            // 16: morrow.v1.AckRequest
+	(*AckResponse)(nil),           // 17: morrow.v1.AckResponse
+	(*NackRequest)(nil),           // 18: morrow.v1.NackRequest
+	(*NackResponse)(nil),          // 19: morrow.v1.NackResponse
+	(*ExtendRequest)(nil),         // 20: morrow.v1.ExtendRequest
+	(*ExtendResponse)(nil),        // 21: morrow.v1.ExtendResponse
+	(*CancelRequest)(nil),         // 22: morrow.v1.CancelRequest
+	(*CancelResponse)(nil),        // 23: morrow.v1.CancelResponse
+	(*CancelByTagRequest)(nil),    // 24: morrow.v1.CancelByTagRequest
+	(*CancelByTagResponse)(nil),   // 25: morrow.v1.CancelByTagResponse
+	(*RescheduleRequest)(nil),     // 26: morrow.v1.RescheduleRequest
+	(*RescheduleResponse)(nil),    // 27: morrow.v1.RescheduleResponse
+	(*GetRequest)(nil),            // 28: morrow.v1.GetRequest
+	(*SubscriptionState)(nil),     // 29: morrow.v1.SubscriptionState
+	(*GetResponse)(nil),           // 30: morrow.v1.GetResponse
+	(*PeekRequest)(nil),           // 31: morrow.v1.PeekRequest
+	(*PeekResponse)(nil),          // 32: morrow.v1.PeekResponse
+	(*HistoryRequest)(nil),        // 33: morrow.v1.HistoryRequest
+	(*HistoryEntry)(nil),          // 34: morrow.v1.HistoryEntry
+	(*HistoryResponse)(nil),       // 35: morrow.v1.HistoryResponse
+	(*PreviewRepeatRequest)(nil),  // 36: morrow.v1.PreviewRepeatRequest
+	(*PreviewRepeatResponse)(nil), // 37: morrow.v1.PreviewRepeatResponse
+	(*ContainsRequest)(nil),       // 38: morrow.v1.ContainsRequest
+	(*EntryRange)(nil),            // 39: morrow.v1.EntryRange
+	(*ContainsResponse)(nil),      // 40: morrow.v1.ContainsResponse
+	nil,                           // 41: morrow.v1.NewMessage.PropertiesEntry
+	nil,                           // 42: morrow.v1.Message.PropertiesEntry
+	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
 }
 var file_morrow_v1_queue_proto_depIdxs = []int32{
-	30, // 0: morrow.v1.NewMessage.properties:type_name -> morrow.v1.NewMessage.PropertiesEntry
-	32, // 1: morrow.v1.NewMessage.deliver_at:type_name -> google.protobuf.Timestamp
-	33, // 2: morrow.v1.NewMessage.delay:type_name -> google.protobuf.Duration
-	5,  // 3: morrow.v1.ScheduleRequest.messages:type_name -> morrow.v1.NewMessage
-	0,  // 4: morrow.v1.ScheduleRequest.on_conflict:type_name -> morrow.v1.OnConflict
-	33, // 5: morrow.v1.ScheduleRequest.first_try_age:type_name -> google.protobuf.Duration
-	32, // 6: morrow.v1.ScheduleResult.deliver_at:type_name -> google.protobuf.Timestamp
-	1,  // 7: morrow.v1.ScheduleResult.outcome:type_name -> morrow.v1.ScheduleOutcome
-	7,  // 8: morrow.v1.ScheduleResponse.results:type_name -> morrow.v1.ScheduleResult
-	31, // 9: morrow.v1.Message.properties:type_name -> morrow.v1.Message.PropertiesEntry
-	32, // 10: morrow.v1.Message.deliver_at:type_name -> google.protobuf.Timestamp
-	32, // 11: morrow.v1.Message.lease_expires_at:type_name -> google.protobuf.Timestamp
-	33, // 12: morrow.v1.PollRequest.wait:type_name -> google.protobuf.Duration
-	33, // 13: morrow.v1.PollRequest.lease:type_name -> google.protobuf.Duration
-	9,  // 14: morrow.v1.PollResponse.messages:type_name -> morrow.v1.Message
-	33, // 15: morrow.v1.NackRequest.delay:type_name -> google.protobuf.Duration
-	33, // 16: morrow.v1.ExtendRequest.lease:type_name -> google.protobuf.Duration
-	32, // 17: morrow.v1.ExtendResponse.lease_expires_at:type_name -> google.protobuf.Timestamp
-	33, // 18: morrow.v1.CancelRequest.first_try_age:type_name -> google.protobuf.Duration
-	2,  // 19: morrow.v1.CancelResponse.outcomes:type_name -> morrow.v1.CancelOutcome
-	32, // 20: morrow.v1.RescheduleRequest.deliver_at:type_name -> google.protobuf.Timestamp
-	33, // 21: morrow.v1.RescheduleRequest.delay:type_name -> google.protobuf.Duration
-	33, // 22: morrow.v1.RescheduleRequest.first_try_age:type_name -> google.protobuf.Duration
-	32, // 23: morrow.v1.RescheduleResponse.deliver_at:type_name -> google.protobuf.Timestamp
-	3,  // 24: morrow.v1.RescheduleResponse.outcome:type_name -> morrow.v1.RescheduleOutcome
-	4,  // 25: morrow.v1.SubscriptionState.state:type_name -> morrow.v1.MessageState
-	32, // 26: morrow.v1.SubscriptionState.deliver_at:type_name -> google.protobuf.Timestamp
-	32, // 27: morrow.v1.SubscriptionState.lease_expires_at:type_name -> google.protobuf.Timestamp
-	9,  // 28: morrow.v1.GetResponse.message:type_name -> morrow.v1.Message
-	23, // 29: morrow.v1.GetResponse.subscriptions:type_name -> morrow.v1.SubscriptionState
-	32, // 30: morrow.v1.PeekRequest.from:type_name -> google.protobuf.Timestamp
-	32, // 31: morrow.v1.PeekRequest.to:type_name -> google.protobuf.Timestamp
-	9,  // 32: morrow.v1.PeekResponse.messages:type_name -> morrow.v1.Message
-	28, // 33: morrow.v1.ContainsResponse.ranges:type_name -> morrow.v1.EntryRange
-	6,  // 34: morrow.v1.QueueService.Schedule:input_type -> morrow.v1.ScheduleRequest
-	10, // 35: morrow.v1.QueueService.Poll:input_type -> morrow.v1.PollRequest
-	12, // 36: morrow.v1.QueueService.Ack:input_type -> morrow.v1.AckRequest
-	14, // 37: morrow.v1.QueueService.Nack:input_type -> morrow.v1.NackRequest
-	16, // 38: morrow.v1.QueueService.Extend:input_type -> morrow.v1.ExtendRequest
-	18, // 39: morrow.v1.QueueService.Cancel:input_type -> morrow.v1.CancelRequest
-	20, // 40: morrow.v1.QueueService.Reschedule:input_type -> morrow.v1.RescheduleRequest
-	22, // 41: morrow.v1.QueueService.Get:input_type -> morrow.v1.GetRequest
-	25, // 42: morrow.v1.QueueService.Peek:input_type -> morrow.v1.PeekRequest
-	27, // 43: morrow.v1.QueueService.Contains:input_type -> morrow.v1.ContainsRequest
-	8,  // 44: morrow.v1.QueueService.Schedule:output_type -> morrow.v1.ScheduleResponse
-	11, // 45: morrow.v1.QueueService.Poll:output_type -> morrow.v1.PollResponse
-	13, // 46: morrow.v1.QueueService.Ack:output_type -> morrow.v1.AckResponse
-	15, // 47: morrow.v1.QueueService.Nack:output_type -> morrow.v1.NackResponse
-	17, // 48: morrow.v1.QueueService.Extend:output_type -> morrow.v1.ExtendResponse
-	19, // 49: morrow.v1.QueueService.Cancel:output_type -> morrow.v1.CancelResponse
-	21, // 50: morrow.v1.QueueService.Reschedule:output_type -> morrow.v1.RescheduleResponse
-	24, // 51: morrow.v1.QueueService.Get:output_type -> morrow.v1.GetResponse
-	26, // 52: morrow.v1.QueueService.Peek:output_type -> morrow.v1.PeekResponse
-	29, // 53: morrow.v1.QueueService.Contains:output_type -> morrow.v1.ContainsResponse
-	44, // [44:54] is the sub-list for method output_type
-	34, // [34:44] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	41, // 0: morrow.v1.NewMessage.properties:type_name -> morrow.v1.NewMessage.PropertiesEntry
+	43, // 1: morrow.v1.NewMessage.deliver_at:type_name -> google.protobuf.Timestamp
+	44, // 2: morrow.v1.NewMessage.delay:type_name -> google.protobuf.Duration
+	8,  // 3: morrow.v1.NewMessage.repeat:type_name -> morrow.v1.Repeat
+	9,  // 4: morrow.v1.NewMessage.resume:type_name -> morrow.v1.SeriesPlace
+	44, // 5: morrow.v1.Repeat.every:type_name -> google.protobuf.Duration
+	43, // 6: morrow.v1.Repeat.until:type_name -> google.protobuf.Timestamp
+	0,  // 7: morrow.v1.Repeat.missed:type_name -> morrow.v1.Missed
+	43, // 8: morrow.v1.SeriesPlace.first_at:type_name -> google.protobuf.Timestamp
+	43, // 9: morrow.v1.SeriesPlace.planned_at:type_name -> google.protobuf.Timestamp
+	7,  // 10: morrow.v1.ScheduleRequest.messages:type_name -> morrow.v1.NewMessage
+	1,  // 11: morrow.v1.ScheduleRequest.on_conflict:type_name -> morrow.v1.OnConflict
+	44, // 12: morrow.v1.ScheduleRequest.first_try_age:type_name -> google.protobuf.Duration
+	43, // 13: morrow.v1.ScheduleResult.deliver_at:type_name -> google.protobuf.Timestamp
+	2,  // 14: morrow.v1.ScheduleResult.outcome:type_name -> morrow.v1.ScheduleOutcome
+	11, // 15: morrow.v1.ScheduleResponse.results:type_name -> morrow.v1.ScheduleResult
+	42, // 16: morrow.v1.Message.properties:type_name -> morrow.v1.Message.PropertiesEntry
+	43, // 17: morrow.v1.Message.deliver_at:type_name -> google.protobuf.Timestamp
+	43, // 18: morrow.v1.Message.lease_expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 19: morrow.v1.Message.repeat:type_name -> morrow.v1.Repeat
+	43, // 20: morrow.v1.Message.scheduled_for:type_name -> google.protobuf.Timestamp
+	9,  // 21: morrow.v1.Message.resume:type_name -> morrow.v1.SeriesPlace
+	44, // 22: morrow.v1.PollRequest.wait:type_name -> google.protobuf.Duration
+	44, // 23: morrow.v1.PollRequest.lease:type_name -> google.protobuf.Duration
+	13, // 24: morrow.v1.PollResponse.messages:type_name -> morrow.v1.Message
+	44, // 25: morrow.v1.NackRequest.delay:type_name -> google.protobuf.Duration
+	44, // 26: morrow.v1.ExtendRequest.lease:type_name -> google.protobuf.Duration
+	43, // 27: morrow.v1.ExtendResponse.lease_expires_at:type_name -> google.protobuf.Timestamp
+	44, // 28: morrow.v1.CancelRequest.first_try_age:type_name -> google.protobuf.Duration
+	3,  // 29: morrow.v1.CancelResponse.outcomes:type_name -> morrow.v1.CancelOutcome
+	44, // 30: morrow.v1.CancelByTagRequest.first_try_age:type_name -> google.protobuf.Duration
+	43, // 31: morrow.v1.RescheduleRequest.deliver_at:type_name -> google.protobuf.Timestamp
+	44, // 32: morrow.v1.RescheduleRequest.delay:type_name -> google.protobuf.Duration
+	44, // 33: morrow.v1.RescheduleRequest.first_try_age:type_name -> google.protobuf.Duration
+	43, // 34: morrow.v1.RescheduleResponse.deliver_at:type_name -> google.protobuf.Timestamp
+	4,  // 35: morrow.v1.RescheduleResponse.outcome:type_name -> morrow.v1.RescheduleOutcome
+	5,  // 36: morrow.v1.SubscriptionState.state:type_name -> morrow.v1.MessageState
+	43, // 37: morrow.v1.SubscriptionState.deliver_at:type_name -> google.protobuf.Timestamp
+	43, // 38: morrow.v1.SubscriptionState.lease_expires_at:type_name -> google.protobuf.Timestamp
+	13, // 39: morrow.v1.GetResponse.message:type_name -> morrow.v1.Message
+	29, // 40: morrow.v1.GetResponse.subscriptions:type_name -> morrow.v1.SubscriptionState
+	43, // 41: morrow.v1.PeekRequest.from:type_name -> google.protobuf.Timestamp
+	43, // 42: morrow.v1.PeekRequest.to:type_name -> google.protobuf.Timestamp
+	13, // 43: morrow.v1.PeekResponse.messages:type_name -> morrow.v1.Message
+	43, // 44: morrow.v1.HistoryRequest.from:type_name -> google.protobuf.Timestamp
+	43, // 45: morrow.v1.HistoryRequest.to:type_name -> google.protobuf.Timestamp
+	13, // 46: morrow.v1.HistoryEntry.message:type_name -> morrow.v1.Message
+	6,  // 47: morrow.v1.HistoryEntry.outcome:type_name -> morrow.v1.Outcome
+	43, // 48: morrow.v1.HistoryEntry.finished_at:type_name -> google.protobuf.Timestamp
+	34, // 49: morrow.v1.HistoryResponse.entries:type_name -> morrow.v1.HistoryEntry
+	8,  // 50: morrow.v1.PreviewRepeatRequest.repeat:type_name -> morrow.v1.Repeat
+	43, // 51: morrow.v1.PreviewRepeatRequest.from:type_name -> google.protobuf.Timestamp
+	43, // 52: morrow.v1.PreviewRepeatResponse.times:type_name -> google.protobuf.Timestamp
+	39, // 53: morrow.v1.ContainsResponse.ranges:type_name -> morrow.v1.EntryRange
+	10, // 54: morrow.v1.QueueService.Schedule:input_type -> morrow.v1.ScheduleRequest
+	14, // 55: morrow.v1.QueueService.Poll:input_type -> morrow.v1.PollRequest
+	16, // 56: morrow.v1.QueueService.Ack:input_type -> morrow.v1.AckRequest
+	18, // 57: morrow.v1.QueueService.Nack:input_type -> morrow.v1.NackRequest
+	20, // 58: morrow.v1.QueueService.Extend:input_type -> morrow.v1.ExtendRequest
+	22, // 59: morrow.v1.QueueService.Cancel:input_type -> morrow.v1.CancelRequest
+	24, // 60: morrow.v1.QueueService.CancelByTag:input_type -> morrow.v1.CancelByTagRequest
+	26, // 61: morrow.v1.QueueService.Reschedule:input_type -> morrow.v1.RescheduleRequest
+	28, // 62: morrow.v1.QueueService.Get:input_type -> morrow.v1.GetRequest
+	31, // 63: morrow.v1.QueueService.Peek:input_type -> morrow.v1.PeekRequest
+	33, // 64: morrow.v1.QueueService.History:input_type -> morrow.v1.HistoryRequest
+	36, // 65: morrow.v1.QueueService.PreviewRepeat:input_type -> morrow.v1.PreviewRepeatRequest
+	38, // 66: morrow.v1.QueueService.Contains:input_type -> morrow.v1.ContainsRequest
+	12, // 67: morrow.v1.QueueService.Schedule:output_type -> morrow.v1.ScheduleResponse
+	15, // 68: morrow.v1.QueueService.Poll:output_type -> morrow.v1.PollResponse
+	17, // 69: morrow.v1.QueueService.Ack:output_type -> morrow.v1.AckResponse
+	19, // 70: morrow.v1.QueueService.Nack:output_type -> morrow.v1.NackResponse
+	21, // 71: morrow.v1.QueueService.Extend:output_type -> morrow.v1.ExtendResponse
+	23, // 72: morrow.v1.QueueService.Cancel:output_type -> morrow.v1.CancelResponse
+	25, // 73: morrow.v1.QueueService.CancelByTag:output_type -> morrow.v1.CancelByTagResponse
+	27, // 74: morrow.v1.QueueService.Reschedule:output_type -> morrow.v1.RescheduleResponse
+	30, // 75: morrow.v1.QueueService.Get:output_type -> morrow.v1.GetResponse
+	32, // 76: morrow.v1.QueueService.Peek:output_type -> morrow.v1.PeekResponse
+	35, // 77: morrow.v1.QueueService.History:output_type -> morrow.v1.HistoryResponse
+	37, // 78: morrow.v1.QueueService.PreviewRepeat:output_type -> morrow.v1.PreviewRepeatResponse
+	40, // 79: morrow.v1.QueueService.Contains:output_type -> morrow.v1.ContainsResponse
+	67, // [67:80] is the sub-list for method output_type
+	54, // [54:67] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_queue_proto_init() }
@@ -2341,14 +3356,14 @@ func file_morrow_v1_queue_proto_init() {
 		return
 	}
 	file_morrow_v1_queue_proto_msgTypes[0].OneofWrappers = []any{}
-	file_morrow_v1_queue_proto_msgTypes[15].OneofWrappers = []any{}
+	file_morrow_v1_queue_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_v1_queue_proto_rawDesc), len(file_morrow_v1_queue_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   27,
+			NumEnums:      7,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

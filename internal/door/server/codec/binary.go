@@ -28,6 +28,7 @@ type field struct {
 	wire          protowire.Type
 	text          bool
 	list, mapping bool
+	within        bool // it belongs to an item of a list
 	message       shape
 }
 
@@ -38,6 +39,9 @@ func newShape(message protoreflect.MessageDescriptor) shape {
 		f := field{name: d.JSONName(), wire: wireType(d), text: d.Kind() == protoreflect.StringKind, list: d.IsList(), mapping: d.IsMap()}
 		if d.Message() != nil {
 			f.message = newShape(d.Message())
+			for n := range f.message {
+				f.message[n].within = f.list
+			}
 		}
 		for len(s) <= int(d.Number()) {
 			s = append(s, field{})
@@ -142,7 +146,7 @@ func (w *walk) message(s shape, data []byte) *flaw {
 
 func (w *walk) value(f *field, value []byte) *flaw {
 	switch {
-	case f.list:
+	case f.list && !f.within:
 		if w.items++; w.items > maxItems {
 			w.longList = f.name
 			return nil // refused already; only the count goes on
@@ -150,7 +154,7 @@ func (w *walk) value(f *field, value []byte) *flaw {
 		if f.message != nil {
 			w.messages++
 		}
-	case f.mapping:
+	case f.list, f.mapping:
 		w.properties++
 	}
 	switch {

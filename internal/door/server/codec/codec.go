@@ -31,7 +31,7 @@ type Decoder interface {
 
 // census counts what a request has many of.
 type census struct {
-	items, properties int
+	items, properties int // the tags of an item count as properties
 	messages          int // among the items
 }
 
@@ -41,7 +41,7 @@ func (c census) verdict(list func() string) (overhead int, err error) {
 	case c.items > maxItems:
 		return 0, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, list(), "%d items are over the limit of %d in a call", c.items, maxItems)
 	case c.properties > maxProperties:
-		return 0, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, "", "%d properties are over the limit of %d in a call; split the batch", c.properties, maxProperties)
+		return 0, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, "", "%d properties and tags are over the limit of %d in a call; split the batch", c.properties, maxProperties)
 	}
 	return c.items*itemBytes + c.messages*messageBytes + c.properties*propertyBytes, nil
 }

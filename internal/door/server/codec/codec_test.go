@@ -94,7 +94,7 @@ func TestABadRequestIsRefusedByItsField(t *testing.T) {
 		field, text string
 	}{
 		{binary, string(varint(99)), unknown, "99", "unknown field"},
-		{binary, string(slices.Concat(empty, varint(3), nested(2, varint(9)))), unknown, "messages[1].9", ""},
+		{binary, string(slices.Concat(empty, varint(3), nested(2, varint(14)))), unknown, "messages[1].14", ""},
 		{binary, string(nested(2, nested(7, varint(3)))), unknown, "messages[0].delay.3", ""},
 		{binary, string(nested(2, nested(6, varint(3)))), unknown, "messages[0].deliverAt.3", ""},
 		{binary, string(nested(2, nested(2, varint(3)))), unknown, "messages[0].properties.3", ""},
@@ -170,5 +170,19 @@ func BenchmarkBinary(b *testing.B) {
 				_, _ = read(decoder, data)
 			}
 		})
+	}
+}
+
+func TestTheTagsOfAFullBatchAreNoItemsOfIt(t *testing.T) {
+	request := &morrowv1.ScheduleRequest{}
+	for range maxItems {
+		request.Messages = append(request.Messages, &morrowv1.NewMessage{Tags: []string{"a", "b"}})
+	}
+	asBinary, _ := proto.Marshal(request)
+	asJSON, _ := protojson.Marshal(request)
+	for data, decoder := range map[string]Decoder{string(asBinary): Binary(request.ProtoReflect().Descriptor()), string(asJSON): JSON{}} {
+		if overhead, err := decoder.Check([]byte(data)); err != nil || overhead != maxItems*(itemBytes+messageBytes+2*propertyBytes) {
+			t.Errorf("%T: got %d, %v", decoder, overhead, err)
+		}
 	}
 }

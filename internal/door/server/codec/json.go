@@ -23,8 +23,8 @@ type JSON struct{}
 // maxDepth is more than any request nests. What lies deeper is left for Decode to refuse.
 const maxDepth = 8
 
-// Check counts the items of arrays, and as properties the members of objects that
-// lie within an array's item. It leaves syntax to Decode.
+// Check counts the items of arrays, and as properties the members of objects and
+// arrays that lie within an array's item. It leaves syntax to Decode.
 func (JSON) Check(data []byte) (int, error) {
 	var (
 		c        census
@@ -39,7 +39,9 @@ func (JSON) Check(data []byte) (int, error) {
 			continue
 		}
 		if opened && b != ']' || b == ',' && isArray[depth] {
-			if c.items++; c.items == maxItems+1 {
+			if depth > 2 && isArray[2] {
+				c.properties++
+			} else if c.items++; c.items == maxItems+1 {
 				longList = i
 			}
 		}

@@ -87,9 +87,18 @@ type Answer struct {
 	Replaced []uint32 `protobuf:"varint,5,rep,packed,name=replaced,proto3" json:"replaced,omitempty"`
 	// Cancel and Reschedule: the state in which each id or key was met.
 	Met []Met `protobuf:"varint,6,rep,packed,name=met,proto3,enum=morrow.log.v1.Met" json:"met,omitempty"`
-	// Redrive: how many went back, and whether more commands are to come.
-	Moved         int64 `protobuf:"varint,7,opt,name=moved,proto3" json:"moved,omitempty"`
-	Unfinished    bool  `protobuf:"varint,8,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	// Redrive and Replay: how many went back.
+	Moved int64 `protobuf:"varint,7,opt,name=moved,proto3" json:"moved,omitempty"`
+	// Whether the call has more commands to come.
+	Unfinished bool `protobuf:"varint,8,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	// Schedule: the due times of the messages that start a series, each as the
+	// difference from the one before.
+	SeriesDues []int64 `protobuf:"zigzag64,9,rep,packed,name=series_dues,json=seriesDues,proto3" json:"series_dues,omitempty"`
+	// Cancel by tag: how many messages were met waiting, and owed.
+	MetWaiting int64 `protobuf:"varint,10,opt,name=met_waiting,json=metWaiting,proto3" json:"met_waiting,omitempty"`
+	MetOwed    int64 `protobuf:"varint,11,opt,name=met_owed,json=metOwed,proto3" json:"met_owed,omitempty"`
+	// Replay: the last record that it has dealt with.
+	Reached       *Found `protobuf:"bytes,12,opt,name=reached,proto3" json:"reached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,6 +189,34 @@ func (x *Answer) GetUnfinished() bool {
 	return false
 }
 
+func (x *Answer) GetSeriesDues() []int64 {
+	if x != nil {
+		return x.SeriesDues
+	}
+	return nil
+}
+
+func (x *Answer) GetMetWaiting() int64 {
+	if x != nil {
+		return x.MetWaiting
+	}
+	return 0
+}
+
+func (x *Answer) GetMetOwed() int64 {
+	if x != nil {
+		return x.MetOwed
+	}
+	return 0
+}
+
+func (x *Answer) GetReached() *Found {
+	if x != nil {
+		return x.Reached
+	}
+	return nil
+}
+
 type IDRun struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	First         *ID                    `protobuf:"bytes,1,opt,name=first,proto3" json:"first,omitempty"`
@@ -236,7 +273,7 @@ var File_morrow_log_v1_answer_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_answer_proto_rawDesc = "" +
 	"\n" +
-	"\x1amorrow/log/v1/answer.proto\x12\rmorrow.log.v1\x1a\x1bmorrow/log/v1/command.proto\"\xa6\x02\n" +
+	"\x1amorrow/log/v1/answer.proto\x12\rmorrow.log.v1\x1a\x1bmorrow/log/v1/command.proto\"\xb3\x03\n" +
 	"\x06Answer\x12\x1d\n" +
 	"\n" +
 	"unix_nanos\x18\x01 \x01(\x03R\tunixNanos\x12!\n" +
@@ -248,7 +285,14 @@ const file_morrow_log_v1_answer_proto_rawDesc = "" +
 	"\x05moved\x18\a \x01(\x03R\x05moved\x12\x1e\n" +
 	"\n" +
 	"unfinished\x18\b \x01(\bR\n" +
-	"unfinished\"F\n" +
+	"unfinished\x12\x1f\n" +
+	"\vseries_dues\x18\t \x03(\x12R\n" +
+	"seriesDues\x12\x1f\n" +
+	"\vmet_waiting\x18\n" +
+	" \x01(\x03R\n" +
+	"metWaiting\x12\x19\n" +
+	"\bmet_owed\x18\v \x01(\x03R\ametOwed\x12.\n" +
+	"\areached\x18\f \x01(\v2\x14.morrow.log.v1.FoundR\areached\"F\n" +
 	"\x05IDRun\x12'\n" +
 	"\x05first\x18\x01 \x01(\v2\x11.morrow.log.v1.IDR\x05first\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count*9\n" +
@@ -282,12 +326,13 @@ var file_morrow_log_v1_answer_proto_depIdxs = []int32{
 	2, // 0: morrow.log.v1.Answer.assigned:type_name -> morrow.log.v1.IDRun
 	3, // 1: morrow.log.v1.Answer.standing:type_name -> morrow.log.v1.Found
 	0, // 2: morrow.log.v1.Answer.met:type_name -> morrow.log.v1.Met
-	4, // 3: morrow.log.v1.IDRun.first:type_name -> morrow.log.v1.ID
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	3, // 3: morrow.log.v1.Answer.reached:type_name -> morrow.log.v1.Found
+	4, // 4: morrow.log.v1.IDRun.first:type_name -> morrow.log.v1.ID
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_answer_proto_init() }

@@ -208,8 +208,11 @@ type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The full name of the topic that the op is about, if it is about one.
 	Topic string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	// Set on Schedule, Cancel, Reschedule and Redrive when the caller gave a request id.
+	// Set on Schedule, Cancel, Reschedule, Redrive and Replay when the caller gave a request id.
 	Request *Request `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	// In a Cancel or Replay of several commands: the encoded Answer of the one before.
+	// One that is remembered under the request id takes its place.
+	SoFar []byte `protobuf:"bytes,3,opt,name=so_far,json=soFar,proto3" json:"so_far,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
 	//	*Command_Schedule
@@ -223,6 +226,8 @@ type Command struct {
 	//	*Command_Drop
 	//	*Command_Purge
 	//	*Command_Redrive
+	//	*Command_Replay
+	//	*Command_Trim
 	//	*Command_Seal
 	//	*Command_Merge
 	//	*Command_Place
@@ -281,6 +286,13 @@ func (x *Command) GetTopic() string {
 func (x *Command) GetRequest() *Request {
 	if x != nil {
 		return x.Request
+	}
+	return nil
+}
+
+func (x *Command) GetSoFar() []byte {
+	if x != nil {
+		return x.SoFar
 	}
 	return nil
 }
@@ -386,6 +398,24 @@ func (x *Command) GetRedrive() *Redrive {
 	if x != nil {
 		if x, ok := x.Op.(*Command_Redrive); ok {
 			return x.Redrive
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetReplay() *Replay {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Replay); ok {
+			return x.Replay
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetTrim() *Trim {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Trim); ok {
+			return x.Trim
 		}
 	}
 	return nil
@@ -556,6 +586,14 @@ type Command_Redrive struct {
 	Redrive *Redrive `protobuf:"bytes,20,opt,name=redrive,proto3,oneof"`
 }
 
+type Command_Replay struct {
+	Replay *Replay `protobuf:"bytes,21,opt,name=replay,proto3,oneof"`
+}
+
+type Command_Trim struct {
+	Trim *Trim `protobuf:"bytes,22,opt,name=trim,proto3,oneof"`
+}
+
 type Command_Seal struct {
 	Seal *Seal `protobuf:"bytes,30,opt,name=seal,proto3,oneof"`
 }
@@ -629,6 +667,10 @@ func (*Command_Drop) isCommand_Op() {}
 func (*Command_Purge) isCommand_Op() {}
 
 func (*Command_Redrive) isCommand_Op() {}
+
+func (*Command_Replay) isCommand_Op() {}
+
+func (*Command_Trim) isCommand_Op() {}
 
 func (*Command_Seal) isCommand_Op() {}
 
@@ -841,7 +883,9 @@ type Found struct {
 	Due  int64  `protobuf:"varint,3,opt,name=due,proto3" json:"due,omitempty"`
 	Id   *ID    `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
 	// Whether it matched by id, not by key.
-	ById          bool `protobuf:"varint,5,opt,name=by_id,json=byId,proto3" json:"by_id,omitempty"`
+	ById bool `protobuf:"varint,5,opt,name=by_id,json=byId,proto3" json:"by_id,omitempty"`
+	// Its slot less its origin. Only a topic with a retention needs it.
+	SinceOrigin   uint64 `protobuf:"varint,6,opt,name=since_origin,json=sinceOrigin,proto3" json:"since_origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -911,6 +955,13 @@ func (x *Found) GetById() bool {
 	return false
 }
 
+func (x *Found) GetSinceOrigin() uint64 {
+	if x != nil {
+		return x.SinceOrigin
+	}
+	return 0
+}
+
 // Schedule has one element per message in each of its lists.
 type Schedule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -924,7 +975,9 @@ type Schedule struct {
 	Replace bool    `protobuf:"varint,6,opt,name=replace,proto3" json:"replace,omitempty"`
 	Lookup  *Lookup `protobuf:"bytes,7,opt,name=lookup,proto3" json:"lookup,omitempty"`
 	// If set, a missing topic is created with these settings.
-	Create        *TopicSettings `protobuf:"bytes,8,opt,name=create,proto3" json:"create,omitempty"`
+	Create *TopicSettings `protobuf:"bytes,8,opt,name=create,proto3" json:"create,omitempty"`
+	// With replace: the keys' other held messages go too.
+	Supersede     bool `protobuf:"varint,9,opt,name=supersede,proto3" json:"supersede,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1015,6 +1068,13 @@ func (x *Schedule) GetCreate() *TopicSettings {
 	return nil
 }
 
+func (x *Schedule) GetSupersede() bool {
+	if x != nil {
+		return x.Supersede
+	}
+	return false
+}
+
 // Lease asks for records in the order of delivery. Lists run in parallel.
 type Lease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1028,9 +1088,12 @@ type Lease struct {
 	// Hashes of the ordering keys, 0 for none. Empty if all are 0.
 	Lanes []uint64 `protobuf:"fixed64,5,rep,packed,name=lanes,proto3" json:"lanes,omitempty"`
 	// On tracker topics only.
-	Ids           []*ID  `protobuf:"bytes,6,rep,name=ids,proto3" json:"ids,omitempty"`
-	Length        int64  `protobuf:"varint,7,opt,name=length,proto3" json:"length,omitempty"`
-	Consumer      string `protobuf:"bytes,8,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	Ids      []*ID  `protobuf:"bytes,6,rep,name=ids,proto3" json:"ids,omitempty"`
+	Length   int64  `protobuf:"varint,7,opt,name=length,proto3" json:"length,omitempty"`
+	Consumer string `protobuf:"bytes,8,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	// As in Found. Empty if all are 0.
+	SinceOrigins  []uint64    `protobuf:"varint,9,rep,packed,name=since_origins,json=sinceOrigins,proto3" json:"since_origins,omitempty"`
+	Successors    *Successors `protobuf:"bytes,10,opt,name=successors,proto3" json:"successors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1121,6 +1184,76 @@ func (x *Lease) GetConsumer() string {
 	return ""
 }
 
+func (x *Lease) GetSinceOrigins() []uint64 {
+	if x != nil {
+		return x.SinceOrigins
+	}
+	return nil
+}
+
+func (x *Lease) GetSuccessors() *Successors {
+	if x != nil {
+		return x.Successors
+	}
+	return nil
+}
+
+// Successors says how the series go on whose waiting occurrences a command may take.
+// The leader works out the times, since zone data differs between builds.
+type Successors struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Copies of those occurrences' records, end to end, in the command's order.
+	Records []byte `protobuf:"bytes,1,opt,name=records,proto3" json:"records,omitempty"`
+	// The due time of each one's successor.
+	Dues          []int64 `protobuf:"varint,2,rep,packed,name=dues,proto3" json:"dues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Successors) Reset() {
+	*x = Successors{}
+	mi := &file_morrow_log_v1_command_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Successors) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Successors) ProtoMessage() {}
+
+func (x *Successors) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_command_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Successors.ProtoReflect.Descriptor instead.
+func (*Successors) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Successors) GetRecords() []byte {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *Successors) GetDues() []int64 {
+	if x != nil {
+		return x.Dues
+	}
+	return nil
+}
+
 // Deliveries is a set of receipts of one subscription.
 type Deliveries struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -1135,7 +1268,7 @@ type Deliveries struct {
 
 func (x *Deliveries) Reset() {
 	*x = Deliveries{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[9]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1280,7 @@ func (x *Deliveries) String() string {
 func (*Deliveries) ProtoMessage() {}
 
 func (x *Deliveries) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[9]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1293,7 @@ func (x *Deliveries) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deliveries.ProtoReflect.Descriptor instead.
 func (*Deliveries) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{9}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Deliveries) GetSubscription() uint64 {
@@ -1193,7 +1326,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[10]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1338,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[10]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1351,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{10}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Ack) GetDeliveries() *Deliveries {
@@ -1241,14 +1374,16 @@ type Nack struct {
 	// Holds only for a last attempt whose lease has run out.
 	OnlyExhausted bool `protobuf:"varint,6,opt,name=only_exhausted,json=onlyExhausted,proto3" json:"only_exhausted,omitempty"`
 	// The settings of the dead-letter topic, should it be missing.
-	Create        *TopicSettings `protobuf:"bytes,7,opt,name=create,proto3" json:"create,omitempty"`
+	Create *TopicSettings `protobuf:"bytes,7,opt,name=create,proto3" json:"create,omitempty"`
+	// Each is retried as the same attempt.
+	Snooze        bool `protobuf:"varint,8,opt,name=snooze,proto3" json:"snooze,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Nack) Reset() {
 	*x = Nack{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[11]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1260,7 +1395,7 @@ func (x *Nack) String() string {
 func (*Nack) ProtoMessage() {}
 
 func (x *Nack) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[11]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1273,7 +1408,7 @@ func (x *Nack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nack.ProtoReflect.Descriptor instead.
 func (*Nack) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{11}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Nack) GetDeliveries() *Deliveries {
@@ -1325,6 +1460,13 @@ func (x *Nack) GetCreate() *TopicSettings {
 	return nil
 }
 
+func (x *Nack) GetSnooze() bool {
+	if x != nil {
+		return x.Snooze
+	}
+	return false
+}
+
 type Release struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Deliveries    *Deliveries            `protobuf:"bytes,1,opt,name=deliveries,proto3" json:"deliveries,omitempty"`
@@ -1334,7 +1476,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[12]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1488,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[12]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1501,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{12}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Release) GetDeliveries() *Deliveries {
@@ -1380,7 +1522,7 @@ type Extend struct {
 
 func (x *Extend) Reset() {
 	*x = Extend{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[13]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1534,7 @@ func (x *Extend) String() string {
 func (*Extend) ProtoMessage() {}
 
 func (x *Extend) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[13]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1547,7 @@ func (x *Extend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extend.ProtoReflect.Descriptor instead.
 func (*Extend) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{13}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Extend) GetDeliveries() *Deliveries {
@@ -1422,19 +1564,28 @@ func (x *Extend) GetLength() int64 {
 	return 0
 }
 
-// Cancel has either ids or keys.
+// Cancel has either ids or keys. A call by tag, or one that reaches dead letters,
+// takes several commands.
 type Cancel struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ids           []*ID                  `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
-	Keys          []string               `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
-	Lookup        *Lookup                `protobuf:"bytes,3,opt,name=lookup,proto3" json:"lookup,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Ids    []*ID                  `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	Keys   []string               `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
+	Lookup *Lookup                `protobuf:"bytes,3,opt,name=lookup,proto3" json:"lookup,omitempty"`
+	// If set, only messages with this tag are cancelled, and they are counted.
+	Tag string `protobuf:"bytes,4,opt,name=tag,proto3" json:"tag,omitempty"`
+	// With a tag: also all that have it from this slot on. They must be in the mutable bucket.
+	FromSlot uint64 `protobuf:"varint,5,opt,name=from_slot,json=fromSlot,proto3" json:"from_slot,omitempty"`
+	// If set, the ids and the lookup are of dead letters.
+	DeadLetters *DeadLetters `protobuf:"bytes,6,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	// Whether more commands are to come.
+	Unfinished    bool `protobuf:"varint,7,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[14]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1597,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[14]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1610,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{14}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Cancel) GetIds() []*ID {
@@ -1483,6 +1634,107 @@ func (x *Cancel) GetLookup() *Lookup {
 	return nil
 }
 
+func (x *Cancel) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *Cancel) GetFromSlot() uint64 {
+	if x != nil {
+		return x.FromSlot
+	}
+	return 0
+}
+
+func (x *Cancel) GetDeadLetters() *DeadLetters {
+	if x != nil {
+		return x.DeadLetters
+	}
+	return nil
+}
+
+func (x *Cancel) GetUnfinished() bool {
+	if x != nil {
+		return x.Unfinished
+	}
+	return false
+}
+
+// DeadLetters has one element for each of a Cancel's ids in each of its lists.
+type DeadLetters struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where they lie.
+	Topic string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	// The index of the call's id or key that each matched. Empty with a tag.
+	Items []uint32 `protobuf:"varint,2,rep,packed,name=items,proto3" json:"items,omitempty"`
+	// The slot under which each is retained in the topic that it came from, or 0.
+	Homes []uint64 `protobuf:"varint,3,rep,packed,name=homes,proto3" json:"homes,omitempty"`
+	// That topic's incarnation.
+	Incarnation   uint64 `protobuf:"varint,4,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeadLetters) Reset() {
+	*x = DeadLetters{}
+	mi := &file_morrow_log_v1_command_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeadLetters) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeadLetters) ProtoMessage() {}
+
+func (x *DeadLetters) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_command_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeadLetters.ProtoReflect.Descriptor instead.
+func (*DeadLetters) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *DeadLetters) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *DeadLetters) GetItems() []uint32 {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *DeadLetters) GetHomes() []uint64 {
+	if x != nil {
+		return x.Homes
+	}
+	return nil
+}
+
+func (x *DeadLetters) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
 // Reschedule has either an id or a key.
 type Reschedule struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1499,7 +1751,7 @@ type Reschedule struct {
 
 func (x *Reschedule) Reset() {
 	*x = Reschedule{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[15]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1763,7 @@ func (x *Reschedule) String() string {
 func (*Reschedule) ProtoMessage() {}
 
 func (x *Reschedule) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[15]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1776,7 @@ func (x *Reschedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reschedule.ProtoReflect.Descriptor instead.
 func (*Reschedule) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{15}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Reschedule) GetId() *ID {
@@ -1575,14 +1827,17 @@ type Drop struct {
 	Incarnation uint64                 `protobuf:"varint,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	Found       []*Found               `protobuf:"bytes,2,rep,name=found,proto3" json:"found,omitempty"`
 	// Holds only for records that are waiting past the topic's ttl.
-	OnlyExpired   bool `protobuf:"varint,3,opt,name=only_expired,json=onlyExpired,proto3" json:"only_expired,omitempty"`
+	OnlyExpired bool        `protobuf:"varint,3,opt,name=only_expired,json=onlyExpired,proto3" json:"only_expired,omitempty"`
+	Successors  *Successors `protobuf:"bytes,4,opt,name=successors,proto3" json:"successors,omitempty"`
+	// The records are retained ones, and leave the history.
+	History       bool `protobuf:"varint,5,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[16]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1594,7 +1849,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[16]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1607,7 +1862,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{16}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Drop) GetIncarnation() uint64 {
@@ -1631,6 +1886,20 @@ func (x *Drop) GetOnlyExpired() bool {
 	return false
 }
 
+func (x *Drop) GetSuccessors() *Successors {
+	if x != nil {
+		return x.Successors
+	}
+	return nil
+}
+
+func (x *Drop) GetHistory() bool {
+	if x != nil {
+		return x.History
+	}
+	return false
+}
+
 // Purge removes all records.
 type Purge struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1640,7 +1909,7 @@ type Purge struct {
 
 func (x *Purge) Reset() {
 	*x = Purge{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[17]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1652,7 +1921,7 @@ func (x *Purge) String() string {
 func (*Purge) ProtoMessage() {}
 
 func (x *Purge) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[17]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1665,7 +1934,7 @@ func (x *Purge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Purge.ProtoReflect.Descriptor instead.
 func (*Purge) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{17}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{19}
 }
 
 // Redrive moves dead letters back. One call may take several commands.
@@ -1686,7 +1955,7 @@ type Redrive struct {
 
 func (x *Redrive) Reset() {
 	*x = Redrive{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[18]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1698,7 +1967,7 @@ func (x *Redrive) String() string {
 func (*Redrive) ProtoMessage() {}
 
 func (x *Redrive) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[18]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1711,7 +1980,7 @@ func (x *Redrive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redrive.ProtoReflect.Descriptor instead.
 func (*Redrive) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{18}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Redrive) GetSubscription() uint64 {
@@ -1756,6 +2025,123 @@ func (x *Redrive) GetLast() bool {
 	return false
 }
 
+// Replay gives retained messages to a subscription again. One call may take several commands.
+type Replay struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Subscription uint64                 `protobuf:"varint,1,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	// Copies of the records, end to end, in the order of delivery.
+	Records []byte `protobuf:"bytes,2,opt,name=records,proto3" json:"records,omitempty"`
+	// Whether more commands are to come.
+	Unfinished    bool `protobuf:"varint,3,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Replay) Reset() {
+	*x = Replay{}
+	mi := &file_morrow_log_v1_command_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Replay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Replay) ProtoMessage() {}
+
+func (x *Replay) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_command_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Replay.ProtoReflect.Descriptor instead.
+func (*Replay) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Replay) GetSubscription() uint64 {
+	if x != nil {
+		return x.Subscription
+	}
+	return 0
+}
+
+func (x *Replay) GetRecords() []byte {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *Replay) GetUnfinished() bool {
+	if x != nil {
+		return x.Unfinished
+	}
+	return false
+}
+
+// Trim removes the outcomes whose retention has ended.
+type Trim struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Incarnation uint64                 `protobuf:"varint,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	// Copies of their records, end to end.
+	Records       []byte `protobuf:"bytes,2,opt,name=records,proto3" json:"records,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trim) Reset() {
+	*x = Trim{}
+	mi := &file_morrow_log_v1_command_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trim) ProtoMessage() {}
+
+func (x *Trim) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_command_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trim.ProtoReflect.Descriptor instead.
+func (*Trim) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Trim) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *Trim) GetRecords() []byte {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
 // Seal seals the mutable bucket early, to free memory.
 type Seal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1765,7 +2151,7 @@ type Seal struct {
 
 func (x *Seal) Reset() {
 	*x = Seal{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[19]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1777,7 +2163,7 @@ func (x *Seal) String() string {
 func (*Seal) ProtoMessage() {}
 
 func (x *Seal) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[19]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1790,7 +2176,7 @@ func (x *Seal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seal.ProtoReflect.Descriptor instead.
 func (*Seal) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{19}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{23}
 }
 
 // Merge turns each run of adjacent buckets into one. A run of one is a rewrite.
@@ -1803,7 +2189,7 @@ type Merge struct {
 
 func (x *Merge) Reset() {
 	*x = Merge{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[20]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1815,7 +2201,7 @@ func (x *Merge) String() string {
 func (*Merge) ProtoMessage() {}
 
 func (x *Merge) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[20]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1828,7 +2214,7 @@ func (x *Merge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge.ProtoReflect.Descriptor instead.
 func (*Merge) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{20}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Merge) GetRuns() []*Merge_Run {
@@ -1848,7 +2234,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[21]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1860,7 +2246,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[21]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1873,7 +2259,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{21}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Place) GetHosts() []string {
@@ -1893,7 +2279,7 @@ type MoveBucket struct {
 
 func (x *MoveBucket) Reset() {
 	*x = MoveBucket{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[22]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1905,7 +2291,7 @@ func (x *MoveBucket) String() string {
 func (*MoveBucket) ProtoMessage() {}
 
 func (x *MoveBucket) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[22]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1918,7 +2304,7 @@ func (x *MoveBucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveBucket.ProtoReflect.Descriptor instead.
 func (*MoveBucket) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{22}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *MoveBucket) GetBucket() uint64 {
@@ -1946,7 +2332,7 @@ type PutTopic struct {
 
 func (x *PutTopic) Reset() {
 	*x = PutTopic{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[23]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1958,7 +2344,7 @@ func (x *PutTopic) String() string {
 func (*PutTopic) ProtoMessage() {}
 
 func (x *PutTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[23]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1971,7 +2357,7 @@ func (x *PutTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutTopic.ProtoReflect.Descriptor instead.
 func (*PutTopic) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{23}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PutTopic) GetSettings() *TopicSettings {
@@ -1996,7 +2382,7 @@ type DeleteTopic struct {
 
 func (x *DeleteTopic) Reset() {
 	*x = DeleteTopic{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[24]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2008,7 +2394,7 @@ func (x *DeleteTopic) String() string {
 func (*DeleteTopic) ProtoMessage() {}
 
 func (x *DeleteTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[24]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2021,7 +2407,7 @@ func (x *DeleteTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTopic.ProtoReflect.Descriptor instead.
 func (*DeleteTopic) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{24}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{28}
 }
 
 type PutSubscription struct {
@@ -2040,7 +2426,7 @@ type PutSubscription struct {
 
 func (x *PutSubscription) Reset() {
 	*x = PutSubscription{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[25]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2052,7 +2438,7 @@ func (x *PutSubscription) String() string {
 func (*PutSubscription) ProtoMessage() {}
 
 func (x *PutSubscription) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[25]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2065,7 +2451,7 @@ func (x *PutSubscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutSubscription.ProtoReflect.Descriptor instead.
 func (*PutSubscription) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{25}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PutSubscription) GetName() string {
@@ -2112,7 +2498,7 @@ type DeleteSubscription struct {
 
 func (x *DeleteSubscription) Reset() {
 	*x = DeleteSubscription{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[26]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2510,7 @@ func (x *DeleteSubscription) String() string {
 func (*DeleteSubscription) ProtoMessage() {}
 
 func (x *DeleteSubscription) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[26]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2523,7 @@ func (x *DeleteSubscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubscription.ProtoReflect.Descriptor instead.
 func (*DeleteSubscription) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{26}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DeleteSubscription) GetName() string {
@@ -2157,7 +2543,7 @@ type PutQuota struct {
 
 func (x *PutQuota) Reset() {
 	*x = PutQuota{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[27]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2169,7 +2555,7 @@ func (x *PutQuota) String() string {
 func (*PutQuota) ProtoMessage() {}
 
 func (x *PutQuota) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[27]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,7 +2568,7 @@ func (x *PutQuota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutQuota.ProtoReflect.Descriptor instead.
 func (*PutQuota) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{27}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PutQuota) GetScope() string {
@@ -2209,7 +2595,7 @@ type NameCluster struct {
 
 func (x *NameCluster) Reset() {
 	*x = NameCluster{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[28]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2221,7 +2607,7 @@ func (x *NameCluster) String() string {
 func (*NameCluster) ProtoMessage() {}
 
 func (x *NameCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[28]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2234,7 +2620,7 @@ func (x *NameCluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NameCluster.ProtoReflect.Descriptor instead.
 func (*NameCluster) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{28}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *NameCluster) GetId() string {
@@ -2265,7 +2651,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[29]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2277,7 +2663,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[29]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2290,7 +2676,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{29}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Member) GetId() string {
@@ -2358,7 +2744,7 @@ type RemoveMember struct {
 
 func (x *RemoveMember) Reset() {
 	*x = RemoveMember{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[30]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2370,7 +2756,7 @@ func (x *RemoveMember) String() string {
 func (*RemoveMember) ProtoMessage() {}
 
 func (x *RemoveMember) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[30]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2383,7 +2769,7 @@ func (x *RemoveMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMember.ProtoReflect.Descriptor instead.
 func (*RemoveMember) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{30}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RemoveMember) GetId() string {
@@ -2403,7 +2789,7 @@ type UpgradeFormat struct {
 
 func (x *UpgradeFormat) Reset() {
 	*x = UpgradeFormat{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2415,7 +2801,7 @@ func (x *UpgradeFormat) String() string {
 func (*UpgradeFormat) ProtoMessage() {}
 
 func (x *UpgradeFormat) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2428,7 +2814,7 @@ func (x *UpgradeFormat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFormat.ProtoReflect.Descriptor instead.
 func (*UpgradeFormat) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{31}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *UpgradeFormat) GetFormat() uint32 {
@@ -2447,7 +2833,7 @@ type Merge_Run struct {
 
 func (x *Merge_Run) Reset() {
 	*x = Merge_Run{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[32]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2459,7 +2845,7 @@ func (x *Merge_Run) String() string {
 func (*Merge_Run) ProtoMessage() {}
 
 func (x *Merge_Run) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[32]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2472,7 +2858,7 @@ func (x *Merge_Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge_Run.ProtoReflect.Descriptor instead.
 func (*Merge_Run) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{20, 0}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{24, 0}
 }
 
 func (x *Merge_Run) GetBuckets() []uint64 {
@@ -2496,10 +2882,11 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\n" +
 	"seal_bytes\x18\x01 \x01(\x03R\tsealBytes\x12#\n" +
 	"\rrequest_bytes\x18\x02 \x01(\x03R\frequestBytes\x12\x16\n" +
-	"\x06memory\x18\x03 \x01(\x03R\x06memory\"\x8c\v\n" +
+	"\x06memory\x18\x03 \x01(\x03R\x06memory\"\xff\v\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x120\n" +
-	"\arequest\x18\x02 \x01(\v2\x16.morrow.log.v1.RequestR\arequest\x125\n" +
+	"\arequest\x18\x02 \x01(\v2\x16.morrow.log.v1.RequestR\arequest\x12\x15\n" +
+	"\x06so_far\x18\x03 \x01(\fR\x05soFar\x125\n" +
 	"\bschedule\x18\n" +
 	" \x01(\v2\x17.morrow.log.v1.ScheduleH\x00R\bschedule\x12,\n" +
 	"\x05lease\x18\v \x01(\v2\x14.morrow.log.v1.LeaseH\x00R\x05lease\x12&\n" +
@@ -2513,7 +2900,9 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"reschedule\x12)\n" +
 	"\x04drop\x18\x12 \x01(\v2\x13.morrow.log.v1.DropH\x00R\x04drop\x12,\n" +
 	"\x05purge\x18\x13 \x01(\v2\x14.morrow.log.v1.PurgeH\x00R\x05purge\x122\n" +
-	"\aredrive\x18\x14 \x01(\v2\x16.morrow.log.v1.RedriveH\x00R\aredrive\x12)\n" +
+	"\aredrive\x18\x14 \x01(\v2\x16.morrow.log.v1.RedriveH\x00R\aredrive\x12/\n" +
+	"\x06replay\x18\x15 \x01(\v2\x15.morrow.log.v1.ReplayH\x00R\x06replay\x12)\n" +
+	"\x04trim\x18\x16 \x01(\v2\x13.morrow.log.v1.TrimH\x00R\x04trim\x12)\n" +
 	"\x04seal\x18\x1e \x01(\v2\x13.morrow.log.v1.SealH\x00R\x04seal\x12,\n" +
 	"\x05merge\x18\x1f \x01(\v2\x14.morrow.log.v1.MergeH\x00R\x05merge\x12,\n" +
 	"\x05place\x18  \x01(\v2\x14.morrow.log.v1.PlaceH\x00R\x05place\x12<\n" +
@@ -2540,13 +2929,14 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x06Lookup\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12!\n" +
 	"\fmutable_slot\x18\x02 \x01(\x04R\vmutableSlot\x12*\n" +
-	"\x05found\x18\x03 \x03(\v2\x14.morrow.log.v1.FoundR\x05found\"y\n" +
+	"\x05found\x18\x03 \x03(\v2\x14.morrow.log.v1.FoundR\x05found\"\x9c\x01\n" +
 	"\x05Found\x12\x12\n" +
 	"\x04item\x18\x01 \x01(\rR\x04item\x12\x12\n" +
 	"\x04slot\x18\x02 \x01(\x04R\x04slot\x12\x10\n" +
 	"\x03due\x18\x03 \x01(\x03R\x03due\x12!\n" +
 	"\x02id\x18\x04 \x01(\v2\x11.morrow.log.v1.IDR\x02id\x12\x13\n" +
-	"\x05by_id\x18\x05 \x01(\bR\x04byId\"\xb3\x02\n" +
+	"\x05by_id\x18\x05 \x01(\bR\x04byId\x12!\n" +
+	"\fsince_origin\x18\x06 \x01(\x04R\vsinceOrigin\"\xd1\x02\n" +
 	"\bSchedule\x12\x16\n" +
 	"\x06bodies\x18\x01 \x01(\fR\x06bodies\x12\x1d\n" +
 	"\n" +
@@ -2557,7 +2947,8 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x03ids\x18\x05 \x03(\v2\x11.morrow.log.v1.IDR\x03ids\x12\x18\n" +
 	"\areplace\x18\x06 \x01(\bR\areplace\x12-\n" +
 	"\x06lookup\x18\a \x01(\v2\x15.morrow.log.v1.LookupR\x06lookup\x124\n" +
-	"\x06create\x18\b \x01(\v2\x1c.morrow.log.v1.TopicSettingsR\x06create\"\xe0\x01\n" +
+	"\x06create\x18\b \x01(\v2\x1c.morrow.log.v1.TopicSettingsR\x06create\x12\x1c\n" +
+	"\tsupersede\x18\t \x01(\bR\tsupersede\"\xc0\x02\n" +
 	"\x05Lease\x12\"\n" +
 	"\fsubscription\x18\x01 \x01(\x04R\fsubscription\x12\x14\n" +
 	"\x05slots\x18\x02 \x03(\x12R\x05slots\x12\x12\n" +
@@ -2566,7 +2957,16 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x05lanes\x18\x05 \x03(\x06R\x05lanes\x12#\n" +
 	"\x03ids\x18\x06 \x03(\v2\x11.morrow.log.v1.IDR\x03ids\x12\x16\n" +
 	"\x06length\x18\a \x01(\x03R\x06length\x12\x1a\n" +
-	"\bconsumer\x18\b \x01(\tR\bconsumer\"`\n" +
+	"\bconsumer\x18\b \x01(\tR\bconsumer\x12#\n" +
+	"\rsince_origins\x18\t \x03(\x04R\fsinceOrigins\x129\n" +
+	"\n" +
+	"successors\x18\n" +
+	" \x01(\v2\x19.morrow.log.v1.SuccessorsR\n" +
+	"successors\":\n" +
+	"\n" +
+	"Successors\x12\x18\n" +
+	"\arecords\x18\x01 \x01(\fR\arecords\x12\x12\n" +
+	"\x04dues\x18\x02 \x03(\x03R\x04dues\"`\n" +
 	"\n" +
 	"Deliveries\x12\"\n" +
 	"\fsubscription\x18\x01 \x01(\x04R\fsubscription\x12\x14\n" +
@@ -2575,7 +2975,7 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x03Ack\x129\n" +
 	"\n" +
 	"deliveries\x18\x01 \x01(\v2\x19.morrow.log.v1.DeliveriesR\n" +
-	"deliveries\"\x96\x02\n" +
+	"deliveries\"\xae\x02\n" +
 	"\x04Nack\x129\n" +
 	"\n" +
 	"deliveries\x18\x01 \x01(\v2\x19.morrow.log.v1.DeliveriesR\n" +
@@ -2586,7 +2986,8 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"deadLetter\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12%\n" +
 	"\x0eonly_exhausted\x18\x06 \x01(\bR\ronlyExhausted\x124\n" +
-	"\x06create\x18\a \x01(\v2\x1c.morrow.log.v1.TopicSettingsR\x06createB\b\n" +
+	"\x06create\x18\a \x01(\v2\x1c.morrow.log.v1.TopicSettingsR\x06create\x12\x16\n" +
+	"\x06snooze\x18\b \x01(\bR\x06snoozeB\b\n" +
 	"\x06_delay\"D\n" +
 	"\aRelease\x129\n" +
 	"\n" +
@@ -2596,11 +2997,22 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\n" +
 	"deliveries\x18\x01 \x01(\v2\x19.morrow.log.v1.DeliveriesR\n" +
 	"deliveries\x12\x16\n" +
-	"\x06length\x18\x02 \x01(\x03R\x06length\"p\n" +
+	"\x06length\x18\x02 \x01(\x03R\x06length\"\xfe\x01\n" +
 	"\x06Cancel\x12#\n" +
 	"\x03ids\x18\x01 \x03(\v2\x11.morrow.log.v1.IDR\x03ids\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\tR\x04keys\x12-\n" +
-	"\x06lookup\x18\x03 \x01(\v2\x15.morrow.log.v1.LookupR\x06lookup\"\xd4\x01\n" +
+	"\x06lookup\x18\x03 \x01(\v2\x15.morrow.log.v1.LookupR\x06lookup\x12\x10\n" +
+	"\x03tag\x18\x04 \x01(\tR\x03tag\x12\x1b\n" +
+	"\tfrom_slot\x18\x05 \x01(\x04R\bfromSlot\x12=\n" +
+	"\fdead_letters\x18\x06 \x01(\v2\x1a.morrow.log.v1.DeadLettersR\vdeadLetters\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\a \x01(\bR\n" +
+	"unfinished\"q\n" +
+	"\vDeadLetters\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x14\n" +
+	"\x05items\x18\x02 \x03(\rR\x05items\x12\x14\n" +
+	"\x05homes\x18\x03 \x03(\x04R\x05homes\x12 \n" +
+	"\vincarnation\x18\x04 \x01(\x04R\vincarnation\"\xd4\x01\n" +
 	"\n" +
 	"Reschedule\x12!\n" +
 	"\x02id\x18\x01 \x01(\v2\x11.morrow.log.v1.IDR\x02id\x12\x10\n" +
@@ -2608,11 +3020,15 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\twhen_kind\x18\x03 \x01(\x0e2\x17.morrow.log.v1.WhenKindR\bwhenKind\x12\x12\n" +
 	"\x04when\x18\x04 \x01(\x03R\x04when\x12-\n" +
 	"\x06lookup\x18\x05 \x01(\v2\x15.morrow.log.v1.LookupR\x06lookup\x12\x18\n" +
-	"\arecords\x18\x06 \x01(\fR\arecords\"w\n" +
+	"\arecords\x18\x06 \x01(\fR\arecords\"\xcc\x01\n" +
 	"\x04Drop\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12*\n" +
 	"\x05found\x18\x02 \x03(\v2\x14.morrow.log.v1.FoundR\x05found\x12!\n" +
-	"\fonly_expired\x18\x03 \x01(\bR\vonlyExpired\"\a\n" +
+	"\fonly_expired\x18\x03 \x01(\bR\vonlyExpired\x129\n" +
+	"\n" +
+	"successors\x18\x04 \x01(\v2\x19.morrow.log.v1.SuccessorsR\n" +
+	"successors\x12\x18\n" +
+	"\ahistory\x18\x05 \x01(\bR\ahistory\"\a\n" +
 	"\x05Purge\"\xd1\x01\n" +
 	"\aRedrive\x12\"\n" +
 	"\fsubscription\x18\x01 \x01(\x04R\fsubscription\x12*\n" +
@@ -2620,7 +3036,16 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x17dead_letter_incarnation\x18\x03 \x01(\x04R\x15deadLetterIncarnation\x12\x18\n" +
 	"\arecords\x18\x04 \x01(\fR\arecords\x12\x10\n" +
 	"\x03max\x18\x05 \x01(\x03R\x03max\x12\x12\n" +
-	"\x04last\x18\x06 \x01(\bR\x04last\"\x06\n" +
+	"\x04last\x18\x06 \x01(\bR\x04last\"f\n" +
+	"\x06Replay\x12\"\n" +
+	"\fsubscription\x18\x01 \x01(\x04R\fsubscription\x12\x18\n" +
+	"\arecords\x18\x02 \x01(\fR\arecords\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\x03 \x01(\bR\n" +
+	"unfinished\"B\n" +
+	"\x04Trim\x12 \n" +
+	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x18\n" +
+	"\arecords\x18\x02 \x01(\fR\arecords\"\x06\n" +
 	"\x04Seal\"V\n" +
 	"\x05Merge\x12,\n" +
 	"\x04runs\x18\x01 \x03(\v2\x18.morrow.log.v1.Merge.RunR\x04runs\x1a\x1f\n" +
@@ -2684,7 +3109,7 @@ func file_morrow_log_v1_command_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_log_v1_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_morrow_log_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_morrow_log_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_morrow_log_v1_command_proto_goTypes = []any{
 	(WhenKind)(0),                // 0: morrow.log.v1.WhenKind
 	(*Entry)(nil),                // 1: morrow.log.v1.Entry
@@ -2696,32 +3121,36 @@ var file_morrow_log_v1_command_proto_goTypes = []any{
 	(*Found)(nil),                // 7: morrow.log.v1.Found
 	(*Schedule)(nil),             // 8: morrow.log.v1.Schedule
 	(*Lease)(nil),                // 9: morrow.log.v1.Lease
-	(*Deliveries)(nil),           // 10: morrow.log.v1.Deliveries
-	(*Ack)(nil),                  // 11: morrow.log.v1.Ack
-	(*Nack)(nil),                 // 12: morrow.log.v1.Nack
-	(*Release)(nil),              // 13: morrow.log.v1.Release
-	(*Extend)(nil),               // 14: morrow.log.v1.Extend
-	(*Cancel)(nil),               // 15: morrow.log.v1.Cancel
-	(*Reschedule)(nil),           // 16: morrow.log.v1.Reschedule
-	(*Drop)(nil),                 // 17: morrow.log.v1.Drop
-	(*Purge)(nil),                // 18: morrow.log.v1.Purge
-	(*Redrive)(nil),              // 19: morrow.log.v1.Redrive
-	(*Seal)(nil),                 // 20: morrow.log.v1.Seal
-	(*Merge)(nil),                // 21: morrow.log.v1.Merge
-	(*Place)(nil),                // 22: morrow.log.v1.Place
-	(*MoveBucket)(nil),           // 23: morrow.log.v1.MoveBucket
-	(*PutTopic)(nil),             // 24: morrow.log.v1.PutTopic
-	(*DeleteTopic)(nil),          // 25: morrow.log.v1.DeleteTopic
-	(*PutSubscription)(nil),      // 26: morrow.log.v1.PutSubscription
-	(*DeleteSubscription)(nil),   // 27: morrow.log.v1.DeleteSubscription
-	(*PutQuota)(nil),             // 28: morrow.log.v1.PutQuota
-	(*NameCluster)(nil),          // 29: morrow.log.v1.NameCluster
-	(*Member)(nil),               // 30: morrow.log.v1.Member
-	(*RemoveMember)(nil),         // 31: morrow.log.v1.RemoveMember
-	(*UpgradeFormat)(nil),        // 32: morrow.log.v1.UpgradeFormat
-	(*Merge_Run)(nil),            // 33: morrow.log.v1.Merge.Run
-	(*TopicSettings)(nil),        // 34: morrow.log.v1.TopicSettings
-	(*SubscriptionSettings)(nil), // 35: morrow.log.v1.SubscriptionSettings
+	(*Successors)(nil),           // 10: morrow.log.v1.Successors
+	(*Deliveries)(nil),           // 11: morrow.log.v1.Deliveries
+	(*Ack)(nil),                  // 12: morrow.log.v1.Ack
+	(*Nack)(nil),                 // 13: morrow.log.v1.Nack
+	(*Release)(nil),              // 14: morrow.log.v1.Release
+	(*Extend)(nil),               // 15: morrow.log.v1.Extend
+	(*Cancel)(nil),               // 16: morrow.log.v1.Cancel
+	(*DeadLetters)(nil),          // 17: morrow.log.v1.DeadLetters
+	(*Reschedule)(nil),           // 18: morrow.log.v1.Reschedule
+	(*Drop)(nil),                 // 19: morrow.log.v1.Drop
+	(*Purge)(nil),                // 20: morrow.log.v1.Purge
+	(*Redrive)(nil),              // 21: morrow.log.v1.Redrive
+	(*Replay)(nil),               // 22: morrow.log.v1.Replay
+	(*Trim)(nil),                 // 23: morrow.log.v1.Trim
+	(*Seal)(nil),                 // 24: morrow.log.v1.Seal
+	(*Merge)(nil),                // 25: morrow.log.v1.Merge
+	(*Place)(nil),                // 26: morrow.log.v1.Place
+	(*MoveBucket)(nil),           // 27: morrow.log.v1.MoveBucket
+	(*PutTopic)(nil),             // 28: morrow.log.v1.PutTopic
+	(*DeleteTopic)(nil),          // 29: morrow.log.v1.DeleteTopic
+	(*PutSubscription)(nil),      // 30: morrow.log.v1.PutSubscription
+	(*DeleteSubscription)(nil),   // 31: morrow.log.v1.DeleteSubscription
+	(*PutQuota)(nil),             // 32: morrow.log.v1.PutQuota
+	(*NameCluster)(nil),          // 33: morrow.log.v1.NameCluster
+	(*Member)(nil),               // 34: morrow.log.v1.Member
+	(*RemoveMember)(nil),         // 35: morrow.log.v1.RemoveMember
+	(*UpgradeFormat)(nil),        // 36: morrow.log.v1.UpgradeFormat
+	(*Merge_Run)(nil),            // 37: morrow.log.v1.Merge.Run
+	(*TopicSettings)(nil),        // 38: morrow.log.v1.TopicSettings
+	(*SubscriptionSettings)(nil), // 39: morrow.log.v1.SubscriptionSettings
 }
 var file_morrow_log_v1_command_proto_depIdxs = []int32{
 	2,  // 0: morrow.log.v1.Entry.limits:type_name -> morrow.log.v1.Limits
@@ -2729,55 +3158,60 @@ var file_morrow_log_v1_command_proto_depIdxs = []int32{
 	4,  // 2: morrow.log.v1.Command.request:type_name -> morrow.log.v1.Request
 	8,  // 3: morrow.log.v1.Command.schedule:type_name -> morrow.log.v1.Schedule
 	9,  // 4: morrow.log.v1.Command.lease:type_name -> morrow.log.v1.Lease
-	11, // 5: morrow.log.v1.Command.ack:type_name -> morrow.log.v1.Ack
-	12, // 6: morrow.log.v1.Command.nack:type_name -> morrow.log.v1.Nack
-	13, // 7: morrow.log.v1.Command.release:type_name -> morrow.log.v1.Release
-	14, // 8: morrow.log.v1.Command.extend:type_name -> morrow.log.v1.Extend
-	15, // 9: morrow.log.v1.Command.cancel:type_name -> morrow.log.v1.Cancel
-	16, // 10: morrow.log.v1.Command.reschedule:type_name -> morrow.log.v1.Reschedule
-	17, // 11: morrow.log.v1.Command.drop:type_name -> morrow.log.v1.Drop
-	18, // 12: morrow.log.v1.Command.purge:type_name -> morrow.log.v1.Purge
-	19, // 13: morrow.log.v1.Command.redrive:type_name -> morrow.log.v1.Redrive
-	20, // 14: morrow.log.v1.Command.seal:type_name -> morrow.log.v1.Seal
-	21, // 15: morrow.log.v1.Command.merge:type_name -> morrow.log.v1.Merge
-	22, // 16: morrow.log.v1.Command.place:type_name -> morrow.log.v1.Place
-	23, // 17: morrow.log.v1.Command.move_bucket:type_name -> morrow.log.v1.MoveBucket
-	24, // 18: morrow.log.v1.Command.put_topic:type_name -> morrow.log.v1.PutTopic
-	25, // 19: morrow.log.v1.Command.delete_topic:type_name -> morrow.log.v1.DeleteTopic
-	26, // 20: morrow.log.v1.Command.put_subscription:type_name -> morrow.log.v1.PutSubscription
-	27, // 21: morrow.log.v1.Command.delete_subscription:type_name -> morrow.log.v1.DeleteSubscription
-	28, // 22: morrow.log.v1.Command.put_quota:type_name -> morrow.log.v1.PutQuota
-	29, // 23: morrow.log.v1.Command.name_cluster:type_name -> morrow.log.v1.NameCluster
-	30, // 24: morrow.log.v1.Command.put_member:type_name -> morrow.log.v1.Member
-	31, // 25: morrow.log.v1.Command.remove_member:type_name -> morrow.log.v1.RemoveMember
-	32, // 26: morrow.log.v1.Command.upgrade_format:type_name -> morrow.log.v1.UpgradeFormat
-	7,  // 27: morrow.log.v1.Lookup.found:type_name -> morrow.log.v1.Found
-	5,  // 28: morrow.log.v1.Found.id:type_name -> morrow.log.v1.ID
-	0,  // 29: morrow.log.v1.Schedule.when_kinds:type_name -> morrow.log.v1.WhenKind
-	5,  // 30: morrow.log.v1.Schedule.ids:type_name -> morrow.log.v1.ID
-	6,  // 31: morrow.log.v1.Schedule.lookup:type_name -> morrow.log.v1.Lookup
-	34, // 32: morrow.log.v1.Schedule.create:type_name -> morrow.log.v1.TopicSettings
-	5,  // 33: morrow.log.v1.Lease.ids:type_name -> morrow.log.v1.ID
-	10, // 34: morrow.log.v1.Ack.deliveries:type_name -> morrow.log.v1.Deliveries
-	10, // 35: morrow.log.v1.Nack.deliveries:type_name -> morrow.log.v1.Deliveries
-	34, // 36: morrow.log.v1.Nack.create:type_name -> morrow.log.v1.TopicSettings
-	10, // 37: morrow.log.v1.Release.deliveries:type_name -> morrow.log.v1.Deliveries
-	10, // 38: morrow.log.v1.Extend.deliveries:type_name -> morrow.log.v1.Deliveries
-	5,  // 39: morrow.log.v1.Cancel.ids:type_name -> morrow.log.v1.ID
-	6,  // 40: morrow.log.v1.Cancel.lookup:type_name -> morrow.log.v1.Lookup
-	5,  // 41: morrow.log.v1.Reschedule.id:type_name -> morrow.log.v1.ID
-	0,  // 42: morrow.log.v1.Reschedule.when_kind:type_name -> morrow.log.v1.WhenKind
-	6,  // 43: morrow.log.v1.Reschedule.lookup:type_name -> morrow.log.v1.Lookup
-	7,  // 44: morrow.log.v1.Drop.found:type_name -> morrow.log.v1.Found
-	33, // 45: morrow.log.v1.Merge.runs:type_name -> morrow.log.v1.Merge.Run
-	34, // 46: morrow.log.v1.PutTopic.settings:type_name -> morrow.log.v1.TopicSettings
-	35, // 47: morrow.log.v1.PutSubscription.settings:type_name -> morrow.log.v1.SubscriptionSettings
-	34, // 48: morrow.log.v1.PutSubscription.create:type_name -> morrow.log.v1.TopicSettings
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	12, // 5: morrow.log.v1.Command.ack:type_name -> morrow.log.v1.Ack
+	13, // 6: morrow.log.v1.Command.nack:type_name -> morrow.log.v1.Nack
+	14, // 7: morrow.log.v1.Command.release:type_name -> morrow.log.v1.Release
+	15, // 8: morrow.log.v1.Command.extend:type_name -> morrow.log.v1.Extend
+	16, // 9: morrow.log.v1.Command.cancel:type_name -> morrow.log.v1.Cancel
+	18, // 10: morrow.log.v1.Command.reschedule:type_name -> morrow.log.v1.Reschedule
+	19, // 11: morrow.log.v1.Command.drop:type_name -> morrow.log.v1.Drop
+	20, // 12: morrow.log.v1.Command.purge:type_name -> morrow.log.v1.Purge
+	21, // 13: morrow.log.v1.Command.redrive:type_name -> morrow.log.v1.Redrive
+	22, // 14: morrow.log.v1.Command.replay:type_name -> morrow.log.v1.Replay
+	23, // 15: morrow.log.v1.Command.trim:type_name -> morrow.log.v1.Trim
+	24, // 16: morrow.log.v1.Command.seal:type_name -> morrow.log.v1.Seal
+	25, // 17: morrow.log.v1.Command.merge:type_name -> morrow.log.v1.Merge
+	26, // 18: morrow.log.v1.Command.place:type_name -> morrow.log.v1.Place
+	27, // 19: morrow.log.v1.Command.move_bucket:type_name -> morrow.log.v1.MoveBucket
+	28, // 20: morrow.log.v1.Command.put_topic:type_name -> morrow.log.v1.PutTopic
+	29, // 21: morrow.log.v1.Command.delete_topic:type_name -> morrow.log.v1.DeleteTopic
+	30, // 22: morrow.log.v1.Command.put_subscription:type_name -> morrow.log.v1.PutSubscription
+	31, // 23: morrow.log.v1.Command.delete_subscription:type_name -> morrow.log.v1.DeleteSubscription
+	32, // 24: morrow.log.v1.Command.put_quota:type_name -> morrow.log.v1.PutQuota
+	33, // 25: morrow.log.v1.Command.name_cluster:type_name -> morrow.log.v1.NameCluster
+	34, // 26: morrow.log.v1.Command.put_member:type_name -> morrow.log.v1.Member
+	35, // 27: morrow.log.v1.Command.remove_member:type_name -> morrow.log.v1.RemoveMember
+	36, // 28: morrow.log.v1.Command.upgrade_format:type_name -> morrow.log.v1.UpgradeFormat
+	7,  // 29: morrow.log.v1.Lookup.found:type_name -> morrow.log.v1.Found
+	5,  // 30: morrow.log.v1.Found.id:type_name -> morrow.log.v1.ID
+	0,  // 31: morrow.log.v1.Schedule.when_kinds:type_name -> morrow.log.v1.WhenKind
+	5,  // 32: morrow.log.v1.Schedule.ids:type_name -> morrow.log.v1.ID
+	6,  // 33: morrow.log.v1.Schedule.lookup:type_name -> morrow.log.v1.Lookup
+	38, // 34: morrow.log.v1.Schedule.create:type_name -> morrow.log.v1.TopicSettings
+	5,  // 35: morrow.log.v1.Lease.ids:type_name -> morrow.log.v1.ID
+	10, // 36: morrow.log.v1.Lease.successors:type_name -> morrow.log.v1.Successors
+	11, // 37: morrow.log.v1.Ack.deliveries:type_name -> morrow.log.v1.Deliveries
+	11, // 38: morrow.log.v1.Nack.deliveries:type_name -> morrow.log.v1.Deliveries
+	38, // 39: morrow.log.v1.Nack.create:type_name -> morrow.log.v1.TopicSettings
+	11, // 40: morrow.log.v1.Release.deliveries:type_name -> morrow.log.v1.Deliveries
+	11, // 41: morrow.log.v1.Extend.deliveries:type_name -> morrow.log.v1.Deliveries
+	5,  // 42: morrow.log.v1.Cancel.ids:type_name -> morrow.log.v1.ID
+	6,  // 43: morrow.log.v1.Cancel.lookup:type_name -> morrow.log.v1.Lookup
+	17, // 44: morrow.log.v1.Cancel.dead_letters:type_name -> morrow.log.v1.DeadLetters
+	5,  // 45: morrow.log.v1.Reschedule.id:type_name -> morrow.log.v1.ID
+	0,  // 46: morrow.log.v1.Reschedule.when_kind:type_name -> morrow.log.v1.WhenKind
+	6,  // 47: morrow.log.v1.Reschedule.lookup:type_name -> morrow.log.v1.Lookup
+	7,  // 48: morrow.log.v1.Drop.found:type_name -> morrow.log.v1.Found
+	10, // 49: morrow.log.v1.Drop.successors:type_name -> morrow.log.v1.Successors
+	37, // 50: morrow.log.v1.Merge.runs:type_name -> morrow.log.v1.Merge.Run
+	38, // 51: morrow.log.v1.PutTopic.settings:type_name -> morrow.log.v1.TopicSettings
+	39, // 52: morrow.log.v1.PutSubscription.settings:type_name -> morrow.log.v1.SubscriptionSettings
+	38, // 53: morrow.log.v1.PutSubscription.create:type_name -> morrow.log.v1.TopicSettings
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_command_proto_init() }
@@ -2798,6 +3232,8 @@ func file_morrow_log_v1_command_proto_init() {
 		(*Command_Drop)(nil),
 		(*Command_Purge)(nil),
 		(*Command_Redrive)(nil),
+		(*Command_Replay)(nil),
+		(*Command_Trim)(nil),
 		(*Command_Seal)(nil),
 		(*Command_Merge)(nil),
 		(*Command_Place)(nil),
@@ -2812,14 +3248,14 @@ func file_morrow_log_v1_command_proto_init() {
 		(*Command_RemoveMember)(nil),
 		(*Command_UpgradeFormat)(nil),
 	}
-	file_morrow_log_v1_command_proto_msgTypes[11].OneofWrappers = []any{}
+	file_morrow_log_v1_command_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_log_v1_command_proto_rawDesc), len(file_morrow_log_v1_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   33,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

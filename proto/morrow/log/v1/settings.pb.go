@@ -93,7 +93,9 @@ type TopicSettings struct {
 	MaxPending      int64   `protobuf:"varint,10,opt,name=max_pending,json=maxPending,proto3" json:"max_pending,omitempty"`
 	CallerIds       bool    `protobuf:"varint,11,opt,name=caller_ids,json=callerIds,proto3" json:"caller_ids,omitempty"`
 	// For subscriptions that set none.
-	MaxAttempts   int32 `protobuf:"varint,12,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
+	MaxAttempts int32 `protobuf:"varint,12,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
+	// 0 for none.
+	Retention     int64 `protobuf:"varint,13,opt,name=retention,proto3" json:"retention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -212,6 +214,13 @@ func (x *TopicSettings) GetMaxAttempts() int32 {
 	return 0
 }
 
+func (x *TopicSettings) GetRetention() int64 {
+	if x != nil {
+		return x.Retention
+	}
+	return 0
+}
+
 // SubscriptionSettings is morrow.v1.SubscriptionConfig, likewise.
 type SubscriptionSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -319,7 +328,7 @@ var File_morrow_log_v1_settings_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmorrow/log/v1/settings.proto\x12\rmorrow.log.v1\"\xfa\x03\n" +
+	"\x1cmorrow/log/v1/settings.proto\x12\rmorrow.log.v1\"\x98\x04\n" +
 	"\rTopicSettings\x12:\n" +
 	"\x1amin_index_count_per_bucket\x18\x01 \x01(\x05R\x16minIndexCountPerBucket\x123\n" +
 	"\x16max_entries_per_ledger\x18\x02 \x01(\x05R\x13maxEntriesPerLedger\x128\n" +
@@ -335,7 +344,8 @@ const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"maxPending\x12\x1d\n" +
 	"\n" +
 	"caller_ids\x18\v \x01(\bR\tcallerIds\x12!\n" +
-	"\fmax_attempts\x18\f \x01(\x05R\vmaxAttempts\"\xa5\x02\n" +
+	"\fmax_attempts\x18\f \x01(\x05R\vmaxAttempts\x12\x1c\n" +
+	"\tretention\x18\r \x01(\x03R\tretention\"\xa5\x02\n" +
 	"\x14SubscriptionSettings\x123\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1f.morrow.log.v1.SubscriptionTypeR\x04type\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\x03R\x05lease\x12!\n" +

@@ -179,8 +179,10 @@ type TopicImage struct {
 	MutableRecords []byte               `protobuf:"bytes,12,opt,name=mutable_records,json=mutableRecords,proto3" json:"mutable_records,omitempty"`
 	Subscriptions  []*SubscriptionImage `protobuf:"bytes,13,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
 	Expired        int64                `protobuf:"varint,14,opt,name=expired,proto3" json:"expired,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Left out if the topic has never had a retention.
+	History       *HistoryImage `protobuf:"bytes,15,opt,name=history,proto3" json:"history,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TopicImage) Reset() {
@@ -311,6 +313,169 @@ func (x *TopicImage) GetExpired() int64 {
 	return 0
 }
 
+func (x *TopicImage) GetHistory() *HistoryImage {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+type HistoryImage struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Retained []byte                 `protobuf:"bytes,1,opt,name=retained,proto3" json:"retained,omitempty"`
+	// The binary digits, lowest first, of how many outcomes each has beyond one.
+	More        [][]byte      `protobuf:"bytes,2,rep,name=more,proto3" json:"more,omitempty"`
+	Withdrawn   []byte        `protobuf:"bytes,3,opt,name=withdrawn,proto3" json:"withdrawn,omitempty"`
+	Messages    *ArchiveImage `protobuf:"bytes,4,opt,name=messages,proto3" json:"messages,omitempty"`
+	Outcomes    *ArchiveImage `protobuf:"bytes,5,opt,name=outcomes,proto3" json:"outcomes,omitempty"`
+	LastOutcome uint64        `protobuf:"varint,6,opt,name=last_outcome,json=lastOutcome,proto3" json:"last_outcome,omitempty"`
+	// The next slot when the topic got its retention.
+	Since         uint64 `protobuf:"varint,7,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryImage) Reset() {
+	*x = HistoryImage{}
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryImage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryImage) ProtoMessage() {}
+
+func (x *HistoryImage) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryImage.ProtoReflect.Descriptor instead.
+func (*HistoryImage) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *HistoryImage) GetRetained() []byte {
+	if x != nil {
+		return x.Retained
+	}
+	return nil
+}
+
+func (x *HistoryImage) GetMore() [][]byte {
+	if x != nil {
+		return x.More
+	}
+	return nil
+}
+
+func (x *HistoryImage) GetWithdrawn() []byte {
+	if x != nil {
+		return x.Withdrawn
+	}
+	return nil
+}
+
+func (x *HistoryImage) GetMessages() *ArchiveImage {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
+func (x *HistoryImage) GetOutcomes() *ArchiveImage {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
+}
+
+func (x *HistoryImage) GetLastOutcome() uint64 {
+	if x != nil {
+		return x.LastOutcome
+	}
+	return 0
+}
+
+func (x *HistoryImage) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+type ArchiveImage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The records that have yet to be sealed, end to end.
+	Records []byte         `protobuf:"bytes,1,opt,name=records,proto3" json:"records,omitempty"`
+	Buckets []*BucketImage `protobuf:"bytes,2,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	// The slots that count in each bucket.
+	Slots         [][]byte `protobuf:"bytes,3,rep,name=slots,proto3" json:"slots,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArchiveImage) Reset() {
+	*x = ArchiveImage{}
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArchiveImage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArchiveImage) ProtoMessage() {}
+
+func (x *ArchiveImage) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArchiveImage.ProtoReflect.Descriptor instead.
+func (*ArchiveImage) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ArchiveImage) GetRecords() []byte {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
+func (x *ArchiveImage) GetBuckets() []*BucketImage {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
+}
+
+func (x *ArchiveImage) GetSlots() [][]byte {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
 // LedgerEntries is a tracker topic's ids within one ledger.
 type LedgerEntries struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -323,7 +488,7 @@ type LedgerEntries struct {
 
 func (x *LedgerEntries) Reset() {
 	*x = LedgerEntries{}
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[2]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -335,7 +500,7 @@ func (x *LedgerEntries) String() string {
 func (*LedgerEntries) ProtoMessage() {}
 
 func (x *LedgerEntries) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[2]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -348,7 +513,7 @@ func (x *LedgerEntries) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerEntries.ProtoReflect.Descriptor instead.
 func (*LedgerEntries) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{2}
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LedgerEntries) GetLedger() uint64 {
@@ -385,7 +550,7 @@ type BucketImage struct {
 
 func (x *BucketImage) Reset() {
 	*x = BucketImage{}
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[3]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +562,7 @@ func (x *BucketImage) String() string {
 func (*BucketImage) ProtoMessage() {}
 
 func (x *BucketImage) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[3]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +575,7 @@ func (x *BucketImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketImage.ProtoReflect.Descriptor instead.
 func (*BucketImage) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *BucketImage) GetId() uint64 {
@@ -508,16 +673,18 @@ type SubscriptionImage struct {
 	Leases      []*LeaseImage          `protobuf:"bytes,7,rep,name=leases,proto3" json:"leases,omitempty"`
 	Lanes       []*LaneImage           `protobuf:"bytes,8,rep,name=lanes,proto3" json:"lanes,omitempty"`
 	// Oldest first.
-	Acked         []*AckedImage `protobuf:"bytes,9,rep,name=acked,proto3" json:"acked,omitempty"`
-	Consumer      string        `protobuf:"bytes,10,opt,name=consumer,proto3" json:"consumer,omitempty"`
-	ConsumerSeen  int64         `protobuf:"varint,11,opt,name=consumer_seen,json=consumerSeen,proto3" json:"consumer_seen,omitempty"`
+	Acked        []*AckedImage `protobuf:"bytes,9,rep,name=acked,proto3" json:"acked,omitempty"`
+	Consumer     string        `protobuf:"bytes,10,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	ConsumerSeen int64         `protobuf:"varint,11,opt,name=consumer_seen,json=consumerSeen,proto3" json:"consumer_seen,omitempty"`
+	// Left out if it is empty.
+	Copies        []byte `protobuf:"bytes,12,opt,name=copies,proto3" json:"copies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubscriptionImage) Reset() {
 	*x = SubscriptionImage{}
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[4]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -529,7 +696,7 @@ func (x *SubscriptionImage) String() string {
 func (*SubscriptionImage) ProtoMessage() {}
 
 func (x *SubscriptionImage) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[4]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -542,7 +709,7 @@ func (x *SubscriptionImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscriptionImage.ProtoReflect.Descriptor instead.
 func (*SubscriptionImage) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SubscriptionImage) GetName() string {
@@ -622,6 +789,13 @@ func (x *SubscriptionImage) GetConsumerSeen() int64 {
 	return 0
 }
 
+func (x *SubscriptionImage) GetCopies() []byte {
+	if x != nil {
+		return x.Copies
+	}
+	return nil
+}
+
 type LeaseImage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Slot  uint64                 `protobuf:"varint,1,opt,name=slot,proto3" json:"slot,omitempty"`
@@ -632,13 +806,15 @@ type LeaseImage struct {
 	Attempt       uint32 `protobuf:"varint,5,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Lane          uint64 `protobuf:"fixed64,6,opt,name=lane,proto3" json:"lane,omitempty"`
 	Id            *ID    `protobuf:"bytes,7,opt,name=id,proto3" json:"id,omitempty"`
+	Consumer      string `protobuf:"bytes,8,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	SinceOrigin   uint64 `protobuf:"varint,9,opt,name=since_origin,json=sinceOrigin,proto3" json:"since_origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LeaseImage) Reset() {
 	*x = LeaseImage{}
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[5]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +826,7 @@ func (x *LeaseImage) String() string {
 func (*LeaseImage) ProtoMessage() {}
 
 func (x *LeaseImage) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[5]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +839,7 @@ func (x *LeaseImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseImage.ProtoReflect.Descriptor instead.
 func (*LeaseImage) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LeaseImage) GetSlot() uint64 {
@@ -715,6 +891,20 @@ func (x *LeaseImage) GetId() *ID {
 	return nil
 }
 
+func (x *LeaseImage) GetConsumer() string {
+	if x != nil {
+		return x.Consumer
+	}
+	return ""
+}
+
+func (x *LeaseImage) GetSinceOrigin() uint64 {
+	if x != nil {
+		return x.SinceOrigin
+	}
+	return 0
+}
+
 // LaneImage is the open messages of one ordering key, in order.
 type LaneImage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -727,7 +917,7 @@ type LaneImage struct {
 
 func (x *LaneImage) Reset() {
 	*x = LaneImage{}
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[6]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +929,7 @@ func (x *LaneImage) String() string {
 func (*LaneImage) ProtoMessage() {}
 
 func (x *LaneImage) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[6]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +942,7 @@ func (x *LaneImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaneImage.ProtoReflect.Descriptor instead.
 func (*LaneImage) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LaneImage) GetLane() uint64 {
@@ -789,7 +979,7 @@ type AckedImage struct {
 
 func (x *AckedImage) Reset() {
 	*x = AckedImage{}
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[7]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +991,7 @@ func (x *AckedImage) String() string {
 func (*AckedImage) ProtoMessage() {}
 
 func (x *AckedImage) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[7]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +1004,7 @@ func (x *AckedImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AckedImage.ProtoReflect.Descriptor instead.
 func (*AckedImage) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AckedImage) GetStart() int64 {
@@ -853,7 +1043,7 @@ type RequestImage struct {
 
 func (x *RequestImage) Reset() {
 	*x = RequestImage{}
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[8]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +1055,7 @@ func (x *RequestImage) String() string {
 func (*RequestImage) ProtoMessage() {}
 
 func (x *RequestImage) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[8]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +1068,7 @@ func (x *RequestImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestImage.ProtoReflect.Descriptor instead.
 func (*RequestImage) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RequestImage) GetTopic() uint64 {
@@ -931,7 +1121,7 @@ type RequestLogImage struct {
 
 func (x *RequestLogImage) Reset() {
 	*x = RequestLogImage{}
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[9]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1133,7 @@ func (x *RequestLogImage) String() string {
 func (*RequestLogImage) ProtoMessage() {}
 
 func (x *RequestLogImage) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[9]
+	mi := &file_morrow_log_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1146,7 @@ func (x *RequestLogImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestLogImage.ProtoReflect.Descriptor instead.
 func (*RequestLogImage) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_morrow_log_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RequestLogImage) GetTopic() string {
@@ -1002,7 +1192,7 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x06format\x18\n" +
 	" \x01(\rR\x06format\x12-\n" +
 	"\x12requests_forgotten\x18\v \x01(\x03R\x11requestsForgotten\x12'\n" +
-	"\x0frequests_cutoff\x18\f \x01(\x03R\x0erequestsCutoff\"\xbd\x04\n" +
+	"\x0frequests_cutoff\x18\f \x01(\x03R\x0erequestsCutoff\"\xf4\x04\n" +
 	"\n" +
 	"TopicImage\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
@@ -1021,7 +1211,20 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\fmutable_slot\x18\v \x01(\x04R\vmutableSlot\x12'\n" +
 	"\x0fmutable_records\x18\f \x01(\fR\x0emutableRecords\x12F\n" +
 	"\rsubscriptions\x18\r \x03(\v2 .morrow.log.v1.SubscriptionImageR\rsubscriptions\x12\x18\n" +
-	"\aexpired\x18\x0e \x01(\x03R\aexpired\"A\n" +
+	"\aexpired\x18\x0e \x01(\x03R\aexpired\x125\n" +
+	"\ahistory\x18\x0f \x01(\v2\x1b.morrow.log.v1.HistoryImageR\ahistory\"\x87\x02\n" +
+	"\fHistoryImage\x12\x1a\n" +
+	"\bretained\x18\x01 \x01(\fR\bretained\x12\x12\n" +
+	"\x04more\x18\x02 \x03(\fR\x04more\x12\x1c\n" +
+	"\twithdrawn\x18\x03 \x01(\fR\twithdrawn\x127\n" +
+	"\bmessages\x18\x04 \x01(\v2\x1b.morrow.log.v1.ArchiveImageR\bmessages\x127\n" +
+	"\boutcomes\x18\x05 \x01(\v2\x1b.morrow.log.v1.ArchiveImageR\boutcomes\x12!\n" +
+	"\flast_outcome\x18\x06 \x01(\x04R\vlastOutcome\x12\x14\n" +
+	"\x05since\x18\a \x01(\x04R\x05since\"t\n" +
+	"\fArchiveImage\x12\x18\n" +
+	"\arecords\x18\x01 \x01(\fR\arecords\x124\n" +
+	"\abuckets\x18\x02 \x03(\v2\x1a.morrow.log.v1.BucketImageR\abuckets\x12\x14\n" +
+	"\x05slots\x18\x03 \x03(\fR\x05slots\"A\n" +
 	"\rLedgerEntries\x12\x16\n" +
 	"\x06ledger\x18\x01 \x01(\x04R\x06ledger\x12\x18\n" +
 	"\aentries\x18\x02 \x01(\fR\aentries\"\xbf\x02\n" +
@@ -1040,7 +1243,7 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x05keyed\x18\n" +
 	" \x01(\bR\x05keyed\x12\x12\n" +
 	"\x04node\x18\v \x01(\tR\x04node\x12\x14\n" +
-	"\x05epoch\x18\f \x01(\x04R\x05epoch\"\xc8\x03\n" +
+	"\x05epoch\x18\f \x01(\x04R\x05epoch\"\xe0\x03\n" +
 	"\x11SubscriptionImage\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x1a\n" +
@@ -1053,7 +1256,8 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x05acked\x18\t \x03(\v2\x19.morrow.log.v1.AckedImageR\x05acked\x12\x1a\n" +
 	"\bconsumer\x18\n" +
 	" \x01(\tR\bconsumer\x12#\n" +
-	"\rconsumer_seen\x18\v \x01(\x03R\fconsumerSeen\"\xad\x01\n" +
+	"\rconsumer_seen\x18\v \x01(\x03R\fconsumerSeen\x12\x16\n" +
+	"\x06copies\x18\f \x01(\fR\x06copies\"\xec\x01\n" +
 	"\n" +
 	"LeaseImage\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x04R\x04slot\x12\x10\n" +
@@ -1062,7 +1266,9 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x06number\x18\x04 \x01(\rR\x06number\x12\x18\n" +
 	"\aattempt\x18\x05 \x01(\rR\aattempt\x12\x12\n" +
 	"\x04lane\x18\x06 \x01(\x06R\x04lane\x12!\n" +
-	"\x02id\x18\a \x01(\v2\x11.morrow.log.v1.IDR\x02id\"I\n" +
+	"\x02id\x18\a \x01(\v2\x11.morrow.log.v1.IDR\x02id\x12\x1a\n" +
+	"\bconsumer\x18\b \x01(\tR\bconsumer\x12!\n" +
+	"\fsince_origin\x18\t \x01(\x04R\vsinceOrigin\"I\n" +
 	"\tLaneImage\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x06R\x04lane\x12\x14\n" +
 	"\x05slots\x18\x02 \x03(\x04R\x05slots\x12\x12\n" +
@@ -1095,43 +1301,49 @@ func file_morrow_log_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_morrow_log_v1_snapshot_proto_rawDescData
 }
 
-var file_morrow_log_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_morrow_log_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_morrow_log_v1_snapshot_proto_goTypes = []any{
 	(*StateImage)(nil),           // 0: morrow.log.v1.StateImage
 	(*TopicImage)(nil),           // 1: morrow.log.v1.TopicImage
-	(*LedgerEntries)(nil),        // 2: morrow.log.v1.LedgerEntries
-	(*BucketImage)(nil),          // 3: morrow.log.v1.BucketImage
-	(*SubscriptionImage)(nil),    // 4: morrow.log.v1.SubscriptionImage
-	(*LeaseImage)(nil),           // 5: morrow.log.v1.LeaseImage
-	(*LaneImage)(nil),            // 6: morrow.log.v1.LaneImage
-	(*AckedImage)(nil),           // 7: morrow.log.v1.AckedImage
-	(*RequestImage)(nil),         // 8: morrow.log.v1.RequestImage
-	(*RequestLogImage)(nil),      // 9: morrow.log.v1.RequestLogImage
-	(*Member)(nil),               // 10: morrow.log.v1.Member
-	(*PutQuota)(nil),             // 11: morrow.log.v1.PutQuota
-	(*TopicSettings)(nil),        // 12: morrow.log.v1.TopicSettings
-	(*ID)(nil),                   // 13: morrow.log.v1.ID
-	(*SubscriptionSettings)(nil), // 14: morrow.log.v1.SubscriptionSettings
+	(*HistoryImage)(nil),         // 2: morrow.log.v1.HistoryImage
+	(*ArchiveImage)(nil),         // 3: morrow.log.v1.ArchiveImage
+	(*LedgerEntries)(nil),        // 4: morrow.log.v1.LedgerEntries
+	(*BucketImage)(nil),          // 5: morrow.log.v1.BucketImage
+	(*SubscriptionImage)(nil),    // 6: morrow.log.v1.SubscriptionImage
+	(*LeaseImage)(nil),           // 7: morrow.log.v1.LeaseImage
+	(*LaneImage)(nil),            // 8: morrow.log.v1.LaneImage
+	(*AckedImage)(nil),           // 9: morrow.log.v1.AckedImage
+	(*RequestImage)(nil),         // 10: morrow.log.v1.RequestImage
+	(*RequestLogImage)(nil),      // 11: morrow.log.v1.RequestLogImage
+	(*Member)(nil),               // 12: morrow.log.v1.Member
+	(*PutQuota)(nil),             // 13: morrow.log.v1.PutQuota
+	(*TopicSettings)(nil),        // 14: morrow.log.v1.TopicSettings
+	(*ID)(nil),                   // 15: morrow.log.v1.ID
+	(*SubscriptionSettings)(nil), // 16: morrow.log.v1.SubscriptionSettings
 }
 var file_morrow_log_v1_snapshot_proto_depIdxs = []int32{
-	10, // 0: morrow.log.v1.StateImage.members:type_name -> morrow.log.v1.Member
-	11, // 1: morrow.log.v1.StateImage.quotas:type_name -> morrow.log.v1.PutQuota
-	12, // 2: morrow.log.v1.TopicImage.settings:type_name -> morrow.log.v1.TopicSettings
-	13, // 3: morrow.log.v1.TopicImage.next_id:type_name -> morrow.log.v1.ID
-	2,  // 4: morrow.log.v1.TopicImage.waiting_ids:type_name -> morrow.log.v1.LedgerEntries
-	3,  // 5: morrow.log.v1.TopicImage.buckets:type_name -> morrow.log.v1.BucketImage
-	4,  // 6: morrow.log.v1.TopicImage.subscriptions:type_name -> morrow.log.v1.SubscriptionImage
-	14, // 7: morrow.log.v1.SubscriptionImage.settings:type_name -> morrow.log.v1.SubscriptionSettings
-	2,  // 8: morrow.log.v1.SubscriptionImage.owed_ids:type_name -> morrow.log.v1.LedgerEntries
-	5,  // 9: morrow.log.v1.SubscriptionImage.leases:type_name -> morrow.log.v1.LeaseImage
-	6,  // 10: morrow.log.v1.SubscriptionImage.lanes:type_name -> morrow.log.v1.LaneImage
-	7,  // 11: morrow.log.v1.SubscriptionImage.acked:type_name -> morrow.log.v1.AckedImage
-	13, // 12: morrow.log.v1.LeaseImage.id:type_name -> morrow.log.v1.ID
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	12, // 0: morrow.log.v1.StateImage.members:type_name -> morrow.log.v1.Member
+	13, // 1: morrow.log.v1.StateImage.quotas:type_name -> morrow.log.v1.PutQuota
+	14, // 2: morrow.log.v1.TopicImage.settings:type_name -> morrow.log.v1.TopicSettings
+	15, // 3: morrow.log.v1.TopicImage.next_id:type_name -> morrow.log.v1.ID
+	4,  // 4: morrow.log.v1.TopicImage.waiting_ids:type_name -> morrow.log.v1.LedgerEntries
+	5,  // 5: morrow.log.v1.TopicImage.buckets:type_name -> morrow.log.v1.BucketImage
+	6,  // 6: morrow.log.v1.TopicImage.subscriptions:type_name -> morrow.log.v1.SubscriptionImage
+	2,  // 7: morrow.log.v1.TopicImage.history:type_name -> morrow.log.v1.HistoryImage
+	3,  // 8: morrow.log.v1.HistoryImage.messages:type_name -> morrow.log.v1.ArchiveImage
+	3,  // 9: morrow.log.v1.HistoryImage.outcomes:type_name -> morrow.log.v1.ArchiveImage
+	5,  // 10: morrow.log.v1.ArchiveImage.buckets:type_name -> morrow.log.v1.BucketImage
+	16, // 11: morrow.log.v1.SubscriptionImage.settings:type_name -> morrow.log.v1.SubscriptionSettings
+	4,  // 12: morrow.log.v1.SubscriptionImage.owed_ids:type_name -> morrow.log.v1.LedgerEntries
+	7,  // 13: morrow.log.v1.SubscriptionImage.leases:type_name -> morrow.log.v1.LeaseImage
+	8,  // 14: morrow.log.v1.SubscriptionImage.lanes:type_name -> morrow.log.v1.LaneImage
+	9,  // 15: morrow.log.v1.SubscriptionImage.acked:type_name -> morrow.log.v1.AckedImage
+	15, // 16: morrow.log.v1.LeaseImage.id:type_name -> morrow.log.v1.ID
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_snapshot_proto_init() }
@@ -1147,7 +1359,7 @@ func file_morrow_log_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_log_v1_snapshot_proto_rawDesc), len(file_morrow_log_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -52,6 +52,8 @@ const (
 	AdminServiceDeleteSubscriptionProcedure = "/morrow.v1.AdminService/DeleteSubscription"
 	// AdminServiceRedriveProcedure is the fully-qualified name of the AdminService's Redrive RPC.
 	AdminServiceRedriveProcedure = "/morrow.v1.AdminService/Redrive"
+	// AdminServiceReplayProcedure is the fully-qualified name of the AdminService's Replay RPC.
+	AdminServiceReplayProcedure = "/morrow.v1.AdminService/Replay"
 	// AdminServiceGetForecastProcedure is the fully-qualified name of the AdminService's GetForecast
 	// RPC.
 	AdminServiceGetForecastProcedure = "/morrow.v1.AdminService/GetForecast"
@@ -84,13 +86,13 @@ type AdminServiceClient interface {
 	GetTopic(context.Context, *v1.GetTopicRequest) (*v1.GetTopicResponse, error)
 	// ListTopics lists topics by name.
 	ListTopics(context.Context, *v1.ListTopicsRequest) (*v1.ListTopicsResponse, error)
-	// DeleteTopic removes a topic with its messages and subscriptions. Polls that
+	// DeleteTopic removes a topic with its messages, history and subscriptions. Polls that
 	// wait on it end with `not_found`. A later topic of the same name shares
 	// nothing with it, and lists the old receipts as lost.
 	DeleteTopic(context.Context, *v1.DeleteTopicRequest) (*v1.DeleteTopicResponse, error)
-	// PurgeTopic drops held messages, leased ones too, and keeps the settings and
-	// subscriptions. With due_before it works in steps: if it fails midway, some
-	// messages are gone already, and it can be repeated.
+	// PurgeTopic drops held messages, leased ones too, and history. It keeps the
+	// settings and subscriptions. With due_before it works in steps: if it fails
+	// midway, some messages are gone already, and it can be repeated.
 	PurgeTopic(context.Context, *v1.PurgeTopicRequest) (*v1.PurgeTopicResponse, error)
 	// PutSubscription creates a subscription, and its topic if need be, or changes
 	// its settings. A new one starts with every message that is still waiting.
@@ -102,6 +104,13 @@ type AdminServiceClient interface {
 	// due now, as attempt 1 and under their old ids. It takes those that are still
 	// waiting in the dead-letter topic, oldest first.
 	Redrive(context.Context, *v1.RedriveRequest) (*v1.RedriveResponse, error)
+	// Replay gives retained messages again to one subscription, and to no other, as
+	// attempt 1 and with their first ids, due times and order. It takes those that
+	// some subscription has acked or dead-lettered, and that this one is not owed
+	// now. The subscription must exist, and may be newer than the messages. What was
+	// cancelled never comes back, and no series restarts. It works in steps, whatever
+	// the quotas. Format 2.
+	Replay(context.Context, *v1.ReplayRequest) (*v1.ReplayResponse, error)
 	// GetForecast counts the held messages that come due in equal steps of time.
 	// The work of one call is bounded, at about a million messages tested and
 	// 32 MiB read, and within that it is exact. Beyond it, removals that no call
@@ -191,6 +200,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("Redrive")),
 			connect.WithClientOptions(opts...),
 		),
+		replay: connect.NewClient[v1.ReplayRequest, v1.ReplayResponse](
+			httpClient,
+			baseURL+AdminServiceReplayProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("Replay")),
+			connect.WithClientOptions(opts...),
+		),
 		getForecast: connect.NewClient[v1.GetForecastRequest, v1.GetForecastResponse](
 			httpClient,
 			baseURL+AdminServiceGetForecastProcedure,
@@ -258,6 +273,7 @@ type adminServiceClient struct {
 	putSubscription    *connect.Client[v1.PutSubscriptionRequest, v1.Subscription]
 	deleteSubscription *connect.Client[v1.DeleteSubscriptionRequest, v1.DeleteSubscriptionResponse]
 	redrive            *connect.Client[v1.RedriveRequest, v1.RedriveResponse]
+	replay             *connect.Client[v1.ReplayRequest, v1.ReplayResponse]
 	getForecast        *connect.Client[v1.GetForecastRequest, v1.GetForecastResponse]
 	putQuota           *connect.Client[v1.PutQuotaRequest, v1.Quota]
 	listQuotas         *connect.Client[v1.ListQuotasRequest, v1.ListQuotasResponse]
@@ -335,6 +351,15 @@ func (c *adminServiceClient) DeleteSubscription(ctx context.Context, req *v1.Del
 // Redrive calls morrow.v1.AdminService.Redrive.
 func (c *adminServiceClient) Redrive(ctx context.Context, req *v1.RedriveRequest) (*v1.RedriveResponse, error) {
 	response, err := c.redrive.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// Replay calls morrow.v1.AdminService.Replay.
+func (c *adminServiceClient) Replay(ctx context.Context, req *v1.ReplayRequest) (*v1.ReplayResponse, error) {
+	response, err := c.replay.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -428,13 +453,13 @@ type AdminServiceHandler interface {
 	GetTopic(context.Context, *v1.GetTopicRequest) (*v1.GetTopicResponse, error)
 	// ListTopics lists topics by name.
 	ListTopics(context.Context, *v1.ListTopicsRequest) (*v1.ListTopicsResponse, error)
-	// DeleteTopic removes a topic with its messages and subscriptions. Polls that
+	// DeleteTopic removes a topic with its messages, history and subscriptions. Polls that
 	// wait on it end with `not_found`. A later topic of the same name shares
 	// nothing with it, and lists the old receipts as lost.
 	DeleteTopic(context.Context, *v1.DeleteTopicRequest) (*v1.DeleteTopicResponse, error)
-	// PurgeTopic drops held messages, leased ones too, and keeps the settings and
-	// subscriptions. With due_before it works in steps: if it fails midway, some
-	// messages are gone already, and it can be repeated.
+	// PurgeTopic drops held messages, leased ones too, and history. It keeps the
+	// settings and subscriptions. With due_before it works in steps: if it fails
+	// midway, some messages are gone already, and it can be repeated.
 	PurgeTopic(context.Context, *v1.PurgeTopicRequest) (*v1.PurgeTopicResponse, error)
 	// PutSubscription creates a subscription, and its topic if need be, or changes
 	// its settings. A new one starts with every message that is still waiting.
@@ -446,6 +471,13 @@ type AdminServiceHandler interface {
 	// due now, as attempt 1 and under their old ids. It takes those that are still
 	// waiting in the dead-letter topic, oldest first.
 	Redrive(context.Context, *v1.RedriveRequest) (*v1.RedriveResponse, error)
+	// Replay gives retained messages again to one subscription, and to no other, as
+	// attempt 1 and with their first ids, due times and order. It takes those that
+	// some subscription has acked or dead-lettered, and that this one is not owed
+	// now. The subscription must exist, and may be newer than the messages. What was
+	// cancelled never comes back, and no series restarts. It works in steps, whatever
+	// the quotas. Format 2.
+	Replay(context.Context, *v1.ReplayRequest) (*v1.ReplayResponse, error)
 	// GetForecast counts the held messages that come due in equal steps of time.
 	// The work of one call is bounded, at about a million messages tested and
 	// 32 MiB read, and within that it is exact. Beyond it, removals that no call
@@ -531,6 +563,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("Redrive")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceReplayHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceReplayProcedure,
+		svc.Replay,
+		connect.WithSchema(adminServiceMethods.ByName("Replay")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceGetForecastHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceGetForecastProcedure,
 		svc.GetForecast,
@@ -603,6 +641,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceDeleteSubscriptionHandler.ServeHTTP(w, r)
 		case AdminServiceRedriveProcedure:
 			adminServiceRedriveHandler.ServeHTTP(w, r)
+		case AdminServiceReplayProcedure:
+			adminServiceReplayHandler.ServeHTTP(w, r)
 		case AdminServiceGetForecastProcedure:
 			adminServiceGetForecastHandler.ServeHTTP(w, r)
 		case AdminServicePutQuotaProcedure:
@@ -660,6 +700,10 @@ func (UnimplementedAdminServiceHandler) DeleteSubscription(context.Context, *v1.
 
 func (UnimplementedAdminServiceHandler) Redrive(context.Context, *v1.RedriveRequest) (*v1.RedriveResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.AdminService.Redrive is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) Replay(context.Context, *v1.ReplayRequest) (*v1.ReplayResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.AdminService.Replay is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) GetForecast(context.Context, *v1.GetForecastRequest) (*v1.GetForecastResponse, error) {

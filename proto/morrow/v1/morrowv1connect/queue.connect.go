@@ -45,12 +45,20 @@ const (
 	QueueServiceExtendProcedure = "/morrow.v1.QueueService/Extend"
 	// QueueServiceCancelProcedure is the fully-qualified name of the QueueService's Cancel RPC.
 	QueueServiceCancelProcedure = "/morrow.v1.QueueService/Cancel"
+	// QueueServiceCancelByTagProcedure is the fully-qualified name of the QueueService's CancelByTag
+	// RPC.
+	QueueServiceCancelByTagProcedure = "/morrow.v1.QueueService/CancelByTag"
 	// QueueServiceRescheduleProcedure is the fully-qualified name of the QueueService's Reschedule RPC.
 	QueueServiceRescheduleProcedure = "/morrow.v1.QueueService/Reschedule"
 	// QueueServiceGetProcedure is the fully-qualified name of the QueueService's Get RPC.
 	QueueServiceGetProcedure = "/morrow.v1.QueueService/Get"
 	// QueueServicePeekProcedure is the fully-qualified name of the QueueService's Peek RPC.
 	QueueServicePeekProcedure = "/morrow.v1.QueueService/Peek"
+	// QueueServiceHistoryProcedure is the fully-qualified name of the QueueService's History RPC.
+	QueueServiceHistoryProcedure = "/morrow.v1.QueueService/History"
+	// QueueServicePreviewRepeatProcedure is the fully-qualified name of the QueueService's
+	// PreviewRepeat RPC.
+	QueueServicePreviewRepeatProcedure = "/morrow.v1.QueueService/PreviewRepeat"
 	// QueueServiceContainsProcedure is the fully-qualified name of the QueueService's Contains RPC.
 	QueueServiceContainsProcedure = "/morrow.v1.QueueService/Contains"
 )
@@ -91,11 +99,18 @@ type QueueServiceClient interface {
 	// ordering key or one-consumer subscription has gone to another holder.
 	Extend(context.Context, *v1.ExtendRequest) (*v1.ExtendResponse, error)
 	// Cancel removes held messages from every subscription and ends their leases.
-	// When it races a Poll, the outcome says which came first. It does not reach
-	// copies in a dead-letter topic.
+	// When it races a Poll, the outcome says which came first. It reaches copies in
+	// a dead-letter topic only if it is told to. A series ends with its waiting
+	// occurrence, so its key ends it whatever is going out at that moment.
 	Cancel(context.Context, *v1.CancelRequest) (*v1.CancelResponse, error)
+	// CancelByTag cancels every held message that has a tag, however many: all that
+	// were scheduled before it began, and perhaps some that come while it runs. It
+	// works in steps. If it fails midway some are gone already, and a repeat with
+	// the same request_id finishes it and counts them all. Format 2.
+	CancelByTag(context.Context, *v1.CancelByTagRequest) (*v1.CancelByTagResponse, error)
 	// Reschedule gives a waiting message a new due time. Its id stays. Among
-	// messages with that due time it now comes last.
+	// messages with that due time it now comes last. Of a series it moves the
+	// waiting occurrence alone.
 	Reschedule(context.Context, *v1.RescheduleRequest) (*v1.RescheduleResponse, error)
 	// Get returns a held message and its state in each subscription, or
 	// `not_found`. By key it returns the one that was scheduled last.
@@ -104,6 +119,12 @@ type QueueServiceClient interface {
 	// subscription, a message that is being retried is listed once for each time
 	// at which it is owed.
 	Peek(context.Context, *v1.PeekRequest) (*v1.PeekResponse, error)
+	// History lists what became of the topic's retained messages, in the order in
+	// which they were due. It has nothing from before the topic got its retention.
+	// Format 2.
+	History(context.Context, *v1.HistoryRequest) (*v1.HistoryResponse, error)
+	// PreviewRepeat gives the due times that a series would have. It stores nothing.
+	PreviewRepeat(context.Context, *v1.PreviewRepeatRequest) (*v1.PreviewRepeatResponse, error)
 	// Contains tells the reader of a log which entries a tracker topic holds, and
 	// so which to skip. It reads no disk. On any other topic it is
 	// `failed_precondition`.
@@ -157,6 +178,12 @@ func NewQueueServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(queueServiceMethods.ByName("Cancel")),
 			connect.WithClientOptions(opts...),
 		),
+		cancelByTag: connect.NewClient[v1.CancelByTagRequest, v1.CancelByTagResponse](
+			httpClient,
+			baseURL+QueueServiceCancelByTagProcedure,
+			connect.WithSchema(queueServiceMethods.ByName("CancelByTag")),
+			connect.WithClientOptions(opts...),
+		),
 		reschedule: connect.NewClient[v1.RescheduleRequest, v1.RescheduleResponse](
 			httpClient,
 			baseURL+QueueServiceRescheduleProcedure,
@@ -175,6 +202,18 @@ func NewQueueServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(queueServiceMethods.ByName("Peek")),
 			connect.WithClientOptions(opts...),
 		),
+		history: connect.NewClient[v1.HistoryRequest, v1.HistoryResponse](
+			httpClient,
+			baseURL+QueueServiceHistoryProcedure,
+			connect.WithSchema(queueServiceMethods.ByName("History")),
+			connect.WithClientOptions(opts...),
+		),
+		previewRepeat: connect.NewClient[v1.PreviewRepeatRequest, v1.PreviewRepeatResponse](
+			httpClient,
+			baseURL+QueueServicePreviewRepeatProcedure,
+			connect.WithSchema(queueServiceMethods.ByName("PreviewRepeat")),
+			connect.WithClientOptions(opts...),
+		),
 		contains: connect.NewClient[v1.ContainsRequest, v1.ContainsResponse](
 			httpClient,
 			baseURL+QueueServiceContainsProcedure,
@@ -186,16 +225,19 @@ func NewQueueServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 
 // queueServiceClient implements QueueServiceClient.
 type queueServiceClient struct {
-	schedule   *connect.Client[v1.ScheduleRequest, v1.ScheduleResponse]
-	poll       *connect.Client[v1.PollRequest, v1.PollResponse]
-	ack        *connect.Client[v1.AckRequest, v1.AckResponse]
-	nack       *connect.Client[v1.NackRequest, v1.NackResponse]
-	extend     *connect.Client[v1.ExtendRequest, v1.ExtendResponse]
-	cancel     *connect.Client[v1.CancelRequest, v1.CancelResponse]
-	reschedule *connect.Client[v1.RescheduleRequest, v1.RescheduleResponse]
-	get        *connect.Client[v1.GetRequest, v1.GetResponse]
-	peek       *connect.Client[v1.PeekRequest, v1.PeekResponse]
-	contains   *connect.Client[v1.ContainsRequest, v1.ContainsResponse]
+	schedule      *connect.Client[v1.ScheduleRequest, v1.ScheduleResponse]
+	poll          *connect.Client[v1.PollRequest, v1.PollResponse]
+	ack           *connect.Client[v1.AckRequest, v1.AckResponse]
+	nack          *connect.Client[v1.NackRequest, v1.NackResponse]
+	extend        *connect.Client[v1.ExtendRequest, v1.ExtendResponse]
+	cancel        *connect.Client[v1.CancelRequest, v1.CancelResponse]
+	cancelByTag   *connect.Client[v1.CancelByTagRequest, v1.CancelByTagResponse]
+	reschedule    *connect.Client[v1.RescheduleRequest, v1.RescheduleResponse]
+	get           *connect.Client[v1.GetRequest, v1.GetResponse]
+	peek          *connect.Client[v1.PeekRequest, v1.PeekResponse]
+	history       *connect.Client[v1.HistoryRequest, v1.HistoryResponse]
+	previewRepeat *connect.Client[v1.PreviewRepeatRequest, v1.PreviewRepeatResponse]
+	contains      *connect.Client[v1.ContainsRequest, v1.ContainsResponse]
 }
 
 // Schedule calls morrow.v1.QueueService.Schedule.
@@ -252,6 +294,15 @@ func (c *queueServiceClient) Cancel(ctx context.Context, req *v1.CancelRequest) 
 	return nil, err
 }
 
+// CancelByTag calls morrow.v1.QueueService.CancelByTag.
+func (c *queueServiceClient) CancelByTag(ctx context.Context, req *v1.CancelByTagRequest) (*v1.CancelByTagResponse, error) {
+	response, err := c.cancelByTag.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Reschedule calls morrow.v1.QueueService.Reschedule.
 func (c *queueServiceClient) Reschedule(ctx context.Context, req *v1.RescheduleRequest) (*v1.RescheduleResponse, error) {
 	response, err := c.reschedule.CallUnary(ctx, connect.NewRequest(req))
@@ -273,6 +324,24 @@ func (c *queueServiceClient) Get(ctx context.Context, req *v1.GetRequest) (*v1.G
 // Peek calls morrow.v1.QueueService.Peek.
 func (c *queueServiceClient) Peek(ctx context.Context, req *v1.PeekRequest) (*v1.PeekResponse, error) {
 	response, err := c.peek.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// History calls morrow.v1.QueueService.History.
+func (c *queueServiceClient) History(ctx context.Context, req *v1.HistoryRequest) (*v1.HistoryResponse, error) {
+	response, err := c.history.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// PreviewRepeat calls morrow.v1.QueueService.PreviewRepeat.
+func (c *queueServiceClient) PreviewRepeat(ctx context.Context, req *v1.PreviewRepeatRequest) (*v1.PreviewRepeatResponse, error) {
+	response, err := c.previewRepeat.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -324,11 +393,18 @@ type QueueServiceHandler interface {
 	// ordering key or one-consumer subscription has gone to another holder.
 	Extend(context.Context, *v1.ExtendRequest) (*v1.ExtendResponse, error)
 	// Cancel removes held messages from every subscription and ends their leases.
-	// When it races a Poll, the outcome says which came first. It does not reach
-	// copies in a dead-letter topic.
+	// When it races a Poll, the outcome says which came first. It reaches copies in
+	// a dead-letter topic only if it is told to. A series ends with its waiting
+	// occurrence, so its key ends it whatever is going out at that moment.
 	Cancel(context.Context, *v1.CancelRequest) (*v1.CancelResponse, error)
+	// CancelByTag cancels every held message that has a tag, however many: all that
+	// were scheduled before it began, and perhaps some that come while it runs. It
+	// works in steps. If it fails midway some are gone already, and a repeat with
+	// the same request_id finishes it and counts them all. Format 2.
+	CancelByTag(context.Context, *v1.CancelByTagRequest) (*v1.CancelByTagResponse, error)
 	// Reschedule gives a waiting message a new due time. Its id stays. Among
-	// messages with that due time it now comes last.
+	// messages with that due time it now comes last. Of a series it moves the
+	// waiting occurrence alone.
 	Reschedule(context.Context, *v1.RescheduleRequest) (*v1.RescheduleResponse, error)
 	// Get returns a held message and its state in each subscription, or
 	// `not_found`. By key it returns the one that was scheduled last.
@@ -337,6 +413,12 @@ type QueueServiceHandler interface {
 	// subscription, a message that is being retried is listed once for each time
 	// at which it is owed.
 	Peek(context.Context, *v1.PeekRequest) (*v1.PeekResponse, error)
+	// History lists what became of the topic's retained messages, in the order in
+	// which they were due. It has nothing from before the topic got its retention.
+	// Format 2.
+	History(context.Context, *v1.HistoryRequest) (*v1.HistoryResponse, error)
+	// PreviewRepeat gives the due times that a series would have. It stores nothing.
+	PreviewRepeat(context.Context, *v1.PreviewRepeatRequest) (*v1.PreviewRepeatResponse, error)
 	// Contains tells the reader of a log which entries a tracker topic holds, and
 	// so which to skip. It reads no disk. On any other topic it is
 	// `failed_precondition`.
@@ -386,6 +468,12 @@ func NewQueueServiceHandler(svc QueueServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(queueServiceMethods.ByName("Cancel")),
 		connect.WithHandlerOptions(opts...),
 	)
+	queueServiceCancelByTagHandler := connect.NewUnaryHandlerSimple(
+		QueueServiceCancelByTagProcedure,
+		svc.CancelByTag,
+		connect.WithSchema(queueServiceMethods.ByName("CancelByTag")),
+		connect.WithHandlerOptions(opts...),
+	)
 	queueServiceRescheduleHandler := connect.NewUnaryHandlerSimple(
 		QueueServiceRescheduleProcedure,
 		svc.Reschedule,
@@ -402,6 +490,18 @@ func NewQueueServiceHandler(svc QueueServiceHandler, opts ...connect.HandlerOpti
 		QueueServicePeekProcedure,
 		svc.Peek,
 		connect.WithSchema(queueServiceMethods.ByName("Peek")),
+		connect.WithHandlerOptions(opts...),
+	)
+	queueServiceHistoryHandler := connect.NewUnaryHandlerSimple(
+		QueueServiceHistoryProcedure,
+		svc.History,
+		connect.WithSchema(queueServiceMethods.ByName("History")),
+		connect.WithHandlerOptions(opts...),
+	)
+	queueServicePreviewRepeatHandler := connect.NewUnaryHandlerSimple(
+		QueueServicePreviewRepeatProcedure,
+		svc.PreviewRepeat,
+		connect.WithSchema(queueServiceMethods.ByName("PreviewRepeat")),
 		connect.WithHandlerOptions(opts...),
 	)
 	queueServiceContainsHandler := connect.NewUnaryHandlerSimple(
@@ -424,12 +524,18 @@ func NewQueueServiceHandler(svc QueueServiceHandler, opts ...connect.HandlerOpti
 			queueServiceExtendHandler.ServeHTTP(w, r)
 		case QueueServiceCancelProcedure:
 			queueServiceCancelHandler.ServeHTTP(w, r)
+		case QueueServiceCancelByTagProcedure:
+			queueServiceCancelByTagHandler.ServeHTTP(w, r)
 		case QueueServiceRescheduleProcedure:
 			queueServiceRescheduleHandler.ServeHTTP(w, r)
 		case QueueServiceGetProcedure:
 			queueServiceGetHandler.ServeHTTP(w, r)
 		case QueueServicePeekProcedure:
 			queueServicePeekHandler.ServeHTTP(w, r)
+		case QueueServiceHistoryProcedure:
+			queueServiceHistoryHandler.ServeHTTP(w, r)
+		case QueueServicePreviewRepeatProcedure:
+			queueServicePreviewRepeatHandler.ServeHTTP(w, r)
 		case QueueServiceContainsProcedure:
 			queueServiceContainsHandler.ServeHTTP(w, r)
 		default:
@@ -465,6 +571,10 @@ func (UnimplementedQueueServiceHandler) Cancel(context.Context, *v1.CancelReques
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.QueueService.Cancel is not implemented"))
 }
 
+func (UnimplementedQueueServiceHandler) CancelByTag(context.Context, *v1.CancelByTagRequest) (*v1.CancelByTagResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.QueueService.CancelByTag is not implemented"))
+}
+
 func (UnimplementedQueueServiceHandler) Reschedule(context.Context, *v1.RescheduleRequest) (*v1.RescheduleResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.QueueService.Reschedule is not implemented"))
 }
@@ -475,6 +585,14 @@ func (UnimplementedQueueServiceHandler) Get(context.Context, *v1.GetRequest) (*v
 
 func (UnimplementedQueueServiceHandler) Peek(context.Context, *v1.PeekRequest) (*v1.PeekResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.QueueService.Peek is not implemented"))
+}
+
+func (UnimplementedQueueServiceHandler) History(context.Context, *v1.HistoryRequest) (*v1.HistoryResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.QueueService.History is not implemented"))
+}
+
+func (UnimplementedQueueServiceHandler) PreviewRepeat(context.Context, *v1.PreviewRepeatRequest) (*v1.PreviewRepeatResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.QueueService.PreviewRepeat is not implemented"))
 }
 
 func (UnimplementedQueueServiceHandler) Contains(context.Context, *v1.ContainsRequest) (*v1.ContainsResponse, error) {

@@ -1,0 +1,69 @@
+package api
+
+import (
+	"cmp"
+	"math"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
+)
+
+// listing is one page's part of a list in due order.
+type listing struct {
+	kind        byte
+	incarnation uint64
+	from        record.Position
+	fromItem    uint64 // among those that a listing has for the record at from
+	before      int64
+	pageSize    int
+}
+
+type listRequest interface {
+	GetFrom() *timestamppb.Timestamp
+	GetTo() *timestamppb.Timestamp
+	GetPageSize() int32
+	GetPageToken() string
+}
+
+// beginListing is also the call's read.
+func (c call) beginListing(req listRequest, kind byte) (listing, error) {
+	pageSize, badSize := howMany("pageSize", req.GetPageSize())
+	from, badFrom := bound("from", req.GetFrom(), 0)
+	before, badTo := bound("to", req.GetTo(), record.End.Due)
+	l := listing{kind: kind, from: record.Position{Due: from}, before: before, pageSize: pageSize}
+	if err := cmp.Or(badSize, badFrom, badTo); err != nil {
+		return l, err
+	}
+	var token [4]uint64
+	given := req.GetPageToken()
+	if given != "" && (!parseNumbers(nil, kind, given, token[:l.numbers()]) || token[1] > math.MaxInt64) {
+		return l, badPageToken(given)
+	}
+	if int64(token[1]) >= from {
+		l.from, l.fromItem = record.Position{Due: int64(token[1]), Slot: token[2]}, token[3]
+	}
+	err := c.read(func(_ *state.State, t *state.Topic) error {
+		if l.incarnation = t.Incarnation; given != "" && token[0] != t.Incarnation {
+			return badPageToken(given)
+		}
+		return nil
+	})
+	return l, err
+}
+
+func (l listing) numbers() int {
+	if l.kind == peekTokenKind {
+		return 3
+	}
+	return 4
+}
+
+// token is empty at the end.
+func (l listing) token(next record.Position, item uint64) string {
+	if next == record.End {
+		return ""
+	}
+	return string(appendNumbers(nil, nil, l.kind, []uint64{l.incarnation, uint64(next.Due), next.Slot, item}[:l.numbers()]))
+}

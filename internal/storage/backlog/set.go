@@ -1,0 +1,87 @@
+package backlog
+
+import (
+	"iter"
+
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/state"
+)
+
+// Kind is what a topic has records for.
+type Kind int
+
+const (
+	Held     Kind = iota
+	Waiting       // those of the held that have yet to go out
+	Retained      // the homes of the messages that have an outcome
+	outcomes
+)
+
+// Set says which records of a topic are meant.
+type Set struct {
+	Topic        string
+	Kind         Kind
+	Subscription uint64 // if not 0, the backlog of the subscription with this incarnation
+	FromSlot     uint64 // lower slots are left out
+	Filter
+}
+
+// in returns the test for a slot, to be called inside a View only.
+func (set *Set) in(t *state.Topic) func(slot uint64) bool {
+	counts := t.Holds
+	switch sub := t.Incarnate(set.Subscription); {
+	case sub != nil:
+		counts = func(slot uint64) bool { return t.Counts(sub, slot) }
+	case set.Kind == Waiting || set.Subscription != 0:
+		counts = t.IsWaiting
+	case set.Kind == Retained:
+		counts = t.History.Retains
+	case set.Kind == outcomes:
+		counts = t.History.Outcomes.Has
+	}
+	if from := set.FromSlot; from > 0 {
+		return func(slot uint64) bool { return slot >= from && counts(slot) }
+	}
+	return counts
+}
+
+// archive is nil unless some of the set may lie in one.
+func (set *Set) archive(t *state.Topic) *state.Archive {
+	switch set.Kind {
+	case Retained:
+		return &t.History.Messages
+	case outcomes:
+		return &t.History.Outcomes
+	default:
+		return nil
+	}
+}
+
+// unsealed yields the records in memory that may be in the set, inside a View.
+func (set *Set) unsealed(t *state.Topic) iter.Seq[*record.Record] {
+	return func(yield func(*record.Record) bool) {
+		if a := set.archive(t); a != nil {
+			for i := range a.Records {
+				if !yield(&a.Records[i]) {
+					return
+				}
+			}
+		}
+		if set.Kind != outcomes {
+			t.Mutable.From(set.FromSlot)(yield)
+		}
+	}
+}
+
+// buckets returns those that may have some of the set, inside a View.
+func (set *Set) buckets(t *state.Topic) (buckets []*state.Bucket) {
+	if a := set.archive(t); a != nil {
+		buckets = append(buckets, a.Buckets...)
+	}
+	for _, b := range t.Buckets {
+		if b.LastSlot >= set.FromSlot && set.Kind != outcomes && (set.Kind != Retained || t.History.RetainsIn(b)) {
+			buckets = append(buckets, b)
+		}
+	}
+	return buckets
+}
