@@ -15,13 +15,14 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/morrow/morrow/internal/host"
 	actorv1 "github.com/morrow/morrow/proto/morrow/actor/v1"
 	"github.com/morrow/morrow/raftstore"
 )
 
 // All of this is one test, because a process can have only one remote.
 func TestTheActorPortTakesOnlyEnvelopesOfItsOwnCluster(t *testing.T) {
-	store, err := raftstore.Open(raftstore.Config{DataDir: t.TempDir(), NodeID: "a", Listen: "127.0.0.1:0"})
+	store, err := raftstore.Open(raftstore.Config{Host: openHost(t, host.Config{DataDir: t.TempDir(), NodeID: "a"})})
 	must(t, err)
 	defer store.Close()
 	must(t, store.Found())

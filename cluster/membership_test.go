@@ -14,6 +14,7 @@ import (
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/base/certs/certstest"
 	"github.com/morrow/morrow/internal/core/format"
+	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/internal/host/peer"
 	"github.com/morrow/morrow/raftstore"
 )
@@ -94,10 +95,12 @@ func TestASecondClusterFoundedByMistakeStopsUnlessItIsAskedFor(t *testing.T) {
 	a.stop()
 	s.start("a", 1, 0).expectFailure(t, cluster, "--join")
 
-	store, err := raftstore.Open(raftstore.Config{DataDir: s.dir + "/a", Listen: "127.0.0.1:0", Dial: s.dial})
+	self := openHost(t, host.Config{DataDir: s.dir + "/a", Dial: s.dial})
+	store, err := raftstore.Open(raftstore.Config{Host: self})
 	must(t, err)
 	_, err = start(Config{Store: store}, nil)
-	if store.Close(); err == nil || !strings.Contains(err.Error(), cluster) {
+	store.Close()
+	if self.Close(); err == nil || !strings.Contains(err.Error(), cluster) {
 		t.Errorf("a restart gave %v", err)
 	}
 

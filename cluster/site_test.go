@@ -23,6 +23,7 @@ import (
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/host"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/raftstore"
 )
@@ -87,6 +88,16 @@ func (s *site) dial(ctx context.Context, network, address string) (net.Conn, err
 	return new(net.Dialer).DialContext(ctx, network, s.ports[address])
 }
 
+func openHost(t testing.TB, cfg host.Config) *host.Host {
+	cfg.Listen = "127.0.0.1:0"
+	h, err := host.Open(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(h.Close)
+	return h
+}
+
 // start runs a node in the folder of that name. Its id is the name up to any dash.
 func (s *site) start(name string, place, expect int, join ...int) *testNode {
 	s.t.Helper()
@@ -94,8 +105,9 @@ func (s *site) start(name string, place, expect int, join ...int) *testNode {
 	n.free.Store(1 << 40)
 	id, _, _ := strings.Cut(name, "-")
 	log := slog.New(slog.NewTextHandler(&n.logs, nil))
+	self := openHost(s.t, host.Config{DataDir: s.dir + "/" + name, NodeID: id, Advertise: raftAt(place), Dial: s.dial, TLS: s.tls, Logger: log})
 	store, err := raftstore.Open(raftstore.Config{
-		DataDir: s.dir + "/" + name, NodeID: id, Listen: "127.0.0.1:0", Advertise: raftAt(place), Dial: s.dial, TLS: s.tls, Logger: log,
+		Host: self, Logger: log,
 		Now: func() time.Time { return time.Now().Add(time.Duration(n.skew.Load())) },
 	})
 	must(s.t, err)
@@ -128,6 +140,7 @@ func (s *site) start(name string, place, expect int, join ...int) *testNode {
 		delete(s.nodes, name)
 		n.Stop()
 		store.Close()
+		self.Close()
 		api.Close()
 	})
 	s.t.Cleanup(func() {

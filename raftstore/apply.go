@@ -83,7 +83,7 @@ func (s *Store) applyFrame(f *frame, term uint64) ([]state.Result, state.Effects
 		return nil, state.Effects{}, nil
 	}
 	results, effects, err := s.state.Apply(&f.entry)
-	s.noteFormat(s.state.Format())
+	s.cfg.Host.NoteFormat(s.state.Format())
 	for _, plan := range effects.Builds {
 		s.ledgers.Build(plan)
 	}
@@ -124,7 +124,7 @@ func (f *fsm) Restore(body io.ReadCloser) error {
 	if err == nil {
 		s.mu.Lock()
 		s.state = restored
-		s.noteFormat(restored.Format())
+		s.cfg.Host.NoteFormat(restored.Format())
 		err = s.ledgers.Restore(manifest)
 		s.mu.Unlock()
 	}

@@ -7,13 +7,12 @@ import (
 	"io"
 	"log/slog"
 	"math"
-	"net"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/morrow/morrow/internal/base/certs"
+	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -24,24 +23,10 @@ const (
 	minElectionTimeout     = 50 * time.Millisecond
 )
 
-// Config sets up a Store. Only DataDir and Listen are required. The cluster
-// package takes its clock, TLS and dial function from the Store.
+// Config sets up a Store. Only Host is required.
 type Config struct {
-	// DataDir is the node's data folder. It is made if it is missing.
-	DataDir string
-	// NodeID defaults to the stored id, or to the host's name for a new folder.
-	NodeID string
-
-	// Listen is the host:port of the Raft port, which carries all traffic between
-	// nodes except that of actors.
-	Listen string
-	// Advertise is where other nodes reach that port. It defaults to the address listened on.
-	Advertise string
-	// TLS makes all traffic between nodes mutual TLS. Nil means none.
-	TLS *certs.Source
-	// Dial opens every connection to another node: Raft, probes, transfers, actors
-	// and discovery. It defaults to a net.Dialer's.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Host is the node that the replica runs on. It stays open when the Store closes.
+	Host *host.Host
 
 	// Now is the wall clock that stamps log entries. It defaults to time.Now.
 	Now func() time.Time
@@ -60,10 +45,6 @@ type Config struct {
 	// the other commands. It defaults to 64 MiB.
 	QueueBytes int64
 
-	// CacheBytes bounds the cache of ledger segments and metadata.
-	CacheBytes int64
-	// BacklogBytes bounds the sealed buckets that are not yet on disk.
-	BacklogBytes int64
 	// ScrubPause is the pause before each pass of the scrub. It defaults to a minute.
 	ScrubPause time.Duration
 	// ObserveLedger is told of each operation on a ledger.

@@ -9,14 +9,7 @@ import (
 
 // Format is the format in use, as far as this node knows. It is never less than the
 // state's, and takes no lock that applying holds.
-func (s *Store) Format() format.Version { return format.OfField(s.format.Load()) }
-
-// noteFormat takes a format that is known to be committed.
-func (s *Store) noteFormat(version format.Version) {
-	for known := s.format.Load(); known < version.Field() && !s.format.CompareAndSwap(known, version.Field()); {
-		known = s.format.Load()
-	}
-}
+func (s *Store) Format() format.Version { return s.cfg.Host.Format() }
 
 // frameFormat is that of an entry of these proposals. An upgrade is itself of its new format, so that
 // no release that cannot follow reads past it.

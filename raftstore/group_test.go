@@ -19,6 +19,7 @@ import (
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/internal/host/peer"
 	"github.com/morrow/morrow/internal/storage/ledger"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
@@ -33,10 +34,11 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // group is several stores on loopback. Each advertises its id as its host, and
 // the group's dial function finds its port, so a store may restart on any.
 type group struct {
-	t      testing.TB
-	dir    string
-	edit   func(*Config)
-	stores map[string]*Store
+	t        testing.TB
+	dir      string
+	edit     func(*Config)
+	editHost func(*host.Config)
+	stores   map[string]*Store
 
 	mu        sync.Mutex
 	listening map[string]string
@@ -65,7 +67,11 @@ func newGroupAt(t testing.TB, version format.Version, edit func(*Config), ids ..
 
 // newGroup founds a cluster at format 1.
 func newGroup(t testing.TB, edit func(*Config), ids ...string) *group {
-	g := &group{t: t, dir: t.TempDir(), edit: edit, stores: map[string]*Store{}, listening: map[string]string{}}
+	return newGroupOn(t, nil, edit, ids...)
+}
+
+func newGroupOn(t testing.TB, editHost func(*host.Config), edit func(*Config), ids ...string) *group {
+	g := &group{t: t, dir: t.TempDir(), edit: edit, editHost: editHost, stores: map[string]*Store{}, listening: map[string]string{}}
 	var others []peer.Node
 	for _, id := range ids {
 		others = append(others, g.start(id).port.Self())
@@ -78,8 +84,9 @@ func newGroup(t testing.TB, edit func(*Config), ids ...string) *group {
 
 func (g *group) folder(id string) string { return g.dir + "/" + id }
 
-func (g *group) config(id string) Config {
-	cfg := Config{
+// open leaves nothing open if it fails.
+func (g *group) open(id string) (*Store, error) {
+	node := host.Config{
 		DataDir: g.folder(id), NodeID: id, Listen: "127.0.0.1:0", Advertise: id + ":1",
 		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 			to, _, _ := net.SplitHostPort(address)
@@ -95,15 +102,28 @@ func (g *group) config(id string) Config {
 			return conn, err
 		},
 	}
+	if g.editHost != nil {
+		g.editHost(&node)
+	}
+	h, err := host.Open(node)
+	if err != nil {
+		return nil, err
+	}
+	g.t.Cleanup(h.Close)
+	cfg := Config{Host: h}
 	if g.edit != nil {
 		g.edit(&cfg)
 	}
-	return cfg
+	s, err := Open(cfg)
+	if err != nil {
+		h.Close()
+	}
+	return s, err
 }
 
 func (g *group) start(id string) *Store {
 	g.t.Helper()
-	s, err := Open(g.config(id))
+	s, err := g.open(id)
 	must(g.t, err)
 	g.t.Cleanup(s.Close)
 	g.stores[id] = s
@@ -118,6 +138,7 @@ func (g *group) stop(id string) {
 	delete(g.listening, id)
 	g.mu.Unlock()
 	g.stores[id].Close()
+	g.stores[id].cfg.Host.Close()
 	delete(g.stores, id)
 }
 

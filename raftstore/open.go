@@ -11,7 +11,6 @@ import (
 
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/datadir"
-	"github.com/morrow/morrow/internal/host/peer"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -19,7 +18,7 @@ import (
 	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
-// Open opens the data folder and the Raft port. A node with a new folder waits
+// Open starts a replica on a host. In a new folder it waits
 // for a cluster to take it in, or for Found. Errors are fit to show as one line.
 func Open(cfg Config) (*Store, error) {
 	cfg, err := cfg.withDefaults()
@@ -27,9 +26,10 @@ func Open(cfg Config) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{cfg: cfg, logger: cfg.Logger, state: state.New(), started: make(chan struct{}), failed: make(chan error, 1)}
+	s.folder, s.port = cfg.Host.Folder(), cfg.Host.Port().Group(datadir.Group)
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.leadership.changed = make(chan struct{})
-	for _, step := range []func() error{s.openFolder, s.openLedgers, s.openLog, s.startRaft} {
+	for _, step := range []func() error{s.openLedgers, s.openLog, s.startRaft} {
 		if err := step(); err != nil {
 			s.Close()
 			return nil, err
@@ -38,27 +38,13 @@ func Open(cfg Config) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) openFolder() (err error) {
-	if s.folder, err = datadir.Open(s.cfg.DataDir, s.cfg.NodeID); err != nil {
-		return err
-	}
-	s.undo = append(s.undo, func() { _ = s.folder.Close() })
-	s.port, err = peer.Listen(peer.Config{
-		Folder: s.folder, Format: s.Format, Listen: s.cfg.Listen, Advertise: s.cfg.Advertise, TLS: s.cfg.TLS, Dial: s.cfg.Dial, Logger: s.logger,
-	})
-	if err == nil {
-		s.undo = append(s.undo, s.port.Close)
-	}
-	return err
-}
-
 func (s *Store) openLedgers() (err error) {
 	var storage ledgerstore.Storage = ledgerstore.Dir(s.folder.LedgerPath())
 	if s.cfg.LedgerStorage != nil {
 		storage = s.cfg.LedgerStorage(storage)
 	}
 	s.ledgers, err = ledgerstore.Open(ledgerstore.Config{
-		Storage: storage, CacheBytes: s.cfg.CacheBytes, BacklogBytes: s.cfg.BacklogBytes, ScrubPause: s.cfg.ScrubPause,
+		Storage: storage, Memory: s.cfg.Host.LedgerMemory(), ScrubPause: s.cfg.ScrubPause,
 		Logger: s.logger, Observe: s.cfg.ObserveLedger, Fetch: s.fetch,
 		Describe: func(bucket uint64) (text string) {
 			s.View(func(st *state.State) { text = st.DescribeBucket(bucket) })
@@ -170,7 +156,7 @@ func (s *Store) stopRaft() {
 	case <-time.After(min(2*s.cfg.ElectionTimeout, 5*time.Second)):
 	}
 	done := s.raft.Shutdown()
-	s.port.Close()
+	s.port.Leave()
 	_ = done.Error() // always nil
 	s.workers.Wait()
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -169,6 +170,8 @@ func TestWatchersHearOfAChangeBeforeItsProposer(t *testing.T) {
 	}
 }
 
+func noBacklog(c *host.Config) { c.BacklogBytes = 1 }
+
 // stalledStorage creates no file until resumed is closed.
 type stalledStorage struct {
 	ledgerstore.Storage
@@ -185,8 +188,7 @@ func TestALeaderWithABackloggedDiskHoldsSchedulesAndAppliesTheRest(t *testing.T)
 	resumed := make(chan struct{})
 	resume := sync.OnceFunc(func() { close(resumed) })
 	defer resume()
-	g := newGroup(t, func(c *Config) {
-		c.BacklogBytes = 1
+	g := newGroupOn(t, noBacklog, func(c *Config) {
 		c.LedgerStorage = func(s ledgerstore.Storage) ledgerstore.Storage { return stalledStorage{s, resumed} }
 	}, "a")
 	g.fill("sealed")

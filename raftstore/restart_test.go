@@ -135,9 +135,23 @@ func TestDamageIsNamedByCheckAndStopsAStart(t *testing.T) {
 				g.start("a")
 				g.propose(purge())
 			} else {
-				_, err = Open(g.config("a"))
+				_, err = g.open("a")
 				wantError(t, err, path)
 			}
 		})
 	}
+}
+
+func TestAReplicaStopsAndStartsWhileItsHostStaysOpen(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, nil, "a", "b", "c")
+	g.fill("before")
+	stopped := g.stores["c"]
+	stopped.Close()
+	g.fill("meanwhile")
+	s, err := Open(stopped.cfg)
+	must(t, err)
+	t.Cleanup(s.Close)
+	g.stores["c"] = s
+	g.converge("before", "meanwhile")
 }

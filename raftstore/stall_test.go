@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
@@ -15,9 +16,12 @@ import (
 func stalledGroup(t *testing.T) (g *group, resume func()) {
 	resumed := make(chan struct{})
 	resume = sync.OnceFunc(func() { close(resumed) })
-	g = newGroup(t, func(c *Config) {
+	g = newGroupOn(t, func(c *host.Config) {
 		if c.NodeID == "c" {
-			c.BacklogBytes = 1
+			noBacklog(c)
+		}
+	}, func(c *Config) {
+		if c.Host.NodeID() == "c" {
 			c.LedgerStorage = func(s ledgerstore.Storage) ledgerstore.Storage { return stalledStorage{s, resumed} }
 		}
 	}, "a", "b", "c")

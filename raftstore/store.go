@@ -23,12 +23,12 @@ import (
 
 var errClosed = errors.New("the node is stopping")
 
-// Store is one node's replica. It is safe for concurrent use.
+// Store is one replica of one Raft group, on a host. It is safe for concurrent use.
 type Store struct {
 	cfg       Config
 	logger    *slog.Logger
 	folder    *datadir.Folder
-	port      *peer.Port
+	port      peer.Group
 	log       *raftlog.Log
 	snapshots *snapshot.Store
 	ledgers   *ledgerstore.Store
@@ -47,7 +47,6 @@ type Store struct {
 	mu      sync.RWMutex
 	state   *state.State
 	applied atomic.Uint64
-	format  atomic.Uint32
 	broken  atomic.Bool // an entry or a snapshot could not be applied
 	stalled atomic.Bool // applying waits for backlogged ledgers
 
@@ -64,7 +63,7 @@ type Store struct {
 	installed       atomic.Uint64
 }
 
-// Close stops the node's part in the cluster. It may be repeated.
+// Close stops the replica. It may be repeated.
 func (s *Store) Close() {
 	s.closing.Do(func() {
 		s.stop(errClosed)
@@ -102,13 +101,13 @@ func (s *Store) View(look func(*state.State)) {
 func (s *Store) Ledgers() *ledgerstore.Store { return s.ledgers }
 
 // Port is the Raft port, for other traffic between nodes.
-func (s *Store) Port() *peer.Port { return s.port }
+func (s *Store) Port() *peer.Port { return s.port.Port }
 
 // Folder is the data folder.
 func (s *Store) Folder() *datadir.Folder { return s.folder }
 
 // NodeID is this node's id, as stored in the data folder.
-func (s *Store) NodeID() string { return s.port.Self().ID }
+func (s *Store) NodeID() string { return s.cfg.Host.NodeID() }
 
 // Now reads the wall clock that stamps entries.
 func (s *Store) Now() time.Time { return s.cfg.Now() }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/morrow/morrow/internal/host"
 )
 
 func TestWritersAreSlowedOnlyForAFollowerThatNeedsItAndCanCatchUp(t *testing.T) {
@@ -79,10 +81,8 @@ func (c slowLink) Write(p []byte) (int, error) {
 func TestAFollowerThatIsSlowerThanTheWritersCatchesUpWhileTheyGoOn(t *testing.T) {
 	t.Parallel()
 	const lagBytes = 256 << 10
-	g := newGroup(t, func(c *Config) {
-		noTimeouts(c)
+	g := newGroupOn(t, func(c *host.Config) {
 		dial := c.Dial
-		c.lagBytes = lagBytes
 		c.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := dial(ctx, network, address)
 			if err == nil && address == "c:1" {
@@ -90,6 +90,9 @@ func TestAFollowerThatIsSlowerThanTheWritersCatchesUpWhileTheyGoOn(t *testing.T)
 			}
 			return conn, err
 		}
+	}, func(c *Config) {
+		noTimeouts(c)
+		c.lagBytes = lagBytes
 	}, "a", "b", "c")
 	term := g.term()
 	lag := func() int64 { return term.store.log.Bytes(g.stores["c"].raft.LastIndex(), math.MaxUint64) }

@@ -117,7 +117,7 @@ func (s *Store) takeSnapshotFrom(ctx context.Context, c *peer.Conn, offer *peerv
 	if err := s.raiseLayout(file.Format); err != nil {
 		return false, err
 	}
-	s.noteFormat(file.Format)
+	s.cfg.Host.NoteFormat(file.Format)
 	// Ledgers that arrive outlast a failed attempt, so that the next needs only the rest.
 	s.keepArrived(&arrival{s.ledgers.Retain(&file.Manifest), file.Header.Index})
 	servers := serversOf(raft.DecodeConfiguration(file.Header.Configuration))

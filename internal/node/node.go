@@ -24,6 +24,7 @@ import (
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/door/console"
 	"github.com/morrow/morrow/internal/door/server"
+	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/raftstore"
 )
 
@@ -78,19 +79,27 @@ func (n *Node) start(c Config) error {
 
 	set := metrics.New()
 	cacheBytes := c.MemoryBytes / 4
+	self, err := host.Open(host.Config{
+		DataDir:    c.DataDir,
+		NodeID:     c.ID,
+		Listen:     ports.raft.listen.String(),
+		Advertise:  ports.raft.advertised(),
+		TLS:        certificates,
+		Dial:       c.Hooks.Dial,
+		CacheBytes: cacheBytes,
+		Logger:     n.log,
+	})
+	if err != nil {
+		return err
+	}
+	n.stops = append(n.stops, self.Close)
 	store, err := raftstore.Open(raftstore.Config{
-		DataDir:         c.DataDir,
-		NodeID:          c.ID,
-		Listen:          ports.raft.listen.String(),
-		Advertise:       ports.raft.advertised(),
-		TLS:             certificates,
-		Dial:            c.Hooks.Dial,
+		Host:            self,
 		Now:             c.Hooks.Now,
 		ElectionTimeout: c.ElectionTimeout,
 		SnapshotBytes:   c.SnapshotBytes,
 		ScrubPause:      c.ScrubPause,
 		TrailBytes:      c.TrailBytes,
-		CacheBytes:      cacheBytes,
 		ObserveLedger:   set.ObserveLedger,
 		Logger:          n.log,
 	})
@@ -115,7 +124,7 @@ func (n *Node) start(c Config) error {
 	if err != nil {
 		return err
 	}
-	host := bucketactor.Start(n.cluster.System(), store, store.NodeID(), n.log)
+	buckets := bucketactor.Start(n.cluster.System(), store, store.NodeID(), n.log)
 	supervisor := actors.Start(actors.Config{
 		Store: store, Cluster: n.cluster, Disks: n.cluster, Now: store.Now, MemoryBytes: c.MemoryBytes - cacheBytes, Logger: n.log, Observer: set,
 	})
@@ -134,7 +143,7 @@ func (n *Node) start(c Config) error {
 		Dial:    c.Hooks.Dial,
 		Logger:  n.log,
 	})
-	n.stops = append(n.stops, n.cluster.Stop, host.Stop, supervisor.Stop, n.server.Stop)
+	n.stops = append(n.stops, n.cluster.Stop, buckets.Stop, supervisor.Stop, n.server.Stop)
 
 	n.log.Info("listening", "node", store.NodeID(), "api", n.address, "data", c.DataDir,
 		"tls", certificates != nil, "tokens", tokens != nil, "version", version.String())

@@ -36,6 +36,7 @@ type Conn struct {
 	raw      net.Conn // beneath TLS
 	patience time.Duration
 	port     *Port
+	group    Group // once it is known; under the port's lock
 	once     sync.Once
 	closed   chan struct{}
 }

@@ -23,34 +23,34 @@ var errStarting = errors.New("the node is starting")
 // connects to whichever node has the address, which only a meeting allows.
 // The context bounds the dialling alone. Patience bounds each address that is
 // tried, and then each read and write.
-func (p *Port) Dial(ctx context.Context, to Node, purpose peerv1.Purpose, patience time.Duration) (c *Conn, err error) {
-	for _, to.Address = range p.book.addresses(to) {
-		if c, err = p.dial(ctx, to, purpose, patience); err == nil {
-			p.book.reached(to)
+func (g Group) Dial(ctx context.Context, to Node, purpose peerv1.Purpose, patience time.Duration) (c *Conn, err error) {
+	for _, to.Address = range g.book.addresses(to) {
+		if c, err = g.dial(ctx, to, purpose, patience); err == nil {
+			g.book.reached(to)
 			return c, nil
 		}
-		p.book.missed(to)
+		g.book.missed(to)
 	}
 	return nil, err
 }
 
-func (p *Port) dial(ctx context.Context, to Node, purpose peerv1.Purpose, patience time.Duration) (*Conn, error) {
+func (g Group) dial(ctx context.Context, to Node, purpose peerv1.Purpose, patience time.Duration) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	host, _, err := net.SplitHostPort(to.Address)
 	if err != nil {
 		return nil, err
 	}
-	raw, err := p.cfg.Dial(ctx, "tcp", to.Address)
+	raw, err := g.cfg.Dial(ctx, "tcp", to.Address)
 	if err != nil {
 		return nil, err
 	}
-	c, err := p.track(raw)
+	c, err := g.track(raw, g)
 	if err != nil {
 		return nil, err
 	}
 	c.Peer, c.patience = to, patience
-	if config := p.cfg.TLS.Client(); config != nil {
+	if config := g.cfg.TLS.Client(); config != nil {
 		config = config.Clone()
 		config.ServerName = host
 		c.Conn = tls.Client(raw, config)
@@ -58,9 +58,9 @@ func (p *Port) dial(ctx context.Context, to Node, purpose peerv1.Purpose, patien
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
 	var welcome peerv1.Welcome
 	err = c.Call(&peerv1.Hello{
-		Format: uint32(p.cfg.Format()), MaxFormat: format.Latest.Field(),
-		Group: datadir.Group, ClusterId: p.cfg.Folder.Identity().Cluster, Purpose: purpose,
-		FromId: p.self.ID, FromDisk: p.self.Disk, FromAddress: p.self.Address,
+		Format: uint32(g.cfg.Format()), MaxFormat: format.Latest.Field(),
+		Group: g.number, ClusterId: g.cfg.Folder.Identity().Cluster, Purpose: purpose,
+		FromId: g.self.ID, FromDisk: g.self.Disk, FromAddress: g.self.Address,
 		ToId: to.ID, ToDisk: to.Disk,
 	}, &welcome)
 	if err == nil && welcome.Refusal != "" {
@@ -86,8 +86,11 @@ func (p *Port) serve(c *Conn) {
 	}
 	c.Peer = Node{ID: hello.FromId, Disk: hello.FromDisk, Address: hello.FromAddress}
 	c.Cluster, c.MaxFormat = hello.ClusterId, format.OfField(hello.MaxFormat)
-	handler, err := p.admit(&hello)
-	if err != nil {
+	group, handler := p.route(c, &hello)
+	if group != nil {
+		defer group.serving.Done()
+	}
+	if err := p.admit(&hello, group, handler); err != nil {
 		if !errors.Is(err, errStarting) {
 			p.refusals.Do(func() {
 				p.cfg.Logger.Warn("refused a connection", "from", c.RemoteAddr().String(), "reason", err)
@@ -104,24 +107,23 @@ func (p *Port) serve(c *Conn) {
 	}
 }
 
-func (p *Port) admit(hello *peerv1.Hello) (func(*Conn), error) {
+func (p *Port) admit(hello *peerv1.Hello, group *routes, handler func(*Conn)) error {
 	_, _, badAddress := net.SplitHostPort(hello.FromAddress)
 	switch {
 	case format.Version(hello.Format) > format.Latest:
-		return nil, fmt.Errorf("the caller speaks peer format %d, and node %q reads up to %d: run a newer release on it", hello.Format, p.self.ID, format.Latest)
+		return fmt.Errorf("the caller speaks peer format %d, and node %q reads up to %d: run a newer release on it", hello.Format, p.self.ID, format.Latest)
 	case names.Part(hello.FromId) != nil || names.Part(hello.FromDisk) != nil || badAddress != nil:
-		return nil, errors.New("the caller gave no valid id, disk and address")
-	case hello.Group != datadir.Group:
-		return nil, fmt.Errorf("node %q has no Raft group %d", p.self.ID, hello.Group)
+		return errors.New("the caller gave no valid id, disk and address")
+	case group == nil && hello.Group != datadir.Group:
+		return fmt.Errorf("node %q has no Raft group %d", p.self.ID, hello.Group)
 	}
 	// A meeting is where a node that is too old learns why it must stop.
 	if hello.Purpose != peerv1.Purpose_PURPOSE_MEET {
 		if err := p.cfg.Format().CheckReader(hello.FromId, format.OfField(hello.MaxFormat)); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	p.mu.Lock()
-	handler := p.handlers[hello.Purpose]
 	if hello.ToId == p.self.ID && hello.ToDisk != p.self.Disk && hello.ClusterId != "" {
 		p.claimant = hello.FromAddress
 		if hello.Purpose == peerv1.Purpose_PURPOSE_PROBE && names.Part(hello.ClusterId) == nil { // only leaders probe
@@ -131,24 +133,24 @@ func (p *Port) admit(hello *peerv1.Hello) (func(*Conn), error) {
 	p.mu.Unlock()
 	switch {
 	case handler == nil:
-		return nil, errStarting
+		return errStarting
 	case hello.Purpose == peerv1.Purpose_PURPOSE_MEET && hello.ToId == "":
-		return handler, nil
+		return nil
 	case hello.ToId != p.self.ID:
-		return nil, fmt.Errorf("node %q asked for node %.200q, and this is node %q", hello.FromId, hello.ToId, p.self.ID)
+		return fmt.Errorf("node %q asked for node %.200q, and this is node %q", hello.FromId, hello.ToId, p.self.ID)
 	case hello.ToDisk != p.self.Disk:
 		// This node has forgotten the votes and entries of the one that is asked for.
-		return nil, fmt.Errorf("node %q asked for node %q with a data folder that it no longer has", hello.FromId, p.self.ID)
+		return fmt.Errorf("node %q asked for node %q with a data folder that it no longer has", hello.FromId, p.self.ID)
 	case names.Part(hello.ClusterId) != nil:
-		return nil, fmt.Errorf("node %q belongs to no cluster", hello.FromId)
+		return fmt.Errorf("node %q belongs to no cluster", hello.FromId)
 	}
 	// Only a cluster that has this very disk in its configuration asks for it.
 	own, err := p.cfg.Folder.Adopt(hello.ClusterId)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if own != hello.ClusterId {
-		return nil, fmt.Errorf("node %q belongs to cluster %s, and node %q to cluster %s", hello.FromId, hello.ClusterId, p.self.ID, own)
+		return fmt.Errorf("node %q belongs to cluster %s, and node %q to cluster %s", hello.FromId, hello.ClusterId, p.self.ID, own)
 	}
-	return handler, nil
+	return nil
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/datadir"
-	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
 
 const (
@@ -70,7 +69,7 @@ type Port struct {
 
 	mu         sync.Mutex
 	closed     bool
-	handlers   map[peerv1.Purpose]func(*Conn)
+	groups     map[uint32]*routes
 	conns      map[*Conn]struct{}
 	handshakes []*Conn // oldest first
 	claimant   string
@@ -96,7 +95,7 @@ func Listen(cfg Config) (*Port, error) {
 		listener: listener,
 		refusals: rate.Sometimes{First: 3, Interval: 10 * time.Second},
 		book:     book{recorded: cfg.Folder.Peers()},
-		handlers: map[peerv1.Purpose]func(*Conn){},
+		groups:   map[uint32]*routes{},
 		conns:    map[*Conn]struct{}{},
 	}
 	p.serving.Go(p.accept)
@@ -114,13 +113,6 @@ func (p *Port) TLS() *certs.Source { return p.cfg.TLS }
 
 // Dialer opens every connection that this node makes to another.
 func (p *Port) Dialer() DialFunc { return p.cfg.Dial }
-
-// Handle serves a purpose. The connection is closed when the handler returns.
-func (p *Port) Handle(purpose peerv1.Purpose, handler func(*Conn)) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.handlers[purpose] = handler
-}
 
 // Claimant is the address of a node that asked for this node's id on another
 // disk: a sign that this node had a cluster before it lost its folder.
@@ -162,7 +154,7 @@ func (p *Port) accept() {
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
-		c, err := p.track(raw)
+		c, err := p.track(raw, Group{})
 		if err != nil {
 			continue
 		}
@@ -174,14 +166,14 @@ func (p *Port) accept() {
 	}
 }
 
-func (p *Port) track(raw net.Conn) (*Conn, error) {
+func (p *Port) track(raw net.Conn, group Group) (*Conn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed || len(p.conns) >= maxConns {
 		_ = raw.Close()
 		return nil, errors.New("the Raft port is closed or has too many connections")
 	}
-	c := &Conn{Conn: raw, raw: raw, patience: idleTime, port: p, closed: make(chan struct{})}
+	c := &Conn{Conn: raw, raw: raw, patience: idleTime, port: p, group: group, closed: make(chan struct{})}
 	p.conns[c] = struct{}{}
 	return c, nil
 }

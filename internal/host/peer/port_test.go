@@ -82,7 +82,7 @@ func TestAnotherFormatOrGroupIsRefused(t *testing.T) {
 		"no Raft group 1":     {Format: 1, Group: 1, FromId: "a", FromDisk: "d", FromAddress: b.Addr()},
 		"no valid id":         {Format: 1, FromId: "a\nb"},
 	} {
-		if _, err := b.admit(hello); err == nil || !strings.Contains(err.Error(), want) {
+		if err := b.admit(hello, nil, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -91,7 +91,6 @@ func TestAnotherFormatOrGroupIsRefused(t *testing.T) {
 func TestACallerMustReadTheFormatInUseForAllButAMeeting(t *testing.T) {
 	const meet = peerv1.Purpose_PURPOSE_MEET
 	b := listen(t, "b", "ours", nil)
-	b.Handle(meet, func(*Conn) {})
 	for _, c := range []struct {
 		inUse, speaks, reads format.Version
 		purpose              peerv1.Purpose
@@ -104,10 +103,10 @@ func TestACallerMustReadTheFormatInUseForAllButAMeeting(t *testing.T) {
 		{2, 1, 1, meet, true},
 	} {
 		b.cfg.Format = func() format.Version { return c.inUse }
-		_, err := b.admit(&peerv1.Hello{
+		err := b.admit(&peerv1.Hello{
 			Format: uint32(c.speaks), MaxFormat: c.reads.Field(), Purpose: c.purpose,
 			ClusterId: "ours", FromId: "a", FromDisk: "d", FromAddress: b.Addr(), ToId: "b", ToDisk: b.self.Disk,
-		})
+		}, nil, func(*Conn) {})
 		if c.taken != (err == nil) || err != nil && !strings.Contains(err.Error(), `node "a" reads up to 1`) {
 			t.Errorf("%+v gave %v", c, err)
 		}
@@ -175,5 +174,30 @@ func TestWithTLSBothEndsNeedACertificateOfTheAuthority(t *testing.T) {
 		if reach(t, other, b.self) == nil || reach(t, b, other.self) == nil {
 			t.Errorf("node %s got a connection", other.self.ID)
 		}
+	}
+}
+
+func TestGroupsShareThePortAndLeaveItOneByOne(t *testing.T) {
+	a, b := listen(t, "a", "ours", nil), listen(t, "b", "ours", nil)
+	conns := map[uint32]*Conn{}
+	for _, number := range []uint32{1, 2} {
+		b.Group(number).Handle(probe, func(c *Conn) {
+			for c.Receive(&peerv1.LedgerRequest{}) == nil && c.Send(&peerv1.LedgerResponse{Size: int64(number)}) == nil {
+			}
+		})
+		c, err := a.Group(number).Dial(t.Context(), b.Self(), probe, time.Minute)
+		must(t, err)
+		conns[number] = c
+	}
+	b.Group(1).Leave()
+	var answer peerv1.LedgerResponse
+	if conns[1].Call(&peerv1.LedgerRequest{}, &answer) == nil {
+		t.Error("a connection outlived its group")
+	}
+	if _, err := a.Group(1).Dial(t.Context(), b.Self(), probe, time.Minute); err == nil || !strings.Contains(err.Error(), "no Raft group 1") {
+		t.Errorf("dialling a group that has left gave %v", err)
+	}
+	if must(t, conns[2].Call(&peerv1.LedgerRequest{}, &answer)); answer.Size != 2 {
+		t.Errorf("group %d answered for group 2", answer.Size)
 	}
 }

@@ -45,7 +45,7 @@ func newReplica(t *testing.T, cacheBytes int64) *replica {
 		return nil
 	})
 	var err error
-	r.ledgers, err = ledgerstore.Open(ledgerstore.Config{Storage: r.folder, CacheBytes: cacheBytes})
+	r.ledgers, err = ledgerstore.Open(ledgerstore.Config{Storage: r.folder, Memory: ledgerstore.NewMemory(cacheBytes, 0)})
 	must(t, err)
 	t.Cleanup(func() { must(t, r.ledgers.Close()) })
 	r.Reader = NewReader(r)

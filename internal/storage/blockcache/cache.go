@@ -13,14 +13,20 @@ const overhead = 160
 // Cache is safe for concurrent use. Blocks are never changed or reused, so one
 // stays valid after its eviction. A nil *Cache keeps nothing.
 type Cache struct {
-	mu      sync.Mutex
-	limit   int64
-	bytes   int64
+	*pool
 	buckets map[uint64]map[uint64]*list.Element
-	recent  list.List // of *block, the last used first
+}
+
+// pool is the memory of one or more caches. Its lock guards them all.
+type pool struct {
+	mu     sync.Mutex
+	limit  int64
+	bytes  int64
+	recent list.List // of *block, the last used first
 }
 
 type block struct {
+	owner          *Cache
 	bucket, offset uint64
 	data           []byte
 }
@@ -29,7 +35,12 @@ func cost(data []byte) int64 { return int64(cap(data)) + overhead }
 
 // New returns a cache of at most limit bytes.
 func New(limit int64) *Cache {
-	return &Cache{limit: limit, buckets: map[uint64]map[uint64]*list.Element{}}
+	return (&Cache{pool: &pool{limit: limit}}).Share()
+}
+
+// Share returns a cache within the same limit, whose bucket numbers are its own.
+func (c *Cache) Share() *Cache {
+	return &Cache{pool: c.pool, buckets: map[uint64]map[uint64]*list.Element{}}
 }
 
 // Get returns the block at an offset of a bucket's ledger.
@@ -63,7 +74,7 @@ func (c *Cache) Put(bucket, offset uint64, data []byte) {
 	if c.buckets[bucket] == nil {
 		c.buckets[bucket] = map[uint64]*list.Element{}
 	}
-	c.buckets[bucket][offset] = c.recent.PushFront(&block{bucket, offset, data})
+	c.buckets[bucket][offset] = c.recent.PushFront(&block{c, bucket, offset, data})
 	c.bytes += cost(data)
 }
 
@@ -79,7 +90,7 @@ func (c *Cache) Forget(bucket uint64) {
 	}
 }
 
-// Bytes is the memory in use.
+// Bytes is the memory in use, by this cache and those that share with it.
 func (c *Cache) Bytes() int64 {
 	if c == nil {
 		return 0
@@ -92,8 +103,8 @@ func (c *Cache) Bytes() int64 {
 func (c *Cache) remove(e *list.Element) {
 	b := c.recent.Remove(e).(*block)
 	c.bytes -= cost(b.data)
-	delete(c.buckets[b.bucket], b.offset)
-	if len(c.buckets[b.bucket]) == 0 {
-		delete(c.buckets, b.bucket)
+	delete(b.owner.buckets[b.bucket], b.offset)
+	if len(b.owner.buckets[b.bucket]) == 0 {
+		delete(b.owner.buckets, b.bucket)
 	}
 }

@@ -28,3 +28,18 @@ func TestAHugeBlockDoesNotEmptyTheCache(t *testing.T) {
 		t.Error("the small block was evicted")
 	}
 }
+
+func TestCachesThatShareHaveOneLimitAndBucketsOfTheirOwn(t *testing.T) {
+	a := New(2 * (100 + overhead))
+	b := a.Share()
+	a.Put(1, 0, make([]byte, 100))
+	if _, ok := b.Get(1, 0); ok {
+		t.Error("one cache gave the other's block")
+	}
+	b.Put(1, 0, make([]byte, 100))
+	b.Put(1, 1, make([]byte, 100))
+	_, inA := a.Get(1, 0)
+	if _, inB := b.Get(1, 0); inA || !inB {
+		t.Errorf("the oldest block was kept: %v; its namesake was: %v", inA, inB)
+	}
+}

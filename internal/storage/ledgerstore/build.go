@@ -43,7 +43,7 @@ func (s *Store) plan(plan record.Plan) *entry {
 		for i := range plan.Records {
 			r.bytes += int64(len(plan.Records[i].Body)) + recordOverhead
 		}
-		s.backlog.Add(r.bytes)
+		s.addBacklog(r.bytes)
 	}
 	for _, bucket := range plan.Inputs {
 		in := s.expect(bucket)
@@ -76,7 +76,7 @@ func (s *Store) dropRecipe(e *entry) {
 	if r.cancel != nil {
 		r.cancel()
 	}
-	s.backlog.Add(-r.bytes)
+	s.addBacklog(-r.bytes)
 	s.unref(r.inputs...)
 	s.announce()
 }

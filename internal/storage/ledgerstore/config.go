@@ -15,11 +15,8 @@ type Config struct {
 	Storage Storage
 	Logger  *slog.Logger
 
-	// CacheBytes bounds the cache of all ledgers. The default is 32 MiB.
-	CacheBytes int64
-	// BacklogBytes is the memory that sealed buckets may take on their way to
-	// disk before the store is Backlogged. The default is 64 MiB.
-	BacklogBytes int64
+	// Memory may be shared with other stores. It defaults to one of its own.
+	Memory *Memory
 	// OpenFiles bounds the files kept open for reading. The default is 2048.
 	OpenFiles int
 	// ScrubPause is the pause before each pass of the scrub. The default is a minute.
@@ -35,8 +32,7 @@ type Config struct {
 
 func (c Config) withDefaults() Config {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	c.CacheBytes = cmp.Or(c.CacheBytes, 32<<20)
-	c.BacklogBytes = cmp.Or(c.BacklogBytes, 64<<20)
+	c.Memory = cmp.Or(c.Memory, NewMemory(0, 0))
 	c.OpenFiles = cmp.Or(c.OpenFiles, 2048)
 	c.ScrubPause = cmp.Or(c.ScrubPause, time.Minute)
 	if c.Observe == nil {

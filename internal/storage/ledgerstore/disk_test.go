@@ -35,7 +35,7 @@ func TestAFileCutOffUnderItsMappingIsRepaired(t *testing.T) {
 }
 
 func TestReadersSeeTheSameWhileLedgersAreBuiltMergedAndDeleted(t *testing.T) {
-	n := start(t, nil, ledgerstore.Config{Storage: ledgerstore.Dir(t.TempDir()), OpenFiles: 2, CacheBytes: 64 << 10})
+	n := start(t, nil, ledgerstore.Config{Storage: ledgerstore.Dir(t.TempDir()), OpenFiles: 2, Memory: ledgerstore.NewMemory(64<<10, 0)})
 	var readers errgroup.Group
 	read := func(plan record.Plan) {
 		h := n.acquire(plan.Bucket)

@@ -39,12 +39,13 @@ type Store struct {
 	stop    context.CancelFunc
 	stopped <-chan struct{}
 	workers sync.WaitGroup
-	backlog atomic.Int64 // bytes of sealed buckets not yet on disk; changed under mu
 
 	mu      sync.Mutex // never held during I/O
 	entries map[uint64]*entry
 	changed chan struct{} // closed and replaced when a ledger is built, abandoned or repaired
 	swept   bool
+	closed  bool
+	backlog int64 // bytes of sealed buckets not yet on disk
 
 	seals, merges, deletes, repairs queue
 }
@@ -54,7 +55,7 @@ func Open(config Config) (*Store, error) {
 	config = config.withDefaults()
 	s := &Store{
 		config:  config,
-		cache:   blockcache.New(config.CacheBytes),
+		cache:   config.Memory.cache.Share(),
 		files:   filePool{storage: config.Storage, limit: max(config.OpenFiles, 1)},
 		failed:  make(chan error, 1),
 		entries: map[uint64]*entry{},
@@ -98,6 +99,7 @@ func (s *Store) Close() error {
 	s.stop()
 	s.workers.Wait()
 	s.files.close()
+	s.leaveMemory()
 	return nil
 }
 
@@ -108,10 +110,12 @@ func (s *Store) Failed() <-chan error { return s.failed }
 func (s *Store) CachedBytes() int64 { return s.cache.Bytes() }
 
 // Backlogged reports whether sealed buckets that are not yet on disk are past
-// their bound in bytes.
-func (s *Store) Backlogged() bool { return s.backlog.Load() > s.config.BacklogBytes }
+// their bound in bytes, in all stores that share the Memory.
+func (s *Store) Backlogged() bool {
+	return s.config.Memory.backlog.Load() > s.config.Memory.backlogBytes
+}
 
-// WaitForRoom returns once the store is not Backlogged.
+// WaitForRoom returns once the store is not Backlogged. Room that another store makes does not wake it.
 func (s *Store) WaitForRoom(ctx context.Context) error {
 	if !s.Backlogged() {
 		return nil

@@ -122,8 +122,8 @@ func failing(step storagetest.Step) func(storagetest.Step, string) error {
 func TestBuildsThatNothingNeedsAreAbandoned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := fresh(t, ledgerstore.Config{
-			BacklogBytes: 1,
-			Observe:      func(_ string, op ledgerstore.Op, _ time.Duration, _ error) { t.Errorf("observed a %v", op) },
+			Memory:  ledgerstore.NewMemory(0, 1),
+			Observe: func(_ string, op ledgerstore.Op, _ time.Duration, _ error) { t.Errorf("observed a %v", op) },
 		})
 		resume := n.stall(1)
 		n.apply(small(1), small(2), mergePlan(3, small(1), small(2)))
@@ -137,11 +137,30 @@ func TestBuildsThatNothingNeedsAreAbandoned(t *testing.T) {
 	})
 }
 
+func TestStoresShareTheBoundOnUnwrittenBucketsUntilOneCloses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := ledgerstore.Config{Memory: ledgerstore.NewMemory(0, 1)}
+		slow, other := fresh(t, config), fresh(t, config)
+		resume := slow.stall(1)
+		slow.apply(small(1), small(2))
+		settle()
+		if !other.Backlogged() {
+			t.Error("another store's buckets do not count")
+		}
+		go func() { check(t, slow.Close()) }()
+		synctest.Wait()
+		resume()
+		if settle(); other.Backlogged() {
+			t.Error("a closed store's buckets still count")
+		}
+	})
+}
+
 func TestAFullDiskPushesBackAndLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
 		seen := map[string]bool{}
-		n := fresh(t, ledgerstore.Config{BacklogBytes: 1000, Observe: func(_ string, op ledgerstore.Op, _ time.Duration, err error) {
+		n := fresh(t, ledgerstore.Config{Memory: ledgerstore.NewMemory(0, 1000), Observe: func(_ string, op ledgerstore.Op, _ time.Duration, err error) {
 			mu.Lock()
 			defer mu.Unlock()
 			seen[op.String()+map[bool]string{true: " failed"}[err != nil]] = true
@@ -250,7 +269,7 @@ func TestABadManifestChangesNothing(t *testing.T) {
 
 func TestOpenFilesAndTheCacheStayWithinTheirBounds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n := fresh(t, ledgerstore.Config{OpenFiles: 3, CacheBytes: 8000})
+		n := fresh(t, ledgerstore.Config{OpenFiles: 3, Memory: ledgerstore.NewMemory(8000, 0)})
 		var plans []record.Plan
 		for bucket := range uint64(20) {
 			plans = append(plans, small(bucket))
