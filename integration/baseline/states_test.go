@@ -14,6 +14,8 @@ func (w *writer) fill(tenant string) {
 	w.fillSubscriptionTypes(tenant + "/main/types")
 	w.fillTracker(tenant + "/main/tracker")
 	w.fillSettings(tenant + "/main/réglages")
+	w.fillSeries(tenant + "/main/series")
+	w.fillHistory(tenant + "/main/history")
 	w.fillQuota(tenant)
 	w.fillRemovals(tenant + "/main/deleted")
 }

@@ -26,15 +26,17 @@ type figures struct {
 	topic                                       string
 	topics, waiting, held, leased, expired      int64
 	buckets, loaded, ledgerBytes, overdueMillis int64
+	retained, historyBytes                      int64
 
 	// These are taken inside the View, and read after it.
-	leases  []*state.LeaseSnapshot
-	ledgers []*ledgerstore.Handle
+	leases            []*state.LeaseSnapshot
+	ledgers, archived []*ledgerstore.Handle
 }
 
 func (f *figures) add(g *figures) {
 	f.topics, f.waiting, f.held, f.leased, f.expired = f.topics+g.topics, f.waiting+g.waiting, f.held+g.held, f.leased+g.leased, f.expired+g.expired
 	f.buckets, f.loaded, f.ledgerBytes = f.buckets+g.buckets, f.loaded+g.loaded, f.ledgerBytes+g.ledgerBytes
+	f.retained, f.historyBytes = f.retained+g.retained, f.historyBytes+g.historyBytes
 	f.overdueMillis = max(f.overdueMillis, g.overdueMillis)
 }
 
@@ -69,7 +71,7 @@ func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figur
 		for t := range st.Topics() {
 			f := &figures{
 				topic: t.Name, topics: 1, waiting: t.Waiting(), held: t.Held, expired: t.Expired,
-				buckets: int64(len(t.Buckets)) + 1, loaded: t.Mutable.Held,
+				buckets: int64(len(t.Buckets)) + 1, loaded: t.Mutable.Held, retained: t.History.Retained(),
 			}
 			for _, sub := range t.Subscriptions {
 				f.leases = append(f.leases, sub.SnapshotLeases())
@@ -77,8 +79,10 @@ func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figur
 					neverLate[deadLetters.Name] = true
 				}
 			}
-			for _, b := range t.Buckets {
-				if handle, ok := store.Ledgers().Acquire(b.ID); ok {
+			for b := range t.AllBuckets {
+				if handle, ok := store.Ledgers().Acquire(b.ID); ok && b.Archived() {
+					f.archived = append(f.archived, handle)
+				} else if ok {
 					f.ledgers = append(f.ledgers, handle)
 				}
 			}
@@ -107,11 +111,16 @@ func (f *figures) measure(now int64) {
 	for _, table := range f.leases {
 		f.leased += table.Lasting(now)
 	}
-	for _, handle := range f.ledgers {
+	f.ledgerBytes, f.historyBytes = sizeAndRelease(f.ledgers), sizeAndRelease(f.archived)
+}
+
+func sizeAndRelease(ledgers []*ledgerstore.Handle) (bytes int64) {
+	for _, handle := range ledgers {
 		_, size, _ := handle.Stat()
-		f.ledgerBytes += size
+		bytes += size
 		handle.Release()
 	}
+	return bytes
 }
 
 // assignLabels hands the labels of deleted topics to the largest of those that
@@ -141,6 +150,8 @@ func (f *figures) write(out samples, counted *tally) {
 	out.gauge("morrow_messages_waiting", "Messages that have gone out in no subscription.", float64(f.waiting))
 	out.gauge("morrow_messages_held", "Messages that are waiting or owed.", float64(f.held))
 	out.gauge("morrow_messages_leased", "Leases that have not ended, over all subscriptions.", float64(f.leased))
+	out.gauge("morrow_messages_retained", "Messages that have an entry in the history.", float64(f.retained))
+	out.gauge("morrow_history_bytes", "The size of the ledgers that hold only history, on one node.", float64(f.historyBytes))
 	out.gauge("morrow_oldest_overdue_seconds", "How long ago the earliest held message came due, or 0. Also 0 for a dead-letter topic with no subscription.", float64(f.overdueMillis)/1000)
 	out.counter("morrow_messages_expired_total", "Messages that the ttl has dropped.", float64(f.expired))
 	counted.write(out)
