@@ -29,17 +29,22 @@ type importCommand struct {
 	Replace            bool               `help:"Replace messages that wait under the rows' keys, in place of keeping them."`
 	AllowDuplicateKeys bool               `help:"Accept rows that share a key. The first stands, or with --replace the last."`
 	NoQuotaCheck       bool               `help:"Start even if the rows would not all fit as new messages."`
+	Format             timerfile.Format   `enum:",csv,jsonl,copy,redis" default:"" placeholder:"csv|jsonl|copy|redis" help:"The kind of file, where its content leaves that open. copy is the text format of PostgreSQL's COPY, and redis the output of ZRANGE ... WITHSCORES."`
+	PayloadEncoding    string             `enum:",text,hex,base64" default:"" placeholder:"text|hex|base64" help:"How the payload column is written. A PostgreSQL bytea is hex."`
+	AllowFloats        bool               `help:"Accept keys and payloads such as 1.23457E+11, which look rounded by a spreadsheet."`
 	Encoding           timerfile.Encoding `placeholder:"NAME" help:"That of a file with no byte-order mark, such as windows-1252 (default: utf-8)."`
 	DelayUnit          string             `group:"Times" enum:",ms,s,m,h,d" default:"" placeholder:"ms|s|m|h|d" help:"The unit of a delay that is a bare number."`
+	DecimalMark        string             `group:"Times" enum:",point,comma" default:"" placeholder:"point|comma" help:"That of a table's delays. The other one groups thousands."`
 	timeFlags
 
-	KeyColumn         string `group:"Columns" placeholder:"NAME" help:"The column to take for key. In each of these flags, - means none."`
-	DeliverAtColumn   string `group:"Columns" placeholder:"NAME" help:"The column to take for deliver_at."`
-	DelayColumn       string `group:"Columns" placeholder:"NAME" help:"The column to take for delay."`
-	PayloadColumn     string `group:"Columns" placeholder:"NAME" help:"The column to take for payload."`
-	OrderingKeyColumn string `group:"Columns" placeholder:"NAME" help:"The column to take for ordering_key."`
-	PropertiesColumn  string `group:"Columns" placeholder:"NAME" help:"The column to take for properties, a JSON object."`
-	TrackerIDColumn   string `group:"Columns" name:"tracker-id-column" placeholder:"NAME" help:"The column to take for tracker_id, on a tracker topic."`
+	Header            []string `group:"Columns" placeholder:"NAME" help:"The columns of a table that has no header, such as key,deliver_at,payload."`
+	KeyColumn         string   `group:"Columns" placeholder:"NAME" help:"The column to take for key. In each of these flags, - means none."`
+	DeliverAtColumn   string   `group:"Columns" placeholder:"NAME" help:"The column to take for deliver_at."`
+	DelayColumn       string   `group:"Columns" placeholder:"NAME" help:"The column to take for delay."`
+	PayloadColumn     string   `group:"Columns" placeholder:"NAME" help:"The column to take for payload."`
+	OrderingKeyColumn string   `group:"Columns" placeholder:"NAME" help:"The column to take for ordering_key."`
+	PropertiesColumn  string   `group:"Columns" placeholder:"NAME" help:"The column to take for properties, a JSON object."`
+	TrackerIDColumn   string   `group:"Columns" name:"tracker-id-column" placeholder:"NAME" help:"The column to take for tracker_id, on a tracker topic."`
 
 	Again    bool   `group:"Running again" help:"Schedule every row, even those that an earlier run has."`
 	InDoubt  string `group:"Running again" enum:",send,skip" default:"" placeholder:"send|skip" help:"What to do with rows of which no one can tell whether an earlier run scheduled them."`
@@ -51,7 +56,8 @@ func (*importCommand) Help() string {
 		`If an import is interrupted, run the same command again: it goes on where it stopped.
 
   morrow import orders timers.csv --dry-run
-  morrow import orders timers.csv --deliver-at-column run_at --timezone Europe/Berlin`
+  morrow import orders timers.csv --deliver-at-column run_at --timezone Europe/Berlin
+  redis-cli --csv zrange timers 0 -1 withscores | morrow import orders -`
 }
 
 func (c *importCommand) Run(s *session) error {
@@ -125,6 +131,9 @@ func (c *importCommand) check(s *session, job *importer.Import) (*importer.Check
 	if err != nil {
 		return nil, err
 	}
+	if len(c.Header) > 0 && (c.Format == timerfile.JSONLines || c.Format == timerfile.Redis) {
+		return nil, misuse("--header is for tables, and not for --format %s", c.Format)
+	}
 	input, err := s.open(c.File)
 	if err != nil {
 		return nil, err
@@ -137,7 +146,8 @@ func (c *importCommand) check(s *session, job *importer.Import) (*importer.Check
 	bar := progress("Checking", total, progressbar.OptionShowBytes(true))
 	content := sha256.New()
 	rows, err := timerfile.NewReader(io.TeeReader(input, io.MultiWriter(bar, content)), timerfile.Options{
-		Times: times, DelayUnit: c.DelayUnit, Encoding: c.Encoding,
+		Times: times, DelayUnit: c.DelayUnit, DecimalMark: c.DecimalMark, Encoding: c.Encoding,
+		Format: c.Format, Header: c.Header, PayloadEncoding: c.PayloadEncoding, AllowFloats: c.AllowFloats,
 		Columns: timerfile.Columns{
 			Key: c.KeyColumn, DeliverAt: c.DeliverAtColumn, Delay: c.DelayColumn, Payload: c.PayloadColumn,
 			OrderingKey: c.OrderingKeyColumn, Properties: c.PropertiesColumn, TrackerID: c.TrackerIDColumn,

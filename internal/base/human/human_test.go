@@ -12,7 +12,10 @@ func TestSpansReadAsPeopleWriteThem(t *testing.T) {
 		"30 Minutes": "30m0s", "1 day 02:30:00": "26h30m0s", "00:00:01.5": "1.5s", "PT30M": "30m0s", "P1DT1S": "24h0m1s",
 		"30": "no unit", "-5m": "negative", "1M": "not a span", "P1M": "not a span", "1 mon": "not a span", "02:30": "not a span",
 		"1y": "vary in length", "1mo": "vary in length", "2 Years 3 days": "vary in length", "1y6mo": "vary in length",
-		"1 5m": "not a span", "": "not a span", "999999d": "not a span",
+		"7.00:00:00": "168h0m0s", "1.12:00:00": "36h0m0s", "1.00:00:00.5000000": "24h0m0.5s", "7 0:00:00": "168h0m0s", "1 day, 2:30:00": "26h30m0s",
+		"36:00:00": "36h0m0s", "-1.12:00:00": "negative", "1.5:00:00": "not a span", "1.30:00:00": "not a span", ".12:00:00": "not a span",
+		"1 day 1.12:00:00": "not a span", "7:00:00:00": "not a span", "1 day -01:00:00": "not a span", "1,12:00:00": "not a span",
+		"8.64E+04": "rounded", "1 5m": "not a span", "": "not a span", "999999d": "not a span",
 	} {
 		if span, err := ParseSpan(text); err == nil && span.String() != want || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%q is %v, %v; want %s", text, span, err, want)

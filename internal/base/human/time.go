@@ -28,7 +28,8 @@ var (
 	offset       = regexp.MustCompile(`(?i)^(?:UTC|GMT)?([+-])(\d\d?)(?::?([0-5]\d))?(?::([0-5]\d))?(?: [A-Z]{3,5})?$`)
 	scientific   = regexp.MustCompile(`(?i)^\d([.,]\d+)?E\+?\d+$`)
 
-	errNoTime = errors.New("is not a time such as 2031-03-04T09:30:00Z, 2031-03-04 09:30:00+01, or Unix seconds or milliseconds")
+	errRounded = errors.New("was rounded by a spreadsheet: format the column as a whole number and save it again")
+	errNoTime  = errors.New("is not a time such as 2031-03-04T09:30:00Z, 2031-03-04 09:30:00+01, or Unix seconds or milliseconds")
 )
 
 // Parse reads a point in time.
@@ -48,7 +49,7 @@ func (o Times) parse(text string) (time.Time, error) {
 		return unix(text)
 	}
 	if scientific.MatchString(text) {
-		return time.Time{}, errors.New("was rounded by a spreadsheet: format the column as a whole number and save it again")
+		return time.Time{}, errRounded
 	}
 	parts := dateAndClock.FindStringSubmatch(text)
 	if parts == nil {

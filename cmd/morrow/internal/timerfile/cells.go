@@ -1,11 +1,12 @@
 package timerfile
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,21 +15,21 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// cells is a row of either format, as text.
+// cells is a row of any format, as text.
 type cells [fieldCount]string
 
 func (c *cells) message(options Options) (*morrowv1.NewMessage, error) {
-	m := &morrowv1.NewMessage{Key: c[key], OrderingKey: c[orderingKey], Id: c[trackerID], Payload: []byte(c[payload])}
+	m := &morrowv1.NewMessage{Key: c[key], OrderingKey: c[orderingKey], Id: c[trackerID]}
 	err := c.readTime(m, options)
 	if err != nil {
 		return nil, err
 	}
-	if c[payloadBase64] != "" {
-		if c[payload] != "" {
-			return nil, errors.New("has both payload and payload_base64")
-		}
-		if m.Payload, err = base64.StdEncoding.DecodeString(c[payloadBase64]); err != nil {
-			return nil, fmt.Errorf("payload_base64: %w", err)
+	if m.Payload, err = c.readPayload(options.PayloadEncoding); err != nil {
+		return nil, err
+	}
+	for _, f := range textFields() {
+		if f != payload && !utf8.ValidString(c[f]) {
+			return nil, fmt.Errorf("%v %.60q is not UTF-8 text", f, c[f])
 		}
 	}
 	if c[properties] != "" {
@@ -68,6 +69,23 @@ func (c *cells) readTime(m *morrowv1.NewMessage, options Options) error {
 		m.Delay = durationpb.New(span)
 	default:
 		return fmt.Errorf("has neither deliver_at nor delay: name the column with %s or %s; a delay of 0 means now", deliverAt.flag(), delay.flag())
+	}
+	return nil
+}
+
+var (
+	// float is what becomes of a numeric id in a spreadsheet or a data frame.
+	float = regexp.MustCompile(`(?i)^-?(\d([.,]\d+)?E\+\d\d+|\d{4,}[.,]0)$`)
+	// A payload may well be a measurement, so only what a spreadsheet makes of 12 to 29 digits counts.
+	spreadsheetExponent = regexp.MustCompile(`^\d([.,]\d+)?E\+(1[1-9]|2[0-8])$`)
+)
+
+// refuseRounded takes cells as they are written.
+func (c *cells) refuseRounded(options Options) error {
+	for _, f := range [...]field{key, orderingKey, payload} {
+		if !options.AllowFloats && (f != payload && float.MatchString(c[f]) || spreadsheetExponent.MatchString(c[f])) {
+			return fmt.Errorf("%v %.60q looks like a number that a spreadsheet has rounded or reformatted: export it again with the column as text, or give --allow-floats if it is meant", f, c[f])
+		}
 	}
 	return nil
 }

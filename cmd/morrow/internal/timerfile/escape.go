@@ -31,9 +31,10 @@ func percentEncode(text string) (encoded string, needed bool) {
 	var out strings.Builder
 	// A spreadsheet that cuts at semicolons starts a cell after each, whatever the quotes.
 	opensCell := true
+	ambiguous := text == copyNull || bytea.MatchString(text) || float.MatchString(text)
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRuneInString(text[i:])
-		unsafe := opensCell && strings.ContainsRune("=+-@＝＋－＠", r) ||
+		unsafe := i == 0 && ambiguous || opensCell && strings.ContainsRune("=+-@＝＋－＠", r) ||
 			terminal.Acts(r) || r == '\ufeff' || r == utf8.RuneError && size == 1 ||
 			unicode.IsSpace(r) && (i == 0 || i+size == len(text))
 		if needed = needed || unsafe; unsafe || r == '%' {

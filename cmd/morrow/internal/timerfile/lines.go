@@ -21,6 +21,9 @@ type lines struct {
 	// searched is how much of an unfinished line is known to hold no end, so that it is read once.
 	searched int
 
+	// notText is the remedy for bytes that are no text.
+	notText string
+
 	number  int
 	current string
 	again   bool
@@ -31,7 +34,8 @@ type lines struct {
 }
 
 func newLines(text io.Reader) *lines {
-	l := &lines{scanner: bufio.NewScanner(text)}
+	l := &lines{scanner: bufio.NewScanner(text), notText: "name the file's encoding, such as --encoding windows-1252 " +
+		"or --encoding utf-16le; save a workbook as CSV; put binary payloads in a payload_base64 column"}
 	l.scanner.Buffer(make([]byte, 64<<10), maxRowBytes)
 	l.scanner.Split(l.split)
 	return l
@@ -86,8 +90,7 @@ func (l *lines) next() (string, error) {
 	l.number++
 	l.current = strings.TrimRight(l.scanner.Text(), "\r")
 	if !utf8.ValidString(l.current) || strings.ContainsRune(l.current, 0) {
-		return "", Refuse(l.number, "has a NUL or other bytes that are not UTF-8 text: name the file's encoding, such as --encoding windows-1252 "+
-			"or --encoding utf-16le; save a workbook as CSV; put binary payloads in a payload_base64 column")
+		return "", Refuse(l.number, "has a NUL or other bytes that are not UTF-8 text: %s", l.notText)
 	}
 	return l.current, nil
 }

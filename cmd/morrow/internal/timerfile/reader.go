@@ -1,8 +1,10 @@
 // Package timerfile reads and writes tables of messages, as CSV and JSON Lines.
+// It also reads what PostgreSQL and Redis print.
 package timerfile
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,13 +15,36 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
+// Format is a kind of file.
+type Format string
+
+// With none of these, a file's start decides, and a row that COPY may have written is refused.
+const (
+	CSV       Format = "csv"
+	JSONLines Format = "jsonl"
+	Copy      Format = "copy"  // the text format of PostgreSQL's COPY
+	Redis     Format = "redis" // what redis-cli prints for ZRANGE ... WITHSCORES
+)
+
+// startBytes is how much of a file its format is told from.
+const startBytes = 64 << 10
+
 // Options settle what a file leaves open.
 type Options struct {
+	Format Format
+	// Header names the columns of a table that has no header.
+	Header  []string
 	Columns Columns
 	Times   human.Times
 	// DelayUnit is the unit of a delay that is a bare number, such as "s".
 	DelayUnit string
-	Encoding  Encoding
+	// DecimalMark is that of a table's delays: "point" or "comma".
+	DecimalMark string
+	Encoding    Encoding
+	// PayloadEncoding is "text", "hex" or "base64". With none it is text, unless it looks like one of the others.
+	PayloadEncoding string
+	// AllowFloats accepts keys such as 1.23457E+11.
+	AllowFloats bool
 }
 
 // Row is a message and the line on which it starts. It has either DeliverAt or Delay.
@@ -59,23 +84,34 @@ type Reader struct {
 	next    func() (int, cells, error)
 }
 
-// NewReader reads as far as the header. A file whose first character is `{` is JSON Lines, and any other CSV.
+// NewReader reads as far as the header.
 func NewReader(from io.Reader, options Options) (*Reader, error) {
-	text := bufio.NewReader(options.Encoding.decode(from))
-	if err := refuseArray(text); err != nil {
+	r := &Reader{options: options, columns: newColumnSet(options.Columns)}
+	text := bufio.NewReaderSize(options.Encoding.decode(from), startBytes)
+	start, _ := text.Peek(startBytes) // the decoder repeats its error to the next read
+	mayBeJSON := len(options.Header) == 0 && options.Format != CSV
+	if options.Format == Redis || options.Format == "" && len(options.Header) == 0 && looksLikeRedis(start) {
+		set, err := openSortedSet(text, start, r.columns)
+		if err != nil {
+			return nil, err
+		}
+		r.next, r.options.PayloadEncoding = set.next, cmp.Or(options.PayloadEncoding, "text")
+		return r, nil
+	}
+	if err := refuseArray(start); err != nil && mayBeJSON {
 		return nil, err
 	}
-	lines := newLines(text)
-	r := &Reader{options: options, lines: lines, columns: newColumnSet(options.Columns)}
-	first, err := lines.nextFilled()
+	r.lines = newLines(text)
+	first, err := r.lines.nextFilled()
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	lines.unread()
-	if r.next = r.nextObject; first == "" || strings.HasPrefix(strings.TrimSpace(first), "{") {
+	r.lines.unread()
+	if first == "" || options.Format == JSONLines || mayBeJSON && strings.HasPrefix(strings.TrimSpace(first), "{") {
+		r.next = r.nextObject
 		return r, nil
 	}
-	table, err := openTable(lines, r.columns)
+	table, err := openTable(r.lines, r.columns, options)
 	if err != nil {
 		return nil, err
 	}

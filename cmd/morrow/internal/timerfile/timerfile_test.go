@@ -105,7 +105,7 @@ func TestAColumnFlagThatNamesNothingIsRefused(t *testing.T) {
 }
 
 func TestAnExportReadsBackAndHoldsNoFormulaOrControlCode(t *testing.T) {
-	text := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.SampledFrom([]rune("=+-@;,\"'% \t\r\n\x00\ufeff\u00a0a2"))))
+	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{`\N`, `\x6869`, `a\\b`, "1.23457E+11", "aGk="}), rapid.StringOf(rapid.SampledFrom([]rune("=+-@;,\"'% \t\r\n\x00\ufeff\u00a0a2"))))
 	formula := regexp.MustCompile(`(^|;)[\s"]*[=+\-@]`)
 	rapid.Check(t, func(t *rapid.T) {
 		m := &morrowv1.Message{

@@ -81,7 +81,7 @@ func (w *jsonWriter) Write(m *morrowv1.Message) error {
 		Properties    map[string]string `json:"properties,omitempty"`
 		TrackerID     string            `json:"tracker_id,omitempty"`
 	}{Key: m.Key, DeliverAt: human.Time(m.DeliverAt.AsTime()), OrderingKey: m.OrderingKey, Properties: m.Properties}
-	if utf8.Valid(m.Payload) {
+	if utf8.Valid(m.Payload) && !bytea.Match(m.Payload) {
 		row.Payload = new(string(m.Payload))
 	} else {
 		row.PayloadBase64 = m.Payload
