@@ -34,6 +34,9 @@ func (m *model) expireRequests() {
 		q.forgotten = m.now - m.memory
 		return
 	}
+	if q.cutoff == 0 {
+		q.forgotten = max(q.forgotten, m.now-m.memory)
+	}
 	cutoff := (m.now - m.memory) / 1000 * 1000
 	if cutoff == q.cutoff {
 		return

@@ -110,6 +110,9 @@ func (m *requestLogs) dropTopic(t *Topic) {
 }
 
 func (m *requestLogs) trim(now int64, limits *logv1.Limits) {
+	if m.cutoff == 0 { // the entry that upgraded the format may have had no time
+		m.forgotten = max(m.forgotten, now-limits.GetMemory())
+	}
 	if cutoff := (now - limits.GetMemory()) / expiryStep * expiryStep; cutoff != m.cutoff {
 		m.expire(cutoff)
 	}

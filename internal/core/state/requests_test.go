@@ -164,6 +164,18 @@ func TestRequestIDsOutlastTheUpgrade(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeWithoutATimeVouchesForNoExpiredRequestID(t *testing.T) {
+	r := newReplica(t)
+	r.try(orders, "first")
+	r.at(700_000)
+	r.apply()
+	r.nanos = 0
+	r.upgradeTo(format.V2).at(701_000)
+	if result := r.try(orders, "first", 0); !forgotten(result) {
+		t.Errorf("the repeat gives %+v", result)
+	}
+}
+
 func TestFormatOneDisregardsTheFirstTry(t *testing.T) {
 	r := newReplica(t)
 	r.try(orders, "first")
