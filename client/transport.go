@@ -39,16 +39,16 @@ func (a *attempt) in(ctx context.Context) context.Context {
 type transport struct {
 	http          *http.Transport
 	scheme, token string
-	dialGates     map[string]*dialGate // by address
+	dialLimits    map[string]*dialLimit // by address
 
 	mu    sync.Mutex
 	conns map[*conn]struct{} // nil once closed
 }
 
 func newTransport(config Config) *transport {
-	t := &transport{scheme: "http", token: config.Token, dialGates: map[string]*dialGate{}, conns: map[*conn]struct{}{}}
+	t := &transport{scheme: "http", token: config.Token, dialLimits: map[string]*dialLimit{}, conns: map[*conn]struct{}{}}
 	for _, address := range config.Addresses {
-		t.dialGates[address] = newDialGate()
+		t.dialLimits[address] = newDialLimit()
 	}
 	var protocols http.Protocols
 	if config.TLS == nil {
@@ -74,18 +74,18 @@ func newTransport(config Config) *transport {
 func (t *transport) Do(request *http.Request) (*http.Response, error) {
 	a := request.Context().Value(attemptKey{}).(*attempt)
 	a.status = 0
-	ctx, gate := request.Context(), t.dialGates[a.address]
-	if err := gate.enter(ctx); err != nil {
+	ctx, limit := request.Context(), t.dialLimits[a.address]
+	if err := limit.enter(ctx); err != nil {
 		if request.Body != nil {
 			request.Body.Close()
 		}
 		return nil, err
 	}
-	var inGate atomic.Bool
-	inGate.Store(true)
+	var dialing atomic.Bool
+	dialing.Store(true)
 	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
-		if a.connected.Store(true); inGate.Swap(false) {
-			gate.leave()
+		if a.connected.Store(true); dialing.Swap(false) {
+			limit.leave()
 		}
 	}}))
 	request.URL.Scheme, request.URL.Host, request.Host = t.scheme, a.address, ""
@@ -93,11 +93,11 @@ func (t *transport) Do(request *http.Request) (*http.Response, error) {
 		request.Header.Set("Authorization", "Bearer "+t.token)
 	}
 	response, err := t.http.RoundTrip(request)
-	if inGate.Swap(false) {
+	if dialing.Swap(false) {
 		if err != nil && ctx.Err() == nil {
-			gate.fail(err)
+			limit.fail(err)
 		}
-		gate.leave()
+		limit.leave()
 	}
 	if err == nil {
 		a.status, a.leader = response.StatusCode, response.Header.Get(leaderHeader)

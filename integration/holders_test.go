@@ -24,7 +24,7 @@ func TestEachMessageHasOneFate(t *testing.T) {
 		"a stale worker changes nothing":            staleWorkerChangesNothing,
 		"a stuck key blocks no other":               stuckKeyBlocksNoOther,
 		"a stuck key blocks no other after seals":   stuckKeyIsCountedOnce,
-		"the largest message jams nothing":          largestMessageArrivesWhole,
+		"the largest message blocks nothing":        largestMessageArrivesWhole,
 		"responses stay under 4 MiB":                func(q *topic) { responsesStayUnder4MiB(q, node) },
 		"waiting polls end with what they wait for": deletionEndsWaitingPolls,
 	})

@@ -6,8 +6,8 @@
 // A caller that must not block, such as an actor, asks with a function that wakes it:
 //
 //	room := budget.FromContext(ctx)
-//	if !room.Try(size, poke) {
-//		return // poke is called once the room is held; then ask again
+//	if !room.Try(size, wake) {
+//		return // wake is called once the room is held; then ask again
 //	}
 //
 // If it then has no use for the room, it calls Release. Whoever made the reservation closes it.

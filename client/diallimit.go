@@ -7,9 +7,9 @@ import (
 
 const maxDials = 4
 
-// dialGate bounds the calls that are getting a connection to one node. Left alone, net/http
+// dialLimit bounds the calls that are getting a connection to one node. Left alone, net/http
 // dials for each call that finds none, though all can share the first that is made.
-type dialGate struct {
+type dialLimit struct {
 	turns chan struct{}
 	next  atomic.Pointer[dialFailure]
 }
@@ -19,17 +19,17 @@ type dialFailure struct {
 	err      error
 }
 
-func newDialGate() *dialGate {
-	g := &dialGate{turns: make(chan struct{}, maxDials)}
-	g.next.Store(&dialFailure{happened: make(chan struct{})})
-	return g
+func newDialLimit() *dialLimit {
+	l := &dialLimit{turns: make(chan struct{}, maxDials)}
+	l.next.Store(&dialFailure{happened: make(chan struct{})})
+	return l
 }
 
 // enter waits for a turn, which leave gives back.
-func (g *dialGate) enter(ctx context.Context) error {
-	failure := g.next.Load()
+func (l *dialLimit) enter(ctx context.Context) error {
+	failure := l.next.Load()
 	select {
-	case g.turns <- struct{}{}:
+	case l.turns <- struct{}{}:
 		return nil
 	case <-failure.happened:
 		return failure.err
@@ -38,11 +38,11 @@ func (g *dialGate) enter(ctx context.Context) error {
 	}
 }
 
-func (g *dialGate) leave() { <-g.turns }
+func (l *dialLimit) leave() { <-l.turns }
 
 // fail gives a failure to connect to all that wait, or each would wait out a timeout of its own in turn.
-func (g *dialGate) fail(err error) {
-	failure := g.next.Swap(&dialFailure{happened: make(chan struct{})})
+func (l *dialLimit) fail(err error) {
+	failure := l.next.Swap(&dialFailure{happened: make(chan struct{})})
 	failure.err = err
 	close(failure.happened)
 }
