@@ -22,7 +22,8 @@ func (a *topicActor) carryOut(effect coordinator.Effect) {
 		delete(a.calls, e.Poll)
 	case coordinator.Lease:
 		c := a.calls[e.Poll]
-		if c.room.Try(e.ReplyBytes, func() { a.mailbox.send(coordinator.RoomGranted{Poll: e.Poll}) }) {
+		// What waits in line must not refer to e, or it would keep the records in memory.
+		if c.room.Try(e.ReplyBytes, func() { a.mailbox.send(coordinator.RoomGranted{Poll: &c.poll}) }) {
 			a.tasks.Go(func() { a.lease(e, c) })
 		} else {
 			a.urgent = append(a.urgent, coordinator.NoRoom{Lease: e})

@@ -29,6 +29,11 @@ func (c trial) subscribeAll(topic string, perBucket int32, subscriptions ...stri
 
 // The leases outlast the test, so a message whose reply was cut off would never come.
 func TestAThousandPollsTakeTurnsForRoomAndNoneLosesItsLeases(t *testing.T) {
+	t.Run("from the mutable bucket", func(t *testing.T) { pollLargeMessages(t, false) })
+	t.Run("from a ledger", func(t *testing.T) { pollLargeMessages(t, true) })
+}
+
+func pollLargeMessages(t *testing.T, sealed bool) {
 	const subscriptions, messages = 1000, 4
 	c := newTrial(t, 1)
 	n := c.Leader()
@@ -36,7 +41,7 @@ func TestAThousandPollsTakeTurnsForRoomAndNoneLosesItsLeases(t *testing.T) {
 	for i := range names {
 		names[i] = fmt.Sprint("s", i)
 	}
-	c.subscribeAll("large", 1000, names...)
+	c.subscribeAll("large", messages, names...)
 	rise := watchMemory(t, n)
 
 	var polls sync.WaitGroup
@@ -57,7 +62,11 @@ func TestAThousandPollsTakeTurnsForRoomAndNoneLosesItsLeases(t *testing.T) {
 		})
 	}
 	message := &morrowv1.NewMessage{Payload: make([]byte, megabyte), Delay: durationpb.New(time.Second)}
-	_, err := n.GRPC().Schedule(c.ctx(), &morrowv1.ScheduleRequest{Topic: "large", Messages: slices.Repeat([]*morrowv1.NewMessage{message}, messages)})
+	batch := slices.Repeat([]*morrowv1.NewMessage{message}, messages)
+	if sealed {
+		batch = append(batch, &morrowv1.NewMessage{Delay: durationpb.New(time.Hour)})
+	}
+	_, err := n.GRPC().Schedule(c.ctx(), &morrowv1.ScheduleRequest{Topic: "large", Messages: batch})
 	polls.Wait()
 	c.must(err)
 	bytes := rise()

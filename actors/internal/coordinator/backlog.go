@@ -30,6 +30,9 @@ func (l *backlog) unload() {
 }
 
 func (l *backlog) prefetch(s *step, sub *state.Subscription, want int) {
+	if l.d.c.short(s) {
+		return
+	}
 	l.open.prefetch(s, sub, want)
 	l.returned.prefetch(s, sub, want)
 }
@@ -55,7 +58,10 @@ func (l *backlog) fill(s *step, sub *state.Subscription, p *Poll, most int) (fro
 	if !l.interrupted {
 		l.blocked.review.resume()
 	}
-	defer func() { l.interrupted = front == loading && s.spent >= s.limit }()
+	defer func() {
+		l.interrupted = front == loading && s.spent >= s.limit
+		l.feed.current = record.Record{} // it would keep its piece in memory, uncounted
+	}()
 	for len(b.records) < most {
 		mayGrow := free > l.promised
 		if sub.KeyShared() && !l.reviewLanes(s, sub, most) {

@@ -41,6 +41,7 @@ type Coordinator struct {
 	incarnation uint64                 // the topic's; all that follows belongs to it
 	dispatchers map[string]*dispatcher // by subscription name
 	agenda      agenda
+	reads       reads
 	expiry      *expiry
 	upkeep      *upkeep
 	reading     map[uint64]*cursor // by the request of its open Read
@@ -90,6 +91,7 @@ func (c *Coordinator) Step(v View, event Event) (effects []Effect, sleep time.Du
 	c.follow(s)
 	event.apply(c, s)
 	c.dispatch(s)
+	c.reads.promise(&c.agenda)
 
 	c.expiry.step(c, s)
 	c.upkeep.step(s)
@@ -178,6 +180,7 @@ func (c *Coordinator) dispatch(s *step) {
 		}
 		s.spent += turnWork
 		d.step(s, s.topic.Subscription(d.name))
+		c.reads.withdraw(d)
 		c.agenda.set(d, s.takeAlarm())
 		c.polled = include(c.polled, d, len(d.polls) > 0)
 		c.stalled = include(c.stalled, d, len(d.polls) > 0 && d.backlog.blocked.full)
@@ -211,6 +214,7 @@ func (c *Coordinator) dispatcher(sub *state.Subscription) *dispatcher {
 
 func (c *Coordinator) close(s *step, d *dispatcher, cause error) {
 	d.close(s, cause)
+	c.reads.withdraw(d)
 	c.agenda.set(d, noAlarm)
 	delete(c.dispatchers, d.name)
 	delete(c.polled, d)

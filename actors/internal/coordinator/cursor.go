@@ -31,6 +31,7 @@ type cursor struct {
 	shed bool
 
 	request  uint64 // 0 unless a Read is open
+	counted  bool   // the open Read counts in the topic's reads
 	reserved int    // the bytes that it asked for
 	since    time.Time
 	readAt   time.Time
@@ -86,7 +87,15 @@ func (cu *cursor) stopReading() {
 		delete(cu.feed.c.reading, cu.request)
 		cu.feed.c.loaded.Bytes -= int64(cu.reserved)
 		cu.feed.reading--
+		cu.uncount()
 		cu.request, cu.readAt = 0, time.Time{}
+	}
+}
+
+func (cu *cursor) uncount() {
+	if cu.counted {
+		cu.counted = false
+		cu.feed.c.reads.open--
 	}
 }
 
@@ -104,8 +113,10 @@ func (cu *cursor) read(s *step, sub *state.Subscription, until int64, maxBytes i
 		s.wakeBy(s.mono)
 		return
 	}
-	if cu.request == 0 {
-		cu.begin(s, maxBytes)
+	if cu.request != 0 {
+		cu.uncount()
+	} else if !cu.begin(s, maxBytes) {
+		return
 	}
 	if cu.epoch != cu.bucket.Epoch {
 		cu.epoch, cu.misses = cu.bucket.Epoch, 0 // those were the former host's
@@ -130,8 +141,13 @@ func (cu *cursor) read(s *step, sub *state.Subscription, until int64, maxBytes i
 	s.wakeBy(cu.readAt)
 }
 
-func (cu *cursor) begin(s *step, maxBytes int) {
+func (cu *cursor) begin(s *step, maxBytes int) bool {
 	c := cu.feed.c
+	if d := cu.feed.owner; d != nil {
+		if cu.counted = c.reads.begin(d); !cu.counted {
+			return false
+		}
+	}
 	c.lastRequest = max(c.lastRequest+1, 1)
 	cu.request, cu.reserved, cu.since, cu.misses = c.lastRequest, maxBytes, s.mono, 0
 	if c.reading == nil {
@@ -140,6 +156,7 @@ func (cu *cursor) begin(s *step, maxBytes int) {
 	c.reading[cu.request] = cu
 	c.loaded.Bytes += int64(maxBytes)
 	cu.feed.reading++
+	return true
 }
 
 // route returns the host to ask, or none for the leader's own copy. Every second

@@ -29,6 +29,7 @@ type dispatcher struct {
 	revision    uint64
 	closed      bool
 	entry       entry
+	reader      reader
 
 	polls     []*Poll // oldest first
 	leasing   []*Poll // their Lease commands are under way
@@ -73,32 +74,31 @@ func (d *dispatcher) step(s *step, sub *state.Subscription) {
 	if len(d.polls) > 0 {
 		d.idleAt = s.mono.Add(idleAfter)
 	}
-	feed := &d.backlog.feed
 	switch {
 	case s.mono.Before(d.idleAt):
-		feed.catchUp(s)
+		d.backlog.feed.catchUp(s)
 	case !d.idleAt.IsZero():
 		d.backlog.unload()
 		d.idleAt = time.Time{}
 	}
+	front := notDue
 	if s.allow(); d.watchLeases(s, sub) {
 		if s.allow(); len(d.polls) > 0 {
-			d.serve(s, sub)
+			front = d.serve(s, sub)
 		}
 		s.allow()
 		d.deadLetter(s, sub)
 	}
 	d.watch.wake(s, sub)
 	if !d.idleAt.IsZero() {
-		if !d.c.short(s) || !d.onlyAwaitsRoom() {
-			s.wakeAt(feed.load(s, sub, s.now+lead) - lead)
-		}
+		d.load(s, sub, front)
 		s.wakeBy(d.idleAt)
 	}
 }
 
 // serve gives records to the waiting polls, oldest first, and ends those whose time is up.
-func (d *dispatcher) serve(s *step, sub *state.Subscription) {
+// It returns what stood at the front for the last.
+func (d *dispatcher) serve(s *step, sub *state.Subscription) readiness {
 	d.consumer.elect(s, sub, d.polls, d.leasing)
 	front := ready
 	d.polls = slices.DeleteFunc(d.polls, func(p *Poll) (done bool) {
@@ -124,7 +124,8 @@ func (d *dispatcher) serve(s *step, sub *state.Subscription) {
 			front = d.backlog.fill(s, sub, p, d.allowance(s, p))
 		}
 		if b := &p.batch; len(b.records) > 0 {
-			if patience := b.started.Add(fillPatience); front == loading && s.mono.Before(patience) {
+			// Batches do not count as loaded, so none is kept while subscriptions queue to read.
+			if patience := b.started.Add(fillPatience); front == loading && len(d.c.reads.waiting) == 0 && s.mono.Before(patience) {
 				s.wakeBy(patience)
 				return false
 			}
@@ -134,6 +135,7 @@ func (d *dispatcher) serve(s *step, sub *state.Subscription) {
 		return expire(s, p, front)
 	})
 	d.consumer.note(s, d.polls, d.leasing)
+	return front
 }
 
 // expire ends a poll that has got nothing, if its time is up. It must not come

@@ -63,15 +63,21 @@ func (q *requeue) pop() {
 	slot := q.positions.pop()
 	if r, ok := q.fetched[slot]; ok {
 		delete(q.fetched, slot)
-		q.bytes -= len(r.Body)
+		q.count(-len(r.Body))
 		q.used++
 	}
 }
 
 func (q *requeue) unload() {
-	if q.fetched, q.bytes = nil, 0; len(q.queue) == 0 {
+	q.count(-q.bytes)
+	if q.fetched = nil; len(q.queue) == 0 {
 		q.positions = positions{}
 	}
+}
+
+func (q *requeue) count(bytes int) {
+	q.bytes += bytes
+	q.owner.c.loaded.Bytes += int64(bytes)
 }
 
 func (q *requeue) full() bool { return len(q.fetched) >= fetchRecords || q.bytes >= fetchBytes }
@@ -121,13 +127,17 @@ func (q *requeue) fetch(s *step, sub *state.Subscription, want int) {
 }
 
 func (q *requeue) receive(records []record.Record) {
-	if q.fetching = false; q.fetched == nil {
+	q.fetching = false
+	if d := q.owner; d.closed || d.idleAt.IsZero() || q != &d.backlog.open && q != &d.backlog.returned {
+		return // nothing would unload them
+	}
+	if q.fetched == nil {
 		q.fetched = make(map[uint64]record.Record, len(records))
 	}
 	for _, r := range records {
 		if q.has[r.Slot] {
 			q.fetched[r.Slot] = r
-			q.bytes += len(r.Body)
+			q.count(len(r.Body))
 		}
 	}
 }

@@ -37,9 +37,6 @@ func (e NoRoom) apply(c *Coordinator, s *step) {
 	}
 	d.leased(s, LeaseDone{Lease: e.Lease})
 	p.room = room{bytes: e.Lease.ReplyBytes, waiting: true}
-	if c.short(s) {
-		d.backlog.unload()
-	}
 	c.resume(d)
 }
 

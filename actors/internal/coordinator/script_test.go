@@ -163,6 +163,8 @@ func (s *script) circumstance(verb string, args []string) bool {
 	case "loaded":
 		if loaded := s.c.Loaded(); loaded == (Loaded{}) {
 			s.print("nothing")
+		} else if loaded.Records == 0 {
+			s.print("%d bytes", loaded.Bytes)
 		} else {
 			s.print("%d records", loaded.Records)
 		}

@@ -172,3 +172,51 @@ func TestRecordsAreFetchedAboutOnceForEachDelivery(t *testing.T) {
 		})
 	}
 }
+
+func TestManySubscriptionsLoadAFewLargeRecordsAtATime(t *testing.T) {
+	const subscriptions, size = 10 * maxTopicReads, 500_000
+	s := quiet(t)
+	s.do("memory 1000000")
+	s.do("schedule m*2+%d@2s", size)
+	s.do("seal")
+	for i := range subscriptions {
+		s.do("sub s%d", i)
+		s.do("poll p s%d max=2 wait=20s", i)
+	}
+	var most int64
+	got := s.delivered(func() {
+		records := s.c.Loaded().Records
+		for p := range s.polls {
+			records += int64(len(p.batch.records))
+		}
+		most = max(most, records)
+	})
+	s.do("wait 2s")
+	if len(s.polls) > 0 || len(*got) < subscriptions || most > ownLoadBytes/size+3*maxTopicReads {
+		t.Errorf("%d polls wait, %d records went out, and %d were in memory at once", len(s.polls), len(*got), most)
+	}
+}
+
+func TestSubscriptionsThatWaitForALostLedgerKeepNoOtherFromReading(t *testing.T) {
+	s := quiet(t)
+	s.do("sub done")
+	for i := range 2 * maxTopicReads {
+		s.do("sub behind%d", i)
+	}
+	s.do("schedule a")
+	s.do("poll p done")
+	s.do("seal")
+	s.do("ack done a")
+	s.do("schedule b")
+	s.do("seal")
+	s.do("lose 1")
+	s.do("restart")
+	for i := range 2 * maxTopicReads {
+		s.do("poll p behind%d wait=20s", i)
+	}
+	got := s.delivered(func() {})
+	s.do("poll p done")
+	if s.do("wait 10ms"); fmt.Sprint(*got) != "[b]" {
+		t.Errorf("the polls got %v", *got)
+	}
+}
