@@ -22,8 +22,8 @@ func ExampleServer_Advance() {
 	if _, err := c.Schedule(ctx, "trials", client.NewMessage{Key: "customer-9", Delay: 30 * day}, nil); err != nil {
 		panic(err)
 	}
-	for _, days := range []time.Duration{29, 1} {
-		server.Advance(days * day)
+	for _, days := range []int{29, 1} {
+		server.Advance(time.Duration(days) * day)
 		due, err := c.Poll(ctx, "trials", nil)
 		if err != nil {
 			panic(err)

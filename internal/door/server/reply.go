@@ -31,6 +31,12 @@ type reply struct {
 	armed time.Time
 }
 
+func (s *Server) newReply(raw http.ResponseWriter, r *http.Request) *reply {
+	w := &reply{ResponseWriter: raw, server: s, request: r}
+	w.watch.reply = w
+	return w
+}
+
 // reserve gives the reply a reservation that holds nothing yet. The replies to one host's calls
 // of one kind on one topic share their room, so a caller that does not read holds up only those.
 func (w *reply) reserve(topic string) {

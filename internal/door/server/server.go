@@ -172,8 +172,7 @@ func errStopping() error {
 }
 
 func (s *Server) serve(raw http.ResponseWriter, r *http.Request) {
-	w := &reply{ResponseWriter: raw, server: s, request: r}
-	w.watch.reply = w
+	w := s.newReply(raw, r)
 	defer func() { w.room.Close() }()
 	defer s.contain(w, r)
 	if err := s.sites.check(r); err != nil {
