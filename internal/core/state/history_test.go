@@ -124,6 +124,7 @@ func runHistory(t *testing.T, seed uint64, l layout, store files, seen map[strin
 			if !bytes.Equal(r.encode(snapshot), image) {
 				t.Fatal("later entries changed a snapshot")
 			}
+			h.checkDigests(image, snapshot.Digest())
 			if snapshot, image = r.Snapshot(), r.image(); !bytes.Equal(image, h.twin.image()) {
 				t.Fatal("the restored replica has another snapshot")
 			}

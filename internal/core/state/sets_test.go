@@ -2,12 +2,14 @@ package state
 
 import (
 	"bytes"
+	"io"
 	"math"
 	"math/rand/v2"
 	"runtime"
 	"sync"
 	"testing"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/morrow/morrow/internal/core/record"
@@ -106,4 +108,67 @@ func TestASnapshotAndTheNextWriteCopyLittleOfALargeState(t *testing.T) {
 	if copied := after.TotalAlloc - before.TotalAlloc; copied > 1<<20 {
 		t.Errorf("they allocated %d bytes", copied)
 	}
+}
+
+func TestASetsHashFollowsItsMembersAndNotItsLayout(t *testing.T) {
+	hashes := map[string]bool{}
+	for _, first := range []uint64{5 << 16, 6 << 16, 1<<32 + 5<<16} {
+		for _, count := range []uint64{1, 100, 4095, 4096, 4097, 65_535, 65_536} {
+			var added, thinned slotSet
+			for i := range uint64(1 << 16) {
+				if thinned.add(first + i); i < count {
+					added.add(first + i)
+				}
+			}
+			for i := count; i < 1<<16; i++ {
+				thinned.remove(first + i)
+			}
+			runs := roaring64.New()
+			runs.AddRange(first, first+count)
+			restored := slotSetOf(t, runs)
+			if count == 100 && bytes.Equal(wholeSets{}.slots(&added), wholeSets{}.slots(&restored)) {
+				t.Fatal("the sets are laid out alike, so this shows nothing")
+			}
+			h := &hashedSets{}
+			hash := h.slots(&added)
+			if !bytes.Equal(hash, h.slots(&thinned)) || !bytes.Equal(hash, h.slots(&restored)) {
+				t.Errorf("%d slots from %d have several hashes", count, first)
+			}
+			added.remove(first)
+			added.add(first + 1<<16 - 1 + count/(1<<16))
+			if hashes[string(hash)] || bytes.Equal(hash, h.slots(&added)) {
+				t.Errorf("%d slots from %d have the hash of another set", count, first)
+			}
+			hashes[string(hash)] = true
+		}
+	}
+}
+
+// BenchmarkABillionWaiting gives the cost on the apply goroutine, and the cost beside it.
+func BenchmarkABillionWaiting(b *testing.B) {
+	s := New()
+	topic := s.createTopic("shop/eu/orders", settings.DefaultTopic())
+	for low := range uint32(1<<16 - 1) {
+		topic.waiting.bits.add(0, low+1)
+	}
+	full := topic.waiting.bits.get(bitPage{})
+	for block := range uint32(1_000_000_000 >> 16) {
+		topic.waiting.bits.addBitmap(0, roaring.AddOffset(full, (block+1)<<16))
+	}
+	b.Run("snapshot and write", func(b *testing.B) {
+		for b.Loop() {
+			s.Snapshot()
+			topic.waiting.add(1)
+		}
+	})
+	b.Run("digest", func(b *testing.B) {
+		for b.Loop() {
+			s.Snapshot().Digest()
+		}
+	})
+	b.Run("encode", func(b *testing.B) {
+		for b.Loop() {
+			_ = s.Snapshot().Encode(io.Discard)
+		}
+	})
 }
