@@ -13,6 +13,7 @@ type diskSpace struct {
 	free, total int64
 	full        bool
 	unreadable  bool
+	quarantine  bool // the data folder has one
 }
 
 // DiskSpace reads the space that is free to this process, and the size, of the disk under a folder.
@@ -31,6 +32,7 @@ func (c *Cluster) watchDisk() {
 func (c *Cluster) readDisk() {
 	free, total, err := c.cfg.DiskSpace(c.store.Folder().Path())
 	now := &diskSpace{free: free, total: total, full: err == nil && free < c.cfg.MinFreeBytes, unreadable: err != nil}
+	now.quarantine = c.store.Folder().HasQuarantine()
 	before := c.disk.Swap(now)
 	if before == nil {
 		before = new(diskSpace)

@@ -34,6 +34,7 @@ type node struct {
 	onTrust  bool
 	draining bool
 	silence  time.Duration
+	comparison
 }
 
 // health is what the leader remembers of one member.
@@ -103,10 +104,10 @@ func (n node) isPending() bool { return n.onTrust && !n.caughtUp }
 func (n node) isWilling() bool { return !n.draining && !n.report.GetLeaving() }
 
 // chooseHosts returns the best of the nodes, in their order. The leader is always
-// steady, so there is at least one.
+// steady, so there is at least one unless it is outvoted.
 func chooseHosts(nodes []node, current []string) (hosts []string) {
 	able := func(n node) bool {
-		return n.steady || n.onTrust && slices.Contains(current, n.ID)
+		return n.outvotedBy == nil && (n.steady || n.onTrust && slices.Contains(current, n.ID))
 	}
 	for _, fit := range []func(node) bool{
 		func(n node) bool { return able(n) && n.isWilling() && n.report.GetDamagedLedgers() == 0 },
@@ -128,7 +129,7 @@ func chooseHosts(nodes []node, current []string) (hosts []string) {
 // chooseSuccessor returns the voter that is fit and furthest along, if there is one.
 func chooseSuccessor(nodes []node, self string, fit func(node) bool) (best node, ok bool) {
 	for _, n := range nodes {
-		if n.ID != self && n.Voter && n.caughtUp && fit(n) && (!ok || n.report.AppliedIndex > best.report.AppliedIndex) {
+		if n.ID != self && n.Voter && n.caughtUp && n.outvotedBy == nil && fit(n) && (!ok || n.report.AppliedIndex > best.report.AppliedIndex) {
 			best, ok = n, true
 		}
 	}

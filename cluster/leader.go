@@ -128,6 +128,7 @@ func (l *leader) survey(ctx context.Context) {
 		gone.stop()
 	}
 	l.probers = probers
+	l.compareAll(nodes)
 	if before := l.view.Swap(&nodes); before != nil {
 		l.logChanges(*before, nodes)
 	}
@@ -146,6 +147,9 @@ func (l *leader) logChanges(before, after []node) {
 		i := slices.IndexFunc(before, func(n node) bool { return n.Is(now.Node) })
 		if i < 0 {
 			continue
+		}
+		if now.diverged && !before[i].diverged {
+			l.log.Error("the states of members differ, and no majority is on this one's side", "member", now.ID, "last_agreed_index", before[i].agreedIndex)
 		}
 		switch wasDown, down := !before[i].healthy && !before[i].unknown, !now.healthy && !now.unknown; {
 		case down && !wasDown:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/morrow/morrow/internal/host/peer"
@@ -31,6 +32,7 @@ func (c *Cluster) report() *peerv1.ProbeResponse {
 		Member: c.card, RunId: c.run, UnixNanos: c.store.Now().UnixNano(), AppliedIndex: c.store.Applied(),
 		DiskFreeBytes: disk.free, DiskTotalBytes: disk.total, DiskFull: disk.full,
 		DamagedLedgers: int32(len(c.store.Ledgers().Damaged())), Leaving: c.leaving.Load(),
+		Digests: c.store.Digests(), HasQuarantine: disk.quarantine,
 	}
 }
 
@@ -49,6 +51,9 @@ func (c *Cluster) serveProbes(conn *peer.Conn) {
 			if before == nil || before.leader.Id != probe.Leader.Id || before.leader.ApiAddress != probe.Leader.ApiAddress {
 				c.announce()
 			}
+			if probe.OutvotedBy != nil {
+				c.quarantine(probe.OutvotedBy)
+			}
 		}
 		if conn.Send(c.report()) != nil {
 			return
@@ -58,7 +63,8 @@ func (c *Cluster) serveProbes(conn *peer.Conn) {
 
 // prober watches one member for the leader.
 type prober struct {
-	stop context.CancelFunc
+	stop        context.CancelFunc
+	repairOrder atomic.Pointer[peerv1.Digest]
 
 	mu     sync.Mutex
 	node   peer.Node
@@ -98,7 +104,9 @@ func (l *leader) probeOver(ctx context.Context, p *prober, conn *peer.Conn) {
 	for settled := false; ; {
 		sent := time.Now()
 		report := new(peerv1.ProbeResponse)
-		probe := &peerv1.ProbeRequest{Leader: l.card, UnixNanos: l.store.Now().UnixNano(), CaughtUpIndex: l.caughtUpIndex.Load()}
+		probe := &peerv1.ProbeRequest{
+			Leader: l.card, UnixNanos: l.store.Now().UnixNano(), CaughtUpIndex: l.caughtUpIndex.Load(), OutvotedBy: p.repairOrder.Load(),
+		}
 		if conn.Call(probe, report) != nil || report.Member.GetId() != conn.Peer.ID {
 			return
 		}

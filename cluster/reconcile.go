@@ -86,7 +86,7 @@ func putMember(m *logv1.Member) *logv1.Command {
 // given, so only a node that has caught up gets one.
 func nextVoter(nodes []node) (raftstore.Server, bool) {
 	for _, n := range nodes {
-		if !n.Voter && n.steady {
+		if !n.Voter && n.steady && n.outvotedBy == nil {
 			return raftstore.Server{Node: n.Node, Voter: true}, true
 		}
 	}

@@ -129,6 +129,7 @@ func (c *Cluster) Describe(term *raftstore.Term) *morrowv1.GetClusterResponse {
 	}
 	applied, now := c.store.Applied(), c.store.Now()
 	c.store.View(func(st *state.State) {
+		response.AppliedIndex = int64(applied)
 		response.Format = int32(st.Format())
 		for _, server := range c.store.Servers() {
 			var n node
@@ -145,6 +146,9 @@ func (c *Cluster) Describe(term *raftstore.Term) *morrowv1.GetClusterResponse {
 				DiskTotalBytes: n.report.GetDiskTotalBytes(),
 				ClockOffset:    durationpb.New(c.clocks.offset(server.ID, now, time.Now())),
 				DamagedLedgers: n.report.GetDamagedLedgers(),
+				AgreedIndex:    int64(n.agreedIndex),
+				Diverged:       n.diverged,
+				HasQuarantine:  n.report.GetHasQuarantine(),
 				MaxFormat:      int32(cmp.Or(n.report.GetMember(), record).GetFormat()),
 			})
 		}

@@ -54,7 +54,7 @@ func (s *Store) apply(entry *raft.Log) (results []state.Result, effects state.Ef
 	if entry.Type == raft.LogCommand {
 		var f *frame
 		if f, err = decodeFrame(entry.Data); err == nil {
-			results, effects, err = s.applyFrame(f, entry.Term)
+			results, effects, err = s.applyFrame(f, entry)
 		}
 	}
 	if err != nil && !errors.Is(err, errWrongTerm) {
@@ -71,15 +71,19 @@ func (s *Store) breakDown(err error) {
 	s.broken.Store(true)
 }
 
-func (s *Store) applyFrame(f *frame, term uint64) ([]state.Result, state.Effects, error) {
-	if f.term != term {
+func (s *Store) applyFrame(f *frame, entry *raft.Log) ([]state.Result, state.Effects, error) {
+	if f.term != entry.Term {
 		// Raft takes no term with a proposal, so this is where a stale one is stopped.
 		return nil, state.Effects{}, errWrongTerm
+	}
+	if s.cfg.AlterEntry != nil {
+		s.cfg.AlterEntry(&f.entry)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f.kind == kindSecession {
 		s.state.Secede(state.Instant(f.entry.UnixNanos))
+		s.applied.Store(entry.Index)
 		return nil, state.Effects{}, nil
 	}
 	results, effects, err := s.state.Apply(&f.entry)
@@ -89,6 +93,10 @@ func (s *Store) applyFrame(f *frame, term uint64) ([]state.Result, state.Effects
 	}
 	for _, bucket := range effects.Drops {
 		s.ledgers.Drop(bucket)
+	}
+	if err == nil {
+		s.applied.Store(entry.Index) // under the lock, so that captureState has the state's own index
+		s.digests.offer(s.state, entry.Index, f.entry.UnixNanos)
 	}
 	return results, effects, err
 }
@@ -125,14 +133,15 @@ func (f *fsm) Restore(body io.ReadCloser) error {
 		s.mu.Lock()
 		s.state = restored
 		s.cfg.Host.NoteFormat(restored.Format())
-		err = s.ledgers.Restore(manifest)
+		if err = s.ledgers.Restore(manifest); err == nil {
+			s.applied.Store(base.Index)
+		}
 		s.mu.Unlock()
 	}
 	if err != nil {
 		s.breakDown(fmt.Errorf("cannot load the snapshot %s: %w", s.folder.SnapshotPath(), err))
 		return err
 	}
-	s.applied.Store(base.Index)
 	return nil
 }
 

@@ -51,6 +51,8 @@ type Config struct {
 	ObserveLedger func(topic string, op ledgerstore.Op, took time.Duration, err error)
 	// LedgerStorage, if set, wraps the folder of ledgers, to inject faults.
 	LedgerStorage func(ledgerstore.Storage) ledgerstore.Storage
+	// AlterEntry, if set, may change each entry before this replica applies it, to inject faults.
+	AlterEntry func(*logv1.Entry)
 
 	// Logger defaults to none.
 	Logger *slog.Logger

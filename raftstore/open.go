@@ -29,6 +29,7 @@ func Open(cfg Config) (*Store, error) {
 	s.folder, s.port = cfg.Host.Folder(), cfg.Host.Port().Group(datadir.Group)
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.leadership.changed = make(chan struct{})
+	s.digests.captured = make(chan capturedState, 1)
 	for _, step := range []func() error{s.openLedgers, s.openLog, s.startRaft} {
 		if err := step(); err != nil {
 			s.Close()
@@ -128,6 +129,8 @@ func (s *Store) startRaft() (err error) {
 	s.leadership.running.Go(s.followLeadership)
 	s.workers.Go(s.watchLeader)
 	s.workers.Go(s.trimLog)
+	s.workers.Go(s.keepDigests)
+	s.workers.Go(s.recordDivergence)
 	s.workers.Go(func() {
 		select {
 		case err := <-s.ledgers.Failed():

@@ -49,6 +49,7 @@ type Store struct {
 	applied atomic.Uint64
 	broken  atomic.Bool // an entry or a snapshot could not be applied
 	stalled atomic.Bool // applying waits for backlogged ledgers
+	digests digests
 
 	leadership leadership
 	clockCheck atomic.Pointer[func(time.Time) bool]
@@ -79,11 +80,15 @@ func (s *Store) fail(err error) {
 		return
 	}
 	s.stop(err)
+	s.report(err)
+	go s.port.Close()
+}
+
+func (s *Store) report(failure error) {
 	select {
-	case s.failed <- err:
+	case s.failed <- failure:
 	default:
 	}
-	go s.port.Close()
 }
 
 // Failed gives the reason when the Store cannot go on. The cluster passes it on.

@@ -63,6 +63,12 @@ func nodeState(n *morrowv1.Node) string {
 	if n.Draining {
 		states = append(states, "draining")
 	}
+	if n.Diverged {
+		states = append(states, "diverged")
+	}
+	if n.HasQuarantine {
+		states = append(states, "has a quarantine")
+	}
 	if n.DamagedLedgers > 0 {
 		states = append(states, count(int(n.DamagedLedgers), "damaged ledger"))
 	}

@@ -20,5 +20,5 @@ func hooks(ctx context.Context) (node.Hooks, error) {
 	if err != nil {
 		return node.Hooks{}, err
 	}
-	return node.Hooks{Now: injector.Now, Dial: injector.Dial, FreeDisk: injector.FreeDisk}, nil
+	return node.Hooks{Now: injector.Now, Dial: injector.Dial, FreeDisk: injector.FreeDisk, AlterEntry: injector.AlterEntry}, nil
 }

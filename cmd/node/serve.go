@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -62,10 +64,23 @@ func (c *serveCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	defer n.Stop()
 	err = n.Wait(ctx)
 	unhandle()
+	n.Stop()
+	if errors.Is(err, node.ErrDiverged) {
+		return fmt.Errorf("%w; start the node again to repair it: %w", err, restart())
+	}
 	return err
+}
+
+// restart replaces the process with a new run of the same command, so that none of its
+// memory lives on. It returns only if it fails.
+func restart() error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(program, os.Args, os.Environ())
 }
 
 func (c *serveCommand) config() node.Config {

@@ -68,3 +68,19 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has under 10% or 1 GiB of its disk free."
           action: "Add space, or purge what is not needed. Once any node is under --min-free-disk, Schedule is refused."
+
+      # A majority repairs the odd node within seconds, so what lasts has no majority to decide it.
+      - alert: MorrowStatesDiffer
+        expr: max by (job, node) (morrow_member_diverged) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The state of node {{ $labels.node }} differs from another's, and it has not been repaired."
+          action: "Start any node that is down, so that a majority can decide. Failing that, choose the node to keep, and replace the others."
+
+      - alert: MorrowNodeQuarantined
+        expr: morrow_quarantine == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The state of {{ $labels.instance }} diverged from the majority's, and was replaced."
+          action: "Test its memory and disk, and report it. Then move the quarantine folder out of its data folder."

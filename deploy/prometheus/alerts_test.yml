@@ -151,3 +151,34 @@ tests:
             exp_annotations:
               summary: "b has under 10% or 1 GiB of its disk free."
               action: "Add space, or purge what is not needed. Once any node is under --min-free-disk, Schedule is refused."
+
+  - name: a difference that lasts is reported through a change of leader, and one that is repaired is not
+    interval: 1m
+    input_series:
+      - {series: 'morrow_member_diverged{job="m", instance="a", node="n2"}', values: '0 1 stale'}
+      - {series: 'morrow_member_diverged{job="m", instance="b", node="n2"}', values: '_ _ 1 1'}
+      - {series: 'morrow_member_diverged{job="m", instance="b", node="n3"}', values: '0 0 1 0'}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: MorrowStatesDiffer, exp_alerts: []}
+      - eval_time: 2m
+        alertname: MorrowStatesDiffer
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m, node: n2}
+            exp_annotations:
+              summary: "The state of node n2 differs from another's, and it has not been repaired."
+              action: "Start any node that is down, so that a majority can decide. Failing that, choose the node to keep, and replace the others."
+
+  - name: a repair is reported until its evidence is taken away
+    interval: 1m
+    input_series:
+      - {series: 'morrow_quarantine{job="m", instance="a"}', values: '0 1 1 0'}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: MorrowNodeQuarantined, exp_alerts: []}
+      - eval_time: 1m
+        alertname: MorrowNodeQuarantined
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m, instance: a}
+            exp_annotations:
+              summary: "The state of a diverged from the majority's, and was replaced."
+              action: "Test its memory and disk, and report it. Then move the quarantine folder out of its data folder."
+      - {eval_time: 3m, alertname: MorrowNodeQuarantined, exp_alerts: []}

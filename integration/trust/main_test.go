@@ -151,4 +151,5 @@ func (l load) finish() {
 	l.goOn()
 	_, err := l.Finish(l.ctx())
 	l.must(err)
+	l.WaitAgreed()
 }

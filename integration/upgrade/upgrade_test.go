@@ -78,6 +78,7 @@ func TestARollingUpgradeWithARollbackLosesNothing(t *testing.T) {
 	work()
 	c.roll(n2, c.today)
 	c.expectFormats(old, latest, latest, latest)
+	c.WaitAgreed() // though each state has been through the release
 
 	c.check(c.upgrade(c.Follower()))
 	c.check(c.upgrade(c.Leader()))
@@ -103,6 +104,7 @@ func TestARollingUpgradeWithARollbackLosesNothing(t *testing.T) {
 	defer cancel()
 	_, err = load.Finish(ctx)
 	c.check(err)
+	c.WaitAgreed()
 }
 
 func (c trial) readFolder(dir string) map[string][]byte {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/morrow/morrow/cluster"
 	"github.com/morrow/morrow/internal/core/format"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	"github.com/morrow/morrow/raftstore"
 )
 
@@ -67,6 +68,8 @@ type Hooks struct {
 	Now      func() time.Time
 	Dial     func(ctx context.Context, network, address string) (net.Conn, error)
 	FreeDisk func(measured int64) int64
+	// AlterEntry may change a log entry before this node alone applies it.
+	AlterEntry func(*logv1.Entry)
 }
 
 // complete fills in defaults, and refuses what cannot work.

@@ -30,6 +30,10 @@ import (
 
 const handOverTimeout = 3 * time.Second
 
+// ErrDiverged is a reason from Wait after which the node should be started again at
+// once: it then replaces its state with the majority's.
+var ErrDiverged = raftstore.ErrDiverged
+
 // Node is a running node.
 type Node struct {
 	address string
@@ -100,6 +104,7 @@ func (n *Node) start(c Config) error {
 		SnapshotBytes:   c.SnapshotBytes,
 		ScrubPause:      c.ScrubPause,
 		TrailBytes:      c.TrailBytes,
+		AlterEntry:      c.Hooks.AlterEntry,
 		ObserveLedger:   set.ObserveLedger,
 		Logger:          n.log,
 	})

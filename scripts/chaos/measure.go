@@ -43,7 +43,7 @@ func underLoad(ctx context.Context, out io.Writer, nodes int, pause time.Duratio
 		var seen tally
 		seen.count(h)
 		fmt.Fprintln(out, "The load:", seen.load())
-		return err
+		return errors.Join(err, cluster.WaitAgreed(ctx))
 	})
 }
 

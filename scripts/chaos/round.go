@@ -69,7 +69,7 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 		if err = errors.Join(err, saveHistory(filepath.Join(dir, "history.jsonl"), h)); err != nil {
 			return err
 		}
-		return errors.Join(stock.Verify(ctx, s.members[0].GRPC()), s.checkFolders(ctx))
+		return errors.Join(stock.Verify(ctx, s.members[0].GRPC()), s.WaitAgreed(ctx), s.checkFolders(ctx))
 	}))
 }
 

@@ -1,4 +1,4 @@
-// Package faults lets a test disturb a node's clock, disk and links from outside
+// Package faults lets a test disturb a node's clock, disk, links and state from outside
 // its process, through a control file. Only a node that is built with the tag
 // `faults` has it.
 package faults
@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
 // Variable is the environment variable that names the control file.
@@ -28,6 +30,9 @@ type Faults struct {
 	FreeDiskBytes int64
 	// Links are the connections that the node makes, by the address that it dials.
 	Links map[string]Link
+	// Misfile is the full name of a topic whose commands the node applies to another, so
+	// that its state diverges. A node that starts with it set ignores it, and can be repaired.
+	Misfile string
 }
 
 // Link is the state of the connections to one address.
@@ -61,6 +66,7 @@ type Injector struct {
 	path    string
 	content []byte
 	current atomic.Pointer[Faults]
+	atStart *Faults
 }
 
 // Follow reads a control file now, and follows it until ctx ends. It panics if the
@@ -70,6 +76,7 @@ func Follow(ctx context.Context, path string) (*Injector, error) {
 	if err := in.read(); err != nil {
 		return nil, err
 	}
+	in.atStart = in.current.Load()
 	go func() {
 		ticker := time.NewTicker(pollInterval)
 		defer ticker.Stop()
@@ -112,4 +119,15 @@ func (in *Injector) FreeDisk(measured int64) int64 {
 		return fake
 	}
 	return measured
+}
+
+// AlterEntry carries out Misfile.
+func (in *Injector) AlterEntry(entry *logv1.Entry) {
+	if topic := in.current.Load().Misfile; topic != "" && topic != in.atStart.Misfile {
+		for _, c := range entry.Commands {
+			if c.Topic == topic {
+				c.Topic += "-misfiled"
+			}
+		}
+	}
 }

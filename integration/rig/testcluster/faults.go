@@ -21,6 +21,8 @@ type Faults struct {
 	Cut []*Node
 	// Slow holds up each of its writes to these nodes.
 	Slow map[*Node]time.Duration
+	// Misfile is the full name of a topic whose commands it applies to another. This one ends with its run.
+	Misfile string
 }
 
 // SetFaults replaces the node's faults. If the node is awake, they are in force when it returns.
@@ -60,7 +62,7 @@ func (f Faults) byAddress() faults.Faults {
 	for _, to := range f.Cut {
 		set(to, faults.Link{Cut: true})
 	}
-	return faults.Faults{ClockOffset: f.ClockOffset, FreeDiskBytes: f.FreeDiskBytes, Links: links}
+	return faults.Faults{ClockOffset: f.ClockOffset, FreeDiskBytes: f.FreeDiskBytes, Links: links, Misfile: f.Misfile}
 }
 
 // Partition cuts the links between some nodes and all the rest, both ways. Clients still reach every node.

@@ -31,6 +31,7 @@ func (s *Set) collectNode(out samples) {
 	out.gauge("morrow_ledger_cache_bytes", "Memory in the cache of ledger blocks.", float64(store.Ledgers().CachedBytes()))
 	out.counter("morrow_calls_overloaded_total", "Calls that this node refused with REASON_OVERLOADED.", float64(s.overloaded.Load()))
 	out.counter("morrow_calls_cut_off_total", "Requests and replies that stalled while other calls needed their room.", float64(s.cutOff.Load()))
+	out.flag("morrow_quarantine", "Whether this node keeps the data that it had when its state diverged.", store.Folder().HasQuarantine())
 	free, total := s.sources.Cluster.Disk()
 	out.gauge("morrow_disk_free_bytes", "Free space on the data folder's disk.", float64(free))
 	out.gauge("morrow_disk_total_bytes", "The size of the data folder's disk.", float64(total))
@@ -50,6 +51,8 @@ func (s *Set) collectNode(out samples) {
 		member.gauge("morrow_member_lag_entries", "Log entries that the member has yet to apply.", float64(n.Lag))
 		member.gauge("morrow_member_clock_offset_seconds", "How far the member's clock is ahead of the leader's.", n.ClockOffset.AsDuration().Seconds())
 		member.gauge("morrow_member_max_format", "The newest format that the member reads.", float64(n.MaxFormat))
+		member.gauge("morrow_member_agreed_index", "The newest log entry at which the member's state has compared equal to the others', or 0.", float64(n.AgreedIndex))
+		member.flag("morrow_member_diverged", "Whether the member's state differs from another's, with no majority on its side.", n.Diverged)
 		member.gauge("morrow_member_buckets", "Buckets that the member serves.", float64(n.Buckets))
 	}
 }

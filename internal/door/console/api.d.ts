@@ -90,6 +90,8 @@ declare namespace Morrow {
     diskTotalBytes: string;
     clockOffset: string;
     damagedLedgers: number;
+    diverged: boolean;
+    hasQuarantine: boolean;
   }
   interface Message {
     id: string;

@@ -6,6 +6,7 @@
 //	group-0/raft.db      the log and the votes
 //	group-0/snapshot     the latest snapshot
 //	group-0/ledgers/     one file for each immutable bucket
+//	quarantine/          the data of a replica that diverged, until a person deletes it
 package datadir
 
 import (
@@ -48,6 +49,8 @@ type Identity struct {
 	Tentative bool `json:"tentative,omitempty"`
 	// ClaimedBy is another cluster whose leader counts this node's id among its members. Only a tentative one is claimed.
 	ClaimedBy string `json:"claimedBy,omitempty"`
+	// Diverged is set from when the replica is found to differ until its data is in quarantine.
+	Diverged *Divergence `json:"diverged,omitempty"`
 }
 
 // Folder is an open, locked data folder. It is safe for concurrent use.
@@ -70,6 +73,11 @@ func Open(path, node string) (*Folder, error) {
 		err := f.load(node)
 		if errors.Is(err, fs.ErrNotExist) {
 			return f.create(Identity{Layout: format.V1, Node: node}, nil)
+		}
+		if err == nil && f.identity.Diverged != nil {
+			if err = f.quarantine(); err != nil {
+				return fmt.Errorf("this node's state has diverged from the majority's, and cannot be replaced: %w", err)
+			}
 		}
 		return err
 	})

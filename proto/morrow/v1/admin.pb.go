@@ -2065,7 +2065,14 @@ type Node struct {
 	DamagedLedgers int32 `protobuf:"varint,13,opt,name=damaged_ledgers,json=damagedLedgers,proto3" json:"damaged_ledgers,omitempty"`
 	// The newest format that it reads, or read when it last answered. 0 if that
 	// is unknown, as under a leader whose release has only format 1.
-	MaxFormat     int32 `protobuf:"varint,14,opt,name=max_format,json=maxFormat,proto3" json:"max_format,omitempty"`
+	MaxFormat int32 `protobuf:"varint,14,opt,name=max_format,json=maxFormat,proto3" json:"max_format,omitempty"`
+	// The newest log entry at which its state has compared equal to the others'. 0 if
+	// there is none lately, as for a cluster's only node or a release that does not compare.
+	AgreedIndex int64 `protobuf:"varint,15,opt,name=agreed_index,json=agreedIndex,proto3" json:"agreed_index,omitempty"`
+	// Its state differs from another node's, and no majority is on its side.
+	Diverged bool `protobuf:"varint,16,opt,name=diverged,proto3" json:"diverged,omitempty"`
+	// It once diverged and was repaired, and its data folder still has the evidence.
+	HasQuarantine bool `protobuf:"varint,17,opt,name=has_quarantine,json=hasQuarantine,proto3" json:"has_quarantine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2198,6 +2205,27 @@ func (x *Node) GetMaxFormat() int32 {
 	return 0
 }
 
+func (x *Node) GetAgreedIndex() int64 {
+	if x != nil {
+		return x.AgreedIndex
+	}
+	return 0
+}
+
+func (x *Node) GetDiverged() bool {
+	if x != nil {
+		return x.Diverged
+	}
+	return false
+}
+
+func (x *Node) GetHasQuarantine() bool {
+	if x != nil {
+		return x.HasQuarantine
+	}
+	return false
+}
+
 type GetClusterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The leader's id.
@@ -2209,7 +2237,9 @@ type GetClusterResponse struct {
 	// Grows with each election.
 	Term int64 `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
 	// The format that the cluster writes. A leader whose release has only format 1 gives 0.
-	Format        int32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
+	Format int32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
+	// The last log entry that the leader has applied.
+	AppliedIndex  int64 `protobuf:"varint,6,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2275,6 +2305,13 @@ func (x *GetClusterResponse) GetTerm() int64 {
 func (x *GetClusterResponse) GetFormat() int32 {
 	if x != nil {
 		return x.Format
+	}
+	return 0
+}
+
+func (x *GetClusterResponse) GetAppliedIndex() int64 {
+	if x != nil {
+		return x.AppliedIndex
 	}
 	return 0
 }
@@ -2871,7 +2908,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x11ListQuotasRequest\">\n" +
 	"\x12ListQuotasResponse\x12(\n" +
 	"\x06quotas\x18\x01 \x03(\v2\x10.morrow.v1.QuotaR\x06quotas\"\x13\n" +
-	"\x11GetClusterRequest\"\xb7\x03\n" +
+	"\x11GetClusterRequest\"\x9d\x04\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x18\n" +
@@ -2888,14 +2925,18 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\fclock_offset\x18\f \x01(\v2\x19.google.protobuf.DurationR\vclockOffset\x12'\n" +
 	"\x0fdamaged_ledgers\x18\r \x01(\x05R\x0edamagedLedgers\x12\x1d\n" +
 	"\n" +
-	"max_format\x18\x0e \x01(\x05R\tmaxFormat\"\x9e\x01\n" +
+	"max_format\x18\x0e \x01(\x05R\tmaxFormat\x12!\n" +
+	"\fagreed_index\x18\x0f \x01(\x03R\vagreedIndex\x12\x1a\n" +
+	"\bdiverged\x18\x10 \x01(\bR\bdiverged\x12%\n" +
+	"\x0ehas_quarantine\x18\x11 \x01(\bR\rhasQuarantine\"\xc3\x01\n" +
 	"\x12GetClusterResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12%\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x0f.morrow.v1.NodeR\x05nodes\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x03 \x01(\tR\tclusterId\x12\x12\n" +
 	"\x04term\x18\x04 \x01(\x03R\x04term\x12\x16\n" +
-	"\x06format\x18\x05 \x01(\x05R\x06format\"U\n" +
+	"\x06format\x18\x05 \x01(\x05R\x06format\x12#\n" +
+	"\rapplied_index\x18\x06 \x01(\x03R\fappliedIndex\"U\n" +
 	"\x11MoveBucketRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
 	"\x06bucket\x18\x02 \x01(\tR\x06bucket\x12\x12\n" +

@@ -658,6 +658,9 @@ type ProbeRequest struct {
 	UnixNanos int64 `protobuf:"varint,2,opt,name=unix_nanos,json=unixNanos,proto3" json:"unix_nanos,omitempty"`
 	// A node that has applied this index has caught up.
 	CaughtUpIndex uint64 `protobuf:"varint,3,opt,name=caught_up_index,json=caughtUpIndex,proto3" json:"caught_up_index,omitempty"`
+	// If set, a majority of the voters have this digest and the callee has another.
+	// It is to quarantine its data and join again.
+	OutvotedBy    *Digest `protobuf:"bytes,4,opt,name=outvoted_by,json=outvotedBy,proto3" json:"outvoted_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -713,6 +716,13 @@ func (x *ProbeRequest) GetCaughtUpIndex() uint64 {
 	return 0
 }
 
+func (x *ProbeRequest) GetOutvotedBy() *Digest {
+	if x != nil {
+		return x.OutvotedBy
+	}
+	return nil
+}
+
 type ProbeResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Member *v1.Member             `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
@@ -726,7 +736,11 @@ type ProbeResponse struct {
 	DiskFull       bool  `protobuf:"varint,7,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
 	DamagedLedgers int32 `protobuf:"varint,8,opt,name=damaged_ledgers,json=damagedLedgers,proto3" json:"damaged_ledgers,omitempty"`
 	// It is about to stop, and wants neither buckets nor leadership.
-	Leaving       bool `protobuf:"varint,9,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Leaving bool `protobuf:"varint,9,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// Its latest, newest first.
+	Digests []*Digest `protobuf:"bytes,10,rep,name=digests,proto3" json:"digests,omitempty"`
+	// It still keeps the data that it had when it diverged.
+	HasQuarantine bool `protobuf:"varint,11,opt,name=has_quarantine,json=hasQuarantine,proto3" json:"has_quarantine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -824,6 +838,73 @@ func (x *ProbeResponse) GetLeaving() bool {
 	return false
 }
 
+func (x *ProbeResponse) GetDigests() []*Digest {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
+func (x *ProbeResponse) GetHasQuarantine() bool {
+	if x != nil {
+		return x.HasQuarantine
+	}
+	return false
+}
+
+// Digest is a hash of a replica's state after one log entry.
+type Digest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Sum           uint64                 `protobuf:"fixed64,2,opt,name=sum,proto3" json:"sum,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Digest) Reset() {
+	*x = Digest{}
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Digest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Digest) ProtoMessage() {}
+
+func (x *Digest) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Digest.ProtoReflect.Descriptor instead.
+func (*Digest) Descriptor() ([]byte, []int) {
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Digest) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Digest) GetSum() uint64 {
+	if x != nil {
+		return x.Sum
+	}
+	return 0
+}
+
 type MeetRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Wish  Wish                   `protobuf:"varint,1,opt,name=wish,proto3,enum=morrow.peer.v1.Wish" json:"wish,omitempty"`
@@ -838,7 +919,7 @@ type MeetRequest struct {
 
 func (x *MeetRequest) Reset() {
 	*x = MeetRequest{}
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +931,7 @@ func (x *MeetRequest) String() string {
 func (*MeetRequest) ProtoMessage() {}
 
 func (x *MeetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +944,7 @@ func (x *MeetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeetRequest.ProtoReflect.Descriptor instead.
 func (*MeetRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *MeetRequest) GetWish() Wish {
@@ -914,7 +995,7 @@ type MeetResponse struct {
 
 func (x *MeetResponse) Reset() {
 	*x = MeetResponse{}
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -926,7 +1007,7 @@ func (x *MeetResponse) String() string {
 func (*MeetResponse) ProtoMessage() {}
 
 func (x *MeetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -939,7 +1020,7 @@ func (x *MeetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeetResponse.ProtoReflect.Descriptor instead.
 func (*MeetResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *MeetResponse) GetId() string {
@@ -1016,7 +1097,7 @@ type Discovery struct {
 
 func (x *Discovery) Reset() {
 	*x = Discovery{}
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1109,7 @@ func (x *Discovery) String() string {
 func (*Discovery) ProtoMessage() {}
 
 func (x *Discovery) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1122,7 @@ func (x *Discovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Discovery.ProtoReflect.Descriptor instead.
 func (*Discovery) Descriptor() ([]byte, []int) {
-	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Discovery) GetId() string {
@@ -1096,12 +1177,14 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\x06bucket\x18\x01 \x01(\x04R\x06bucket\":\n" +
 	"\x0eLedgerResponse\x12\x14\n" +
 	"\x05found\x18\x01 \x01(\bR\x05found\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size\"\x84\x01\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"\xbd\x01\n" +
 	"\fProbeRequest\x12-\n" +
 	"\x06leader\x18\x01 \x01(\v2\x15.morrow.log.v1.MemberR\x06leader\x12\x1d\n" +
 	"\n" +
 	"unix_nanos\x18\x02 \x01(\x03R\tunixNanos\x12&\n" +
-	"\x0fcaught_up_index\x18\x03 \x01(\x04R\rcaughtUpIndex\"\xcb\x02\n" +
+	"\x0fcaught_up_index\x18\x03 \x01(\x04R\rcaughtUpIndex\x127\n" +
+	"\voutvoted_by\x18\x04 \x01(\v2\x16.morrow.peer.v1.DigestR\n" +
+	"outvotedBy\"\xa4\x03\n" +
 	"\rProbeResponse\x12-\n" +
 	"\x06member\x18\x01 \x01(\v2\x15.morrow.log.v1.MemberR\x06member\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1d\n" +
@@ -1112,7 +1195,13 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\x10disk_total_bytes\x18\x06 \x01(\x03R\x0ediskTotalBytes\x12\x1b\n" +
 	"\tdisk_full\x18\a \x01(\bR\bdiskFull\x12'\n" +
 	"\x0fdamaged_ledgers\x18\b \x01(\x05R\x0edamagedLedgers\x12\x18\n" +
-	"\aleaving\x18\t \x01(\bR\aleaving\"\x96\x01\n" +
+	"\aleaving\x18\t \x01(\bR\aleaving\x120\n" +
+	"\adigests\x18\n" +
+	" \x03(\v2\x16.morrow.peer.v1.DigestR\adigests\x12%\n" +
+	"\x0ehas_quarantine\x18\v \x01(\bR\rhasQuarantine\"0\n" +
+	"\x06Digest\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x10\n" +
+	"\x03sum\x18\x02 \x01(\x06R\x03sum\"\x96\x01\n" +
 	"\vMeetRequest\x12(\n" +
 	"\x04wish\x18\x01 \x01(\x0e2\x14.morrow.peer.v1.WishR\x04wish\x12\x1d\n" +
 	"\n" +
@@ -1164,7 +1253,7 @@ func file_morrow_peer_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_morrow_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_morrow_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_morrow_peer_v1_peer_proto_goTypes = []any{
 	(Purpose)(0),             // 0: morrow.peer.v1.Purpose
 	(Wish)(0),                // 1: morrow.peer.v1.Wish
@@ -1178,22 +1267,25 @@ var file_morrow_peer_v1_peer_proto_goTypes = []any{
 	(*LedgerResponse)(nil),   // 9: morrow.peer.v1.LedgerResponse
 	(*ProbeRequest)(nil),     // 10: morrow.peer.v1.ProbeRequest
 	(*ProbeResponse)(nil),    // 11: morrow.peer.v1.ProbeResponse
-	(*MeetRequest)(nil),      // 12: morrow.peer.v1.MeetRequest
-	(*MeetResponse)(nil),     // 13: morrow.peer.v1.MeetResponse
-	(*Discovery)(nil),        // 14: morrow.peer.v1.Discovery
-	(*v1.Member)(nil),        // 15: morrow.log.v1.Member
+	(*Digest)(nil),           // 12: morrow.peer.v1.Digest
+	(*MeetRequest)(nil),      // 13: morrow.peer.v1.MeetRequest
+	(*MeetResponse)(nil),     // 14: morrow.peer.v1.MeetResponse
+	(*Discovery)(nil),        // 15: morrow.peer.v1.Discovery
+	(*v1.Member)(nil),        // 16: morrow.log.v1.Member
 }
 var file_morrow_peer_v1_peer_proto_depIdxs = []int32{
 	0,  // 0: morrow.peer.v1.Hello.purpose:type_name -> morrow.peer.v1.Purpose
-	15, // 1: morrow.peer.v1.ProbeRequest.leader:type_name -> morrow.log.v1.Member
-	15, // 2: morrow.peer.v1.ProbeResponse.member:type_name -> morrow.log.v1.Member
-	1,  // 3: morrow.peer.v1.MeetRequest.wish:type_name -> morrow.peer.v1.Wish
-	2,  // 4: morrow.peer.v1.MeetResponse.verdict:type_name -> morrow.peer.v1.Verdict
-	5,  // [5:5] is the sub-list for method output_type
-	5,  // [5:5] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	16, // 1: morrow.peer.v1.ProbeRequest.leader:type_name -> morrow.log.v1.Member
+	12, // 2: morrow.peer.v1.ProbeRequest.outvoted_by:type_name -> morrow.peer.v1.Digest
+	16, // 3: morrow.peer.v1.ProbeResponse.member:type_name -> morrow.log.v1.Member
+	12, // 4: morrow.peer.v1.ProbeResponse.digests:type_name -> morrow.peer.v1.Digest
+	1,  // 5: morrow.peer.v1.MeetRequest.wish:type_name -> morrow.peer.v1.Wish
+	2,  // 6: morrow.peer.v1.MeetResponse.verdict:type_name -> morrow.peer.v1.Verdict
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_morrow_peer_v1_peer_proto_init() }
@@ -1207,7 +1299,7 @@ func file_morrow_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_peer_v1_peer_proto_rawDesc), len(file_morrow_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -10,6 +10,8 @@ export function troubles(node) {
   if (!node.healthy) return ["down"];
   return [
     !node.caughtUp && "catching up",
+    node.diverged && "diverged",
+    node.hasQuarantine && "has a quarantine",
     node.damagedLedgers > 0 && plural(node.damagedLedgers, "damaged ledger"),
     lowOnDisk(node) && "low on disk",
     Math.abs(parseFloat(node.clockOffset)) > 1 && "clock is off",

@@ -1,0 +1,81 @@
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Divergence says how a replica was found to differ from the majority.
+type Divergence struct {
+	At             time.Time `json:"at"`
+	Index          uint64    `json:"index"`
+	Digest         string    `json:"digest"`
+	MajorityDigest string    `json:"majorityDigest"`
+	// SpareBytes is the disk's free space at that time, beyond the reserve.
+	SpareBytes int64 `json:"spareBytes"`
+}
+
+// MarkDiverged has the next Open move the folder's data into quarantine.
+func (f *Folder) MarkDiverged(d Divergence) error {
+	return f.change(func(id *Identity) { id.Diverged = &d })
+}
+
+// QuarantinePath is where a diverged replica is kept, laid out as a data folder. Only a person deletes it.
+func (f *Folder) QuarantinePath() string { return filepath.Join(f.path, "quarantine") }
+
+// HasQuarantine looks on the disk.
+func (f *Folder) HasQuarantine() bool { return exists(f.QuarantinePath()) }
+
+// DivergedStatePath is the file for the state that a diverged replica had in memory, after that log entry.
+func (f *Folder) DivergedStatePath(index uint64) string {
+	return filepath.Join(f.GroupPath(), fmt.Sprintf("state-%d", index))
+}
+
+// quarantine leaves the folder empty, as another disk of the same cluster, so that
+// the node founds no cluster and has no vote. After a crash it goes on where it was.
+func (f *Folder) quarantine() error {
+	kept := &Folder{path: f.QuarantinePath()}
+	if exists(f.LogPath()) {
+		if exists(kept.GroupPath()) {
+			return fmt.Errorf("it has diverged before, and %s still holds that data: move or delete it, and start the node again", kept.path)
+		}
+		if err := os.MkdirAll(kept.path, 0o700); err != nil {
+			return err
+		}
+		if err := errors.Join(SyncFolder(f.path), kept.save(identityFile, f.identity)); err != nil {
+			return err
+		}
+		if err := os.Rename(f.GroupPath(), kept.GroupPath()); err != nil {
+			return err
+		}
+		if err := SyncFolder(kept.path); err != nil {
+			return err
+		}
+	}
+	// The ledgers will be fetched again, and their merges need as much once more.
+	if 2*sizeOfFiles(kept.LedgerPath()) > f.identity.Diverged.SpareBytes {
+		if err := os.RemoveAll(kept.LedgerPath()); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(f.LedgerPath(), 0o700); err != nil {
+		return err
+	}
+	if err := SyncFolder(f.GroupPath()); err != nil {
+		return err
+	}
+	return f.change(func(id *Identity) { id.Disk, id.Admitted, id.Diverged = NewID(), false, nil })
+}
+
+func sizeOfFiles(folder string) (size int64) {
+	files, _ := os.ReadDir(folder) // what cannot be read counts as nothing, and so is kept
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
+}
