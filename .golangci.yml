@@ -104,7 +104,9 @@ linters:
             - github.com/morrow/morrow/internal/base
             - github.com/morrow/morrow/proto/morrow/v1
         pure-core:
+          list-mode: lax
           files: ["**/{internal/core,actors/internal/coordinator}/**", "!$test"]
+          allow: [sync/atomic] # readers mark what a snapshot shares, side by side
           deny:
             - {pkg: os, desc: the core is pure}
             - {pkg: net, desc: the core is pure}
