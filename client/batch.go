@@ -13,7 +13,7 @@ import (
 const (
 	// Large enough to spread the cost of a synced write, and small enough to hold up no other call.
 	maxBatchBytes = 1 << 20
-	// What a message and a property take besides their content, with the result, roughly.
+	// What a message or a rule, and a property or a tag, take besides their content, roughly.
 	messageOverhead  = 96
 	propertyOverhead = 16
 
@@ -40,6 +40,12 @@ func weigh(m *NewMessage) int64 {
 	for name, value := range m.Properties {
 		size += propertyOverhead + len(name) + len(value)
 	}
+	for _, tag := range m.Tags {
+		size += propertyOverhead + len(tag)
+	}
+	if m.Repeat != nil {
+		size += messageOverhead + len(m.Repeat.Cron) + len(m.Repeat.TimeZone)
+	}
 	return int64(size)
 }
 
@@ -57,7 +63,7 @@ func (b *batch) add(m *morrowv1.NewMessage, weight int64) (index int) {
 	b.wire = b.wire[:len(b.wire)+size]
 	_, _ = m.MarshalToSizedBufferVT(b.wire) // it writes backwards from the end, and cannot fail on plain fields
 	// The scratch message must not keep the caller's memory.
-	m.Payload, m.Properties = nil, nil
+	m.Payload, m.Properties, m.Tags = nil, nil, nil
 	return len(b.starts) - 1
 }
 
@@ -128,7 +134,7 @@ func (p *Producer) sendPart(ctx context.Context, b *batch, part []int) error {
 }
 
 func (p *Producer) sendOnce(ctx context.Context, b *batch, part []int) error {
-	request := scheduleRequest(p.topic, p.replace)
+	request := &morrowv1.ScheduleRequest{Topic: p.topic, OnConflict: p.onConflict}
 	request.ProtoReflect().SetUnknown(b.wireOf(part))
 	if len(part) == len(b.results) {
 		return p.client.schedule(ctx, request, b.results)

@@ -59,8 +59,11 @@ func (w *worker) judge(d *delivery, err error) verdict {
 	if err == nil {
 		return verdict{ack: true}
 	}
-	// A handler that was interrupted has not failed. It may also have watched Work's own context.
 	v := failed(err)
+	if v.release { // a snooze
+		return v
+	}
+	// A handler that was interrupted has not failed. It may also have watched Work's own context.
 	if !v.deadLetter && (d.ctx.Err() != nil || w.taking.Err() != nil && errors.Is(err, context.Canceled)) {
 		return verdict{release: true}
 	}

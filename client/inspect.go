@@ -21,14 +21,15 @@ func (c *Client) Get(ctx context.Context, topic string, ref Ref) (*HeldMessage, 
 	if err != nil {
 		return nil, err
 	}
-	message := messagesOf([]*morrowv1.Message{response.Message}, source{})[0]
-	return &HeldMessage{Message: *message, Waiting: response.Waiting}, nil
+	return &HeldMessage{Message: messageOf(response.Message), Waiting: response.Waiting}, nil
 }
 
 // PeekOptions may be nil.
 type PeekOptions struct {
 	// Subscription, if set, limits the list to its backlog.
 	Subscription string
+	// Tag, if set, limits it to the messages that have that tag.
+	Tag string
 	// From and To, if set, limit it to what is due at or after From, and before To.
 	From, To time.Time
 }
@@ -36,20 +37,32 @@ type PeekOptions struct {
 // Peek lists held messages in due order, a page at a time, and takes no lease. An error ends the list.
 func (c *Client) Peek(ctx context.Context, topic string, options *PeekOptions) iter.Seq2[*Message, error] {
 	o := orZero(options)
-	return func(yield func(*Message, error) bool) {
-		request := &morrowv1.PeekRequest{Topic: topic, Subscription: o.Subscription, From: optionalTime(o.From), To: optionalTime(o.To), PageSize: 1000}
-		for {
-			page, err := c.queue.Peek(ctx, request)
+	return paged(func(token string) ([]*Message, string, error) {
+		page, err := c.queue.Peek(ctx, &morrowv1.PeekRequest{
+			Topic: topic, Subscription: o.Subscription, Tag: o.Tag,
+			From: optionalTime(o.From), To: optionalTime(o.To), PageSize: pageSize, PageToken: token,
+		})
+		return messagesOf(page.GetMessages(), source{}), page.GetNextPageToken(), err
+	})
+}
+
+const pageSize = 1000
+
+// paged lists the items of one page after another, until the last page or an error.
+func paged[T any](fetch func(token string) (items []*T, next string, err error)) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		for token := ""; ; {
+			items, next, err := fetch(token)
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for _, m := range messagesOf(page.Messages, source{}) {
-				if !yield(m, nil) {
+			for _, item := range items {
+				if !yield(item, nil) {
 					return
 				}
 			}
-			if request.PageToken = page.NextPageToken; request.PageToken == "" {
+			if token = next; token == "" {
 				return
 			}
 		}

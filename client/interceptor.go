@@ -59,8 +59,14 @@ type replaced struct {
 func (r replaced) Any() any { return r.message }
 
 func effectOf(request proto.Message) effect {
-	switch request.(type) {
+	switch request := request.(type) {
+	case *morrowv1.ReplayRequest:
+		if request.GetDryRun() {
+			return reads
+		}
+		return changes
 	case *morrowv1.GetRequest, *morrowv1.PeekRequest, *morrowv1.ContainsRequest, *morrowv1.GetTopicRequest,
+		*morrowv1.HistoryRequest, *morrowv1.PreviewRepeatRequest,
 		*morrowv1.ListTopicsRequest, *morrowv1.GetForecastRequest, *morrowv1.ListQuotasRequest, *morrowv1.GetClusterRequest,
 		*morrowv1.PollRequest: // what a lost reply had leased comes back by itself
 		return reads

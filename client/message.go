@@ -22,6 +22,11 @@ type NewMessage struct {
 	OrderingKey string
 	// ID is ledger:entry. It is required on a tracker topic, and refused on any other.
 	ID string
+	// Tags are up to 8 names that many messages share, such as customer-9, for Peek,
+	// History and CancelByTag.
+	Tags []string
+	// Repeat makes the message a series, which needs a Key.
+	Repeat *Repeat
 
 	DeliverAt time.Time
 	// Delay counts from when the leader takes the message.
@@ -41,6 +46,7 @@ type wireNewMessage struct {
 func (w *wireNewMessage) set(m *NewMessage) *morrowv1.NewMessage {
 	out := &w.message
 	out.Payload, out.Properties, out.Key, out.OrderingKey, out.Id = m.Payload, m.Properties, m.Key, m.OrderingKey, m.ID
+	out.Tags, out.Repeat = m.Tags, m.Repeat.wire()
 	out.DeliverAt, out.Delay, out.DelayLevel = nil, nil, nil
 	if !m.DeliverAt.IsZero() {
 		w.at.Seconds, w.at.Nanos, out.DeliverAt = m.DeliverAt.Unix(), int32(m.DeliverAt.Nanosecond()), &w.at
@@ -54,7 +60,7 @@ func (w *wireNewMessage) set(m *NewMessage) *morrowv1.NewMessage {
 	return out
 }
 
-// Message is a message that the cluster holds.
+// Message is a message that the cluster holds or retains.
 type Message struct {
 	// ID stays the same through reschedules and retries.
 	ID          string
@@ -62,8 +68,15 @@ type Message struct {
 	Properties  map[string]string
 	Key         string
 	OrderingKey string
+	Tags        []string
+	// Repeat and Occurrence, which counts from 1, are set on an occurrence of a series.
+	Repeat     *Repeat
+	Occurrence int
 	// DeliverAt is the due time. For a retry it is the time of the retry.
 	DeliverAt time.Time
+	// ScheduledFor is the due time before any retry or snooze. It is zero on a retry
+	// that a cluster at format 1 wrote.
+	ScheduledFor time.Time
 	// Attempt counts from 1.
 	Attempt int
 	// LeaseExpiresAt is as of the call that returned the message, and zero if it was not leased.
@@ -79,13 +92,19 @@ type source struct{ topic, subscription string }
 func messagesOf(wire []*morrowv1.Message, from source) []*Message {
 	messages := make([]*Message, len(wire))
 	for i, m := range wire {
-		messages[i] = &Message{
-			ID: m.GetId(), Payload: m.GetPayload(), Properties: m.GetProperties(), Key: m.GetKey(), OrderingKey: m.GetOrderingKey(),
-			DeliverAt: timeOf(m.GetDeliverAt()), Attempt: int(m.GetAttempt()), LeaseExpiresAt: timeOf(m.GetLeaseExpiresAt()),
-			from: from, receipt: m.GetReceipt(),
-		}
+		messages[i] = new(messageOf(m))
+		messages[i].from = from
 	}
 	return messages
+}
+
+func messageOf(m *morrowv1.Message) Message {
+	return Message{
+		ID: m.GetId(), Payload: m.GetPayload(), Properties: m.GetProperties(), Key: m.GetKey(), OrderingKey: m.GetOrderingKey(),
+		Tags: m.GetTags(), Repeat: repeatOf(m.GetRepeat()), Occurrence: int(m.GetOccurrence()),
+		DeliverAt: timeOf(m.GetDeliverAt()), ScheduledFor: timeOf(m.GetScheduledFor()),
+		Attempt: int(m.GetAttempt()), LeaseExpiresAt: timeOf(m.GetLeaseExpiresAt()), receipt: m.GetReceipt(),
+	}
 }
 
 // Ref names a message in a topic. Make one with [ByID] or [ByKey].
@@ -120,6 +139,15 @@ const (
 	AlreadyDelivered Outcome = "already delivered"
 	// NotFound means that no such message is held. It may have been acked.
 	NotFound Outcome = "not found"
+)
+
+// The outcomes in History. It also has Cancelled, whether or not anyone had received the
+// message, and Replaced, for the one that lost its place.
+const (
+	Acked        Outcome = "acked"
+	DeadLettered Outcome = "dead lettered"
+	// Expired means that the topic's ttl dropped the message.
+	Expired Outcome = "expired"
 )
 
 // Result is the answer to scheduling, rescheduling or cancelling a message.

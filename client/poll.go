@@ -49,8 +49,8 @@ func (c *Client) Ack(ctx context.Context, messages ...*Message) (lost []*Message
 
 // Nack uses up an attempt. The messages return after the subscription's next retry
 // delay, or go to the dead-letter topic after their last attempt, with the text of
-// cause as the reason. A cause from [RetryAfter] or [DeadLetter] changes that. It may be nil.
-// The messages and lost are as in Ack.
+// cause as the reason. A cause from [RetryAfter], [Snooze] or [DeadLetter] changes that.
+// It may be nil. The messages and lost are as in Ack.
 func (c *Client) Nack(ctx context.Context, cause error, messages ...*Message) (lost []*Message, err error) {
 	return c.settle(ctx, failed(cause), messages)
 }

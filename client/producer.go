@@ -7,14 +7,16 @@ import (
 	"sync"
 
 	"golang.org/x/sync/semaphore"
+
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 const defaultBufferBytes = 16 << 20
 
 // ProducerOptions may be nil.
 type ProducerOptions struct {
-	// Replace is as in ScheduleOptions.
-	Replace bool
+	// Replace and Supersede are as in ScheduleOptions.
+	Replace, Supersede bool
 	// BufferBytes bounds the messages that have no result yet. It is 16 MiB unless
 	// positive. A larger message is let in alone.
 	BufferBytes int64
@@ -27,11 +29,11 @@ type ProducerOptions struct {
 // a failover, except for one that fails with [ErrOutcomeUnknown]. A message that is
 // refused fails alone, and those after it go on.
 type Producer struct {
-	client  *Client
-	topic   string
-	replace bool
-	limit   int64
-	room    *semaphore.Weighted
+	client     *Client
+	topic      string
+	onConflict morrowv1.OnConflict
+	limit      int64
+	room       *semaphore.Weighted
 
 	mu      sync.Mutex
 	wake    sync.Cond
@@ -50,7 +52,7 @@ func (c *Client) NewProducer(topic string, options *ProducerOptions) *Producer {
 	limit := cmp.Or(max(o.BufferBytes, 0), defaultBufferBytes)
 	ctx, abort := context.WithCancel(context.Background())
 	p := &Producer{
-		client: c, topic: topic, replace: o.Replace, limit: limit, room: semaphore.NewWeighted(limit),
+		client: c, topic: topic, onConflict: onConflict(o.Replace, o.Supersede), limit: limit, room: semaphore.NewWeighted(limit),
 		abort: abort, done: make(chan struct{}),
 	}
 	p.wake.L = &p.mu

@@ -16,6 +16,9 @@ type ScheduleOptions struct {
 	// Replace puts a message in the place of the waiting one with its key. Otherwise
 	// that one stays, and the outcome is Duplicate.
 	Replace bool
+	// Supersede is Replace that also cancels the key's messages which are out or being
+	// retried, so that no retry of an old version follows the new one.
+	Supersede bool
 	// RequestID lets the caller repeat the call after [ErrOutcomeUnknown] or a crash, for as
 	// long as the cluster remembers it: ten minutes, or less on the busiest topics. The
 	// client's own repeats are safe without it.
@@ -34,7 +37,7 @@ func (c *Client) Schedule(ctx context.Context, topic string, message NewMessage,
 // ScheduleMany stores 1 to 10,000 messages in order, or none, and returns a result for each.
 func (c *Client) ScheduleMany(ctx context.Context, topic string, messages []NewMessage, options *ScheduleOptions) ([]Result, error) {
 	o, parts := orZero(options), make([]wireNewMessage, len(messages))
-	request := scheduleRequest(topic, o.Replace)
+	request := &morrowv1.ScheduleRequest{Topic: topic, OnConflict: onConflict(o.Replace, o.Supersede)}
 	request.RequestId, request.Messages = o.RequestID, make([]*morrowv1.NewMessage, len(messages))
 	for i := range messages {
 		request.Messages[i] = parts[i].set(&messages[i])
@@ -46,12 +49,14 @@ func (c *Client) ScheduleMany(ctx context.Context, topic string, messages []NewM
 	return results, nil
 }
 
-func scheduleRequest(topic string, replace bool) *morrowv1.ScheduleRequest {
-	request := &morrowv1.ScheduleRequest{Topic: topic}
-	if replace {
-		request.OnConflict = morrowv1.OnConflict_ON_CONFLICT_REPLACE
+func onConflict(replace, supersede bool) morrowv1.OnConflict {
+	switch {
+	case supersede:
+		return morrowv1.OnConflict_ON_CONFLICT_SUPERSEDE
+	case replace:
+		return morrowv1.OnConflict_ON_CONFLICT_REPLACE
 	}
-	return request
+	return morrowv1.OnConflict_ON_CONFLICT_UNSPECIFIED
 }
 
 func (c *Client) schedule(ctx context.Context, request *morrowv1.ScheduleRequest, into []Result) error {
@@ -74,14 +79,19 @@ func miscounted(results, messages int) error {
 
 // CancelOptions may be nil.
 type CancelOptions struct {
+	// DeadLetters also removes the topic's dead letters that have the key or tag, or had
+	// the id, so that neither Redrive nor Replay revives them.
+	DeadLetters bool
 	// RequestID is as in ScheduleOptions: a repeat gets the first outcome.
 	RequestID string
 }
 
-// Cancel removes a message from every subscription; by key, all that are held under it.
-// The outcome says whether it was in time: Cancelled, CancelledAfterDelivery or NotFound.
+// Cancel removes a message from every subscription; by key, all that are held under it,
+// which ends a series. The outcome says whether it was in time: Cancelled,
+// CancelledAfterDelivery or NotFound.
 func (c *Client) Cancel(ctx context.Context, topic string, ref Ref, options *CancelOptions) (Result, error) {
-	request := &morrowv1.CancelRequest{Topic: topic, RequestId: orZero(options).RequestID}
+	o := orZero(options)
+	request := &morrowv1.CancelRequest{Topic: topic, DeadLetters: o.DeadLetters, RequestId: o.RequestID}
 	if ref.id != "" {
 		request.Ids = []string{ref.id}
 	} else {
@@ -95,6 +105,22 @@ func (c *Client) Cancel(ctx context.Context, topic string, ref Ref, options *Can
 		return Result{}, miscounted(len(response.Outcomes), 1)
 	}
 	return Result{Outcome: outcomeOf(response.Outcomes[0], Cancelled, CancelledAfterDelivery, NotFound)}, nil
+}
+
+// CancelCounts is the answer to CancelByTag.
+type CancelCounts struct {
+	// Cancelled counts the messages that no one had received.
+	Cancelled int64
+	// CancelledAfterDelivery counts those that someone had, and dead letters.
+	CancelledAfterDelivery int64
+}
+
+// CancelByTag cancels every held message that has a tag and was scheduled before the
+// call, series included. It works in steps: after an error some may be gone already.
+func (c *Client) CancelByTag(ctx context.Context, topic, tag string, options *CancelOptions) (CancelCounts, error) {
+	o := orZero(options)
+	response, err := c.queue.CancelByTag(ctx, &morrowv1.CancelByTagRequest{Topic: topic, Tag: tag, DeadLetters: o.DeadLetters, RequestId: o.RequestID})
+	return CancelCounts{Cancelled: response.GetCancelled(), CancelledAfterDelivery: response.GetCancelledAfterDelivery()}, err
 }
 
 // RescheduleOptions may be nil.

@@ -18,6 +18,14 @@ func RetryAfter(delay time.Duration, cause error) error {
 	return &ruling{cause, verdict{delayed: true, delay: max(delay, 0)}}
 }
 
+// Snooze is what a handler returns for a message that it has not tried and wants again
+// after this delay. It uses no attempt, so the message is never dead-lettered for it.
+func Snooze(delay time.Duration) error {
+	return &ruling{errSnoozed, verdict{release: true, delayed: true, delay: max(delay, 0)}}
+}
+
+var errSnoozed = errors.New("snoozed")
+
 // DeadLetter wraps a handler's error, so that the message goes to the dead-letter topic
 // now, whatever attempts it has left.
 func DeadLetter(cause error) error {
@@ -51,7 +59,7 @@ func failed(cause error) (v verdict) {
 	if r, ok := errors.AsType[*ruling](cause); ok {
 		v = r.verdict
 	}
-	if cause != nil {
+	if cause != nil && !v.release {
 		// A reason that is too long, or is no text, would get the nack refused.
 		text := cause.Error()
 		v.reason = strings.ToValidUTF8(text[:min(len(text), maxReasonBytes)], "?")

@@ -23,8 +23,8 @@ const (
 var ErrLeaseLost = errors.New("the lease is lost")
 
 // Handler works on a message that is due. Returning nil acks it. An error or a panic
-// nacks it; see [RetryAfter] and [DeadLetter]. A message can come more than once, so a
-// handler must be safe to repeat. It should return soon after its context ends.
+// nacks it; see [RetryAfter], [Snooze] and [DeadLetter]. A message can come more than once,
+// so a handler must be safe to repeat. It should return soon after its context ends.
 type Handler func(ctx context.Context, message *Message) error
 
 // WorkOptions may be nil.

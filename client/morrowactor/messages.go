@@ -38,7 +38,8 @@ type Polled struct {
 	Err      error
 }
 
-// Settle acks polled messages, or nacks them if Cause is set. It is answered with [Settled].
+// Settle acks polled messages, or nacks them if Cause is set, which may be a [client.Snooze].
+// It is answered with [Settled].
 type Settle struct {
 	Messages []*client.Message
 	Cause    error
