@@ -42,7 +42,9 @@ func (a *topicActor) Receive(ctx actor.Context) {
 			a.calls = map[*coordinator.Poll]*call{}
 		}
 		a.calls[&m.poll] = m
-		a.step(coordinator.Polled{Poll: &m.poll})
+		if a.step(coordinator.Polled{Poll: &m.poll}); m.poll.Acking && !m.leasing {
+			a.term.Flush() // there is no Lease for its Ack to go with
+		}
 	case coordinator.Wake:
 		a.mailbox.waking.Store(false)
 		a.step(m)

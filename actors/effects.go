@@ -24,6 +24,7 @@ func (a *topicActor) carryOut(effect coordinator.Effect) {
 		c := a.calls[e.Poll]
 		// What waits in line must not refer to e, or it would keep the records in memory.
 		if c.room.Try(e.ReplyBytes, func() { a.mailbox.send(coordinator.RoomGranted{Poll: &c.poll}) }) {
+			c.leasing = true
 			a.tasks.Go(func() { a.lease(e, c) })
 		} else {
 			a.urgent = append(a.urgent, coordinator.NoRoom{Lease: e})
@@ -84,6 +85,7 @@ func (a *topicActor) propose(command *logv1.Command) (state.Result, error) {
 func (a *topicActor) build(newCommand func() (*logv1.Command, error)) (state.Result, error) {
 	command, err := newCommand()
 	if err != nil {
+		a.term.Flush() // an Ack may be waiting to go with it
 		return state.Result{}, err
 	}
 	return a.propose(command)

@@ -63,7 +63,8 @@ func TestMetricsKeepPulsarsShapeAndStayBounded(t *testing.T) {
 	q.schedule(append(dueNow("a", "b", "c", "d"), dueIn("e", time.Hour), dueIn("f", time.Hour), dueIn("g", time.Hour))...)
 	q.await("a merge", func(d *morrowv1.GetTopicResponse) bool { return len(d.Buckets) == 2 && d.Buckets[0].SizeBytes > 0 })
 	got := q.receive("a", "b", "c", "d")
-	q.ack(got[:2]...)
+	q.ack(got[0])
+	q.ackAndTake(`"max":1`, got[1])
 	q.nack(`"deadLetter":true`, got[2])
 	q.cancel("d")
 

@@ -232,11 +232,15 @@ func keysOf(messages []*morrowv1.Message) (keys []string) {
 }
 
 func receiptsOf(messages ...*morrowv1.Message) string {
+	return `"receipts":` + receiptList(messages...)
+}
+
+func receiptList(messages ...*morrowv1.Message) string {
 	var receipts []string
 	for _, m := range messages {
 		receipts = append(receipts, m.Receipt)
 	}
-	return `"receipts":` + jsonList(receipts)
+	return jsonList(receipts)
 }
 
 func jsonList(texts []string) string { return `["` + strings.Join(texts, `","`) + `"]` }

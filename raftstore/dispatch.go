@@ -72,7 +72,7 @@ func (t *Term) reserve(flights int) bool {
 	return true
 }
 
-func (t *Term) launch(proposals []*proposal) {
+func (t *Term) launch(proposals []*Proposal) {
 	s := t.store
 	stamp, proposals := s.stamp(proposals)
 	groups := groupByEntry(proposals)
@@ -84,12 +84,13 @@ func (t *Term) launch(proposals []*proposal) {
 		}
 		entries[i] = encodeFrame(s.frameFormat(group), kindCommands, t.number, parts...)
 	}
+	// Here and not in the flight's goroutine, so that no flight overtakes another.
+	futures := make([]raft.ApplyFuture, len(entries))
+	for i, entry := range entries {
+		futures[i] = s.raft.Apply(entry, 0)
+	}
 	s.flights.Go(func() {
 		defer func() { <-t.window }()
-		futures := make([]raft.ApplyFuture, len(entries))
-		for i, entry := range entries {
-			futures[i] = s.raft.Apply(entry, 0)
-		}
 		for i, future := range futures {
 			land(groups[i], future)
 		}
@@ -99,8 +100,8 @@ func (t *Term) launch(proposals []*proposal) {
 // stamp returns the encoded head of a flight's entries, and the proposals that may go under it.
 // Only commands about a topic need the time. While the clock is not trusted they are refused, and
 // the rest get a head by which nothing expires: no time, and no budget to trim request ids to.
-func (s *Store) stamp(proposals []*proposal) ([]byte, []*proposal) {
-	now, needsTime := s.cfg.Now(), func(p *proposal) bool { return p.class != classCluster }
+func (s *Store) stamp(proposals []*Proposal) ([]byte, []*Proposal) {
+	now, needsTime := s.cfg.Now(), func(p *Proposal) bool { return p.class != classCluster }
 	// Before there is a check, the clock is used only where it must be.
 	trusted := slices.ContainsFunc(proposals, needsTime)
 	if check := s.clockCheck.Load(); check != nil {
@@ -110,7 +111,7 @@ func (s *Store) stamp(proposals []*proposal) ([]byte, []*proposal) {
 	if !trusted {
 		head = &logv1.Entry{Limits: proto.CloneOf(s.cfg.Limits)}
 		head.Limits.RequestBytes = math.MaxInt64
-		proposals = slices.DeleteFunc(proposals, func(p *proposal) bool {
+		proposals = slices.DeleteFunc(proposals, func(p *Proposal) bool {
 			if needsTime(p) {
 				p.answer(state.Result{Err: refusal.New(morrowv1.Reason_REASON_NO_LEADER, "",
 					"the leader's clock is not confirmed by a majority of the nodes; nothing was changed")})
@@ -122,7 +123,7 @@ func (s *Store) stamp(proposals []*proposal) ([]byte, []*proposal) {
 	return encoded, proposals
 }
 
-func groupByEntry(proposals []*proposal) (groups [][]*proposal) {
+func groupByEntry(proposals []*Proposal) (groups [][]*Proposal) {
 	for len(proposals) > 0 {
 		n, size := 1, len(proposals[0].encoded)
 		for ; n < len(proposals) && size+len(proposals[n].encoded) <= entryBytes; n++ {
@@ -133,7 +134,7 @@ func groupByEntry(proposals []*proposal) (groups [][]*proposal) {
 	return groups
 }
 
-func land(group []*proposal, future raft.ApplyFuture) {
+func land(group []*Proposal, future raft.ApplyFuture) {
 	o := outcome{err: future.Error()}
 	if o.err == nil {
 		o = future.Response().(outcome)

@@ -13,7 +13,7 @@ func (s *Store) Format() format.Version { return s.cfg.Host.Format() }
 
 // frameFormat is that of an entry of these proposals. An upgrade is itself of its new format, so that
 // no release that cannot follow reads past it.
-func (s *Store) frameFormat(proposals []*proposal) format.Version {
+func (s *Store) frameFormat(proposals []*Proposal) format.Version {
 	version := s.Format()
 	for _, p := range proposals {
 		version = max(version, p.upgrade)

@@ -57,6 +57,23 @@ func TestConcurrentCommandsShareEntriesUpToTheCap(t *testing.T) {
 	}
 }
 
+func TestAnEnqueuedCommandGoesFirstInTheEntryOfTheNext(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, nil, "a")
+	g.propose(schedule("purged"))
+	term := g.term()
+	before := term.store.Applied()
+	first, err := term.Enqueue(t.Context(), purge())
+	must(t, err)
+	second, err := term.Propose(t.Context(), purge())
+	must(t, err)
+	result, err := first.Wait()
+	must(t, err)
+	if entries := term.store.Applied() - before; entries != 1 || result.Removed != 1 || second.Removed != 0 {
+		t.Errorf("they took %d entries, and removed %d and %d", entries, result.Removed, second.Removed)
+	}
+}
+
 func TestAFullQueueRefusesSchedulesAndTakesWhatFreesSpace(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, func(c *Config) { c.QueueBytes = 4 << 10 }, "a")

@@ -36,7 +36,9 @@ func classOf(c *logv1.Command) class {
 	}
 }
 
-type proposal struct {
+// Proposal is a command on its way to the log.
+type Proposal struct {
+	term    *Term
 	ctx     context.Context
 	encoded []byte
 	class   class
@@ -46,9 +48,9 @@ type proposal struct {
 	done    chan struct{}
 }
 
-func (p *proposal) cost() int64 { return int64(len(p.encoded)) + proposalOverhead }
+func (p *Proposal) cost() int64 { return int64(len(p.encoded)) + proposalOverhead }
 
-func (p *proposal) answer(result state.Result) {
+func (p *Proposal) answer(result state.Result) {
 	p.result = result
 	close(p.done)
 }
@@ -59,11 +61,11 @@ type queue struct {
 	filled chan struct{}
 
 	mu      sync.Mutex
-	waiting [classes][]*proposal
+	waiting [classes][]*Proposal
 	bytes   [classes]int64
 }
 
-func (q *queue) push(p *proposal) error {
+func (q *queue) push(p *Proposal) error {
 	q.mu.Lock()
 	queued := q.bytes[p.class]
 	full := queued > 0 && queued+p.cost() > q.limit
@@ -76,7 +78,6 @@ func (q *queue) push(p *proposal) error {
 		return refusal.New(morrowv1.Reason_REASON_OVERLOADED, "",
 			"%d bytes already wait for the log, and the limit is %d; back off and repeat", queued, q.limit)
 	}
-	q.signal()
 	return nil
 }
 
@@ -89,7 +90,7 @@ func (q *queue) signal() {
 
 // take returns up to about limit bytes from each class before end, leaving out the
 // proposals that no one waits for. It also tells whether Schedules were left.
-func (q *queue) take(limit int64, end class) (taken []*proposal, held bool) {
+func (q *queue) take(limit int64, end class) (taken []*Proposal, held bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for c := range classes {

@@ -54,20 +54,36 @@ func (t *Term) Number() uint64 { return t.number }
 // changed, LEADERSHIP_LOST if the outcome is unknown. A command whose context
 // ends while it is queued is not proposed. Concurrent commands may be applied in any order.
 func (t *Term) Propose(ctx context.Context, command *logv1.Command) (state.Result, error) {
-	encoded, err := encodeCommand(command)
+	p, err := t.Enqueue(ctx, command)
+	t.Flush()
 	if err != nil {
 		return state.Result{}, err
 	}
-	p := &proposal{ctx: ctx, encoded: encoded, class: classOf(command), done: make(chan struct{})}
-	p.upgrade = format.Version(command.GetUpgradeFormat().GetFormat())
-	if err := t.queue.push(p); err != nil {
-		return state.Result{}, err
+	return p.Wait()
+}
+
+// Enqueue leaves a command to share the sync of the next Propose, or to go with the next Flush.
+// Commands about a topic, Schedules aside, enter the log in the order in which they were queued.
+func (t *Term) Enqueue(ctx context.Context, command *logv1.Command) (*Proposal, error) {
+	encoded, err := encodeCommand(command)
+	if err != nil {
+		return nil, err
 	}
+	p := &Proposal{term: t, ctx: ctx, encoded: encoded, class: classOf(command), done: make(chan struct{})}
+	p.upgrade = format.Version(command.GetUpgradeFormat().GetFormat())
+	return p, t.queue.push(p)
+}
+
+// Flush has what is queued go to the log. It does not block.
+func (t *Term) Flush() { t.queue.signal() }
+
+// Wait returns what Propose would.
+func (p *Proposal) Wait() (state.Result, error) {
 	select {
 	case <-p.done:
-	case <-ctx.Done():
-		return state.Result{}, ctx.Err()
-	case <-t.ctx.Done():
+	case <-p.ctx.Done():
+		return state.Result{}, p.ctx.Err()
+	case <-p.term.ctx.Done():
 		if !p.taken.Swap(true) {
 			return state.Result{}, notLeading()
 		}

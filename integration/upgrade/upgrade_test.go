@@ -15,6 +15,8 @@ import (
 	"github.com/morrow/morrow/integration/rig/testcluster"
 	"github.com/morrow/morrow/integration/rig/workload"
 	"github.com/morrow/morrow/internal/core/format"
+	"github.com/morrow/morrow/internal/core/refusal"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 const old, latest = format.V1, format.Latest
@@ -46,8 +48,10 @@ func TestARollingUpgradeWithARollbackLosesNothing(t *testing.T) {
 	}
 	c.makeLeader(n3)
 	c.expectNoUpgrade(n1, n3)
+	c.expectNoAckInAPoll(n1, morrowv1.Reason_REASON_UNKNOWN_FIELD)
 	work()
 	c.makeLeader(n1)
+	c.expectNoAckInAPoll(n3, morrowv1.Reason_REASON_NEEDS_UPGRADE)
 	c.expectNoUpgrade(n1, n3)
 	c.expectFormats(old, latest, latest, old)
 	mixed := c.putStock("mixed")
@@ -105,6 +109,19 @@ func TestARollingUpgradeWithARollbackLosesNothing(t *testing.T) {
 	_, err = load.Finish(ctx)
 	c.check(err)
 	c.WaitAgreed()
+}
+
+// expectNoAckInAPoll calls through a follower whose binary is not the leader's. Neither may drop the field unseen.
+func (c trial) expectNoAckInAPoll(follower *testcluster.Node, want morrowv1.Reason) {
+	c.t.Helper()
+	for _, client := range []testcluster.Client{follower.GRPC(), follower.JSON()} {
+		c.Eventually(func(ctx context.Context) error {
+			if _, err := client.Poll(ctx, &morrowv1.PollRequest{Topic: "acks", Ack: []string{"receipt"}}); refusal.Reason(err) != want {
+				return fmt.Errorf("a poll with acks did not give %v: %w", want, err)
+			}
+			return nil
+		})
+	}
 }
 
 func (c trial) readFolder(dir string) map[string][]byte {

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/morrow/morrow/actors"
+	"github.com/morrow/morrow/internal/core/record"
+	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -26,15 +28,64 @@ func (s *Service) Poll(ctx context.Context, req *morrowv1.PollRequest) (*morrowv
 		return nil, err
 	}
 	poll.Topic = c.topic
-	if err := c.ensureSubscription(poll.Subscription); err != nil {
+	if err := c.needsV2(len(req.Ack) > 0, "ack"); err != nil {
 		return nil, err
 	}
-	leased, err := s.config.Actors.Poll(ctx, c.term, poll)
+	response := &morrowv1.PollResponse{}
+	var leased actors.Leased
+	if len(req.Ack) > 0 {
+		leased, response.Lost, err = c.ackAndPoll(req.Ack, poll)
+	} else if err = c.ensureSubscription(poll.Subscription); err == nil {
+		leased, err = s.config.Actors.Poll(ctx, c.term, poll)
+	}
 	if err != nil {
 		return nil, err
 	}
 	s.config.Metrics.Delivered(c.topic, leased, s.config.Now())
-	return &morrowv1.PollResponse{Messages: leasedMessages(leased, s.issuer(leased.Subscription))}, nil
+	response.Messages = leasedMessages(leased, s.issuer(leased.Subscription))
+	return response, nil
+}
+
+func (c call) ackAndPoll(receipts []string, poll actors.Poll) (leased actors.Leased, lost []string, err error) {
+	settled, err := c.settleFirst(receipts, poll)
+	if err != nil {
+		return leased, nil, err
+	}
+	// Any of the receipts may come back in the reply.
+	lostBytes := len(`""`+",") * len(receipts)
+	for _, receipt := range receipts {
+		lostBytes += len(receipt)
+	}
+	poll.Fits = func(size int, r *record.Record) (int, bool) { return fits(max(size, lostBytes), r) }
+
+	applied := false
+	leased, err = c.config.Actors.AckAndPoll(c.ctx, c.term, &actors.Ack{
+		Deliveries: settled.deliveries(),
+		Applied:    func(result state.Result) { applied, lost = true, settled.acked(result) },
+	}, poll)
+	if applied && err != nil {
+		err = refusal.Midway(err)
+	}
+	return leased, lost, err
+}
+
+// settleFirst makes the checks that must come before a poll's acks, so that an invalid call changes nothing.
+func (c call) settleFirst(receipts []string, poll actors.Poll) (settling, error) {
+	settled, err := c.settle(poll.Subscription, "ack", receipts)
+	if isMissing(err) {
+		if err = c.ensureSubscription(poll.Subscription); err == nil {
+			settled, err = c.settle(poll.Subscription, "ack", receipts)
+		}
+	}
+	if err != nil {
+		return settled, err
+	}
+	return settled, c.confirm(c.view(func(_ *state.State, t *state.Topic) error {
+		if sub := t.Incarnate(settled.incarnation); sub != nil {
+			return sub.CheckConsumer(poll.Consumer)
+		}
+		return nil
+	}))
 }
 
 func checkPoll(req *morrowv1.PollRequest) (actors.Poll, error) {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -21,16 +22,19 @@ type settling struct {
 	receipts    []state.Receipt
 }
 
-func (s *Service) beginSettling(ctx context.Context, topic, subscription string, given []string) (c settling, err error) {
-	if c.call, err = s.begin(ctx, topic); err != nil {
-		return c, err
+func (s *Service) beginSettling(ctx context.Context, topic, subscription string, given []string) (settling, error) {
+	c, err := s.begin(ctx, topic)
+	if err != nil {
+		return settling{}, err
 	}
+	return c.settle(subscription, "receipts", given)
+}
+
+// settle reads the receipts in the field that is named list.
+func (c call) settle(subscription, list string, given []string) (settling, error) {
 	incarnation, missing := c.subscription(subscription)
-	if c.receipts, err = parseReceipts(given, s.issuer(incarnation)); err != nil {
-		return c, err
-	}
-	c.incarnation, c.given = incarnation, given
-	return c, missing
+	receipts, err := parseReceipts(list, given, c.issuer(incarnation))
+	return settling{c, incarnation, given, receipts}, cmp.Or(err, missing)
 }
 
 func (c settling) deliveries() *logv1.Deliveries {
@@ -71,8 +75,13 @@ func (s *Service) Ack(ctx context.Context, req *morrowv1.AckRequest) (*morrowv1.
 	if err != nil {
 		return nil, err
 	}
-	s.config.Metrics.Count(c.topic, metrics.Acked, result.Removed)
-	return &morrowv1.AckResponse{Lost: c.lost(result.Lost)}, nil
+	return &morrowv1.AckResponse{Lost: c.acked(result)}, nil
+}
+
+// acked counts an Ack that was applied, and returns its lost receipts.
+func (c settling) acked(result state.Result) (lost []string) {
+	c.config.Metrics.Count(c.topic, metrics.Acked, result.Removed)
+	return c.lost(result.Lost)
 }
 
 // Extend implements QueueService.

@@ -76,8 +76,8 @@ func (s *Service) issuer(subscription uint64) uint64 {
 }
 
 // parseReceipts gives those of another issuer a slot that no record has, so that they are lost.
-func parseReceipts(given []string, issuer uint64) ([]state.Receipt, error) {
-	if err := checkItems("receipts", len(given)); err != nil {
+func parseReceipts(list string, given []string, issuer uint64) ([]state.Receipt, error) {
+	if err := checkItems(list, len(given)); err != nil {
 		return nil, err
 	}
 	receipts := make([]state.Receipt, len(given))
@@ -85,7 +85,7 @@ func parseReceipts(given []string, issuer uint64) ([]state.Receipt, error) {
 	var t [3]uint64
 	for i, text := range given {
 		if !parseNumbers(scratch[:], receiptKind, text, t[:]) || t[2] > math.MaxUint32 {
-			return nil, refusal.New(morrowv1.Reason_REASON_INVALID_RECEIPT, field{"receipts", i}.name(""),
+			return nil, refusal.New(morrowv1.Reason_REASON_INVALID_RECEIPT, field{list, i}.name(""),
 				"%s is not a receipt that Poll gave", refusal.Quote(text))
 		}
 		if t[0] == issuer {

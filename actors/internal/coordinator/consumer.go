@@ -58,8 +58,7 @@ func (c *soleConsumer) allows(sub *state.Subscription, p *Poll) (bool, error) {
 	case !sub.OneAtATime():
 		return true, nil
 	case p.Consumer == "":
-		return false, refusal.New(morrowv1.Reason_REASON_MISSING_FIELD, "consumer",
-			"is required, because subscription %q serves one consumer at a time", sub.Name)
+		return false, sub.CheckConsumer(p.Consumer)
 	case p.Consumer == c.name:
 		return true, nil
 	case sub.Settings.Type == logv1.SubscriptionType_SUBSCRIPTION_TYPE_EXCLUSIVE:

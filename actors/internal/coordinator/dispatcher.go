@@ -120,6 +120,9 @@ func (d *dispatcher) serve(s *step, sub *state.Subscription) readiness {
 		if p.room.waiting {
 			return awaitRoom(s, p)
 		}
+		if p.awaitsAck(sub, d.backlog.promised) {
+			return false
+		}
 		if front == ready {
 			front = d.backlog.fill(s, sub, p, d.allowance(s, p))
 		}
@@ -148,6 +151,8 @@ func expire(s *step, p *Poll, front readiness) bool {
 		p.releaseRoom(s)
 	}
 	switch {
+	case p.Acking:
+		return false
 	case s.mono.Before(deadline):
 		s.wakeBy(deadline)
 		return false

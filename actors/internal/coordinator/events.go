@@ -41,6 +41,14 @@ func (e Cancelled) apply(c *Coordinator, _ *step) {
 	c.resume(e.Poll.owner)
 }
 
+// Acked says that the Ack which a poll came with has been applied.
+type Acked struct{ Poll *Poll }
+
+func (e Acked) apply(c *Coordinator, _ *step) {
+	e.Poll.Acking = false
+	c.resume(e.Poll.owner)
+}
+
 // LeasesMoved says that leases were released or extended.
 type LeasesMoved struct {
 	Subscription uint64 // its incarnation

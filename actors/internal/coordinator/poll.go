@@ -32,6 +32,8 @@ type Leased struct {
 type Poll struct {
 	Request
 	Began time.Time // on the monotonic clock
+	// Acking is set if an Ack of the caller's is queued for the log, ahead of any Lease. Acked then follows.
+	Acking bool
 
 	owner     *dispatcher // nil once it is answered
 	cancelled bool
@@ -42,4 +44,10 @@ type Poll struct {
 func (p *Poll) answer(s *step, leased Leased, err error) {
 	p.owner = nil
 	s.emit(Answer{Poll: p, Leased: leased, Err: err})
+}
+
+// awaitsAck reports whether the poll's own Ack could change which records it gets: by
+// freeing their keys, or room in the lease table. Otherwise its Lease shares that Ack's sync.
+func (p *Poll) awaitsAck(sub *state.Subscription, promised int) bool {
+	return p.Acking && len(p.batch.records) == 0 && (sub.KeyShared() || sub.Room()-promised < p.Max)
 }

@@ -32,7 +32,8 @@ const replyBytes = 1 << 20
 //	unsub SUB, purge, delete
 //	schedule MESSAGE...        NAME[*COUNT][+BYTES][/ORDERING-KEY][@DUE]; due at 0s unless it says
 //	seal, cancel NAME...
-//	poll POLL SUB [max=1] [wait=0s] [consumer=]
+//	poll POLL SUB [max=1] [wait=0s] [consumer=] [acking]
+//	acked POLL                 the Ack that it came with has been applied
 //	leave POLL                 its caller leaves
 //	ack|release SUB NAME...    with no names, all of its leases
 //	nack|extend SUB DURATION NAME...
@@ -96,10 +97,10 @@ func (s *script) command(verb string, args []string) bool {
 		s.apply(&logv1.Command{Op: &logv1.Command_Drop{Drop: drop}})
 	case "poll":
 		s.poll(args[0], args[1], args[2:])
-	case "leave":
+	case "leave", "acked":
 		for p, name := range s.polls {
 			if name == args[0] {
-				s.events = append(s.events, Cancelled{p})
+				s.events = append(s.events, map[string]Event{"leave": Cancelled{p}, "acked": Acked{p}}[verb])
 			}
 		}
 	case "ack", "release":
@@ -246,6 +247,8 @@ func (s *script) poll(name, sub string, options []string) {
 			p.Max = s.number(value)
 		case "wait":
 			p.Wait = s.duration(value)
+		case "acking":
+			p.Acking = true
 		case "consumer":
 			p.Consumer = value
 		default:

@@ -84,6 +84,15 @@ func (sub *Subscription) OneAtATime() bool {
 		sub.Settings.Type == logv1.SubscriptionType_SUBSCRIPTION_TYPE_FAILOVER
 }
 
+// CheckConsumer refuses a poll that has no name and needs one.
+func (sub *Subscription) CheckConsumer(name string) error {
+	if name != "" || !sub.OneAtATime() {
+		return nil
+	}
+	return refusal.New(morrowv1.Reason_REASON_MISSING_FIELD, "consumer",
+		"is required, because subscription %q serves one consumer at a time", sub.Name)
+}
+
 // Consumer returns who last took a lease in a subscription with one consumer at
 // a time, and until when that keeps others out.
 func (sub *Subscription) Consumer() (name string, until int64) {

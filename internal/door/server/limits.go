@@ -39,7 +39,7 @@ func defaultLimits() limits {
 	return limits{
 		classes: [classCount]classLimits{
 			scheduleClass:  {name: "Schedule calls", calls: 4096, smallBytes: 16 << 20, largeBytes: 48 << 20},
-			pollClass:      {name: "polls", calls: 10_000, smallBytes: 16 << 20, largeBytes: 1 << 20},
+			pollClass:      {name: "polls", calls: 10_000, smallBytes: 16 << 20, largeBytes: 32 << 20},
 			settleClass:    {name: "calls that ack, nack, extend or cancel", calls: 4096, smallBytes: 16 << 20, largeBytes: 32 << 20},
 			generalClass:   {name: "reads and changes", calls: 2048, smallBytes: 8 << 20, largeBytes: 8 << 20},
 			routeClass:     {name: "requests for metrics, reflection or profiles", calls: 256},

@@ -1099,7 +1099,15 @@ type PollRequest struct {
 	// uses up an attempt, and the message keeps its place in the order.
 	Lease *durationpb.Duration `protobuf:"bytes,5,opt,name=lease,proto3" json:"lease,omitempty"`
 	// Who is polling. Required by EXCLUSIVE and FAILOVER subscriptions. At most 256 bytes.
-	Consumer      string `protobuf:"bytes,6,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	Consumer string `protobuf:"bytes,6,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	// Receipts that are acked first, as by Ack, and durably before the poll starts
+	// to wait. If messages are due, the acks and the leases share one sync. At most 10,000.
+	//
+	// It needs format 2. Before that the call is refused, with REASON_NEEDS_UPGRADE
+	// or, by a leader of the first release, REASON_UNKNOWN_FIELD. These, like any
+	// `invalid_argument`, ack nothing. After another error the receipts may have
+	// been acked: give them again, here or to Ack, since a repeat succeeds.
+	Ack           []string `protobuf:"bytes,7,rep,name=ack,proto3" json:"ack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1176,9 +1184,18 @@ func (x *PollRequest) GetConsumer() string {
 	return ""
 }
 
+func (x *PollRequest) GetAck() []string {
+	if x != nil {
+		return x.Ack
+	}
+	return nil
+}
+
 type PollResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Messages      []*Message             `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Messages []*Message             `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
+	// Those of `ack` that had no effect, as in AckResponse.
+	Lost          []string `protobuf:"bytes,2,rep,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1216,6 +1233,13 @@ func (*PollResponse) Descriptor() ([]byte, []int) {
 func (x *PollResponse) GetMessages() []*Message {
 	if x != nil {
 		return x.Messages
+	}
+	return nil
+}
+
+func (x *PollResponse) GetLost() []string {
+	if x != nil {
+		return x.Lost
 	}
 	return nil
 }
@@ -3001,16 +3025,18 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x06resume\x18\x0e \x01(\v2\x16.morrow.v1.SeriesPlaceR\x06resume\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x01\n" +
 	"\vPollRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
 	"\fsubscription\x18\x02 \x01(\tR\fsubscription\x12\x10\n" +
 	"\x03max\x18\x03 \x01(\x05R\x03max\x12-\n" +
 	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12/\n" +
 	"\x05lease\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12\x1a\n" +
-	"\bconsumer\x18\x06 \x01(\tR\bconsumer\">\n" +
+	"\bconsumer\x18\x06 \x01(\tR\bconsumer\x12\x10\n" +
+	"\x03ack\x18\a \x03(\tR\x03ack\"R\n" +
 	"\fPollResponse\x12.\n" +
-	"\bmessages\x18\x01 \x03(\v2\x12.morrow.v1.MessageR\bmessages\"b\n" +
+	"\bmessages\x18\x01 \x03(\v2\x12.morrow.v1.MessageR\bmessages\x12\x12\n" +
+	"\x04lost\x18\x02 \x03(\tR\x04lost\"b\n" +
 	"\n" +
 	"AckRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +

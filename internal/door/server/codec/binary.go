@@ -78,6 +78,8 @@ func (shape) Decode(data []byte, into proto.Message) (err error) {
 		err = decodeSchedule(data, request)
 	case *morrowv1.AckRequest:
 		err = decodeAck(data, request)
+	case *morrowv1.PollRequest:
+		err = decodePoll(data, request)
 	default:
 		err = into.(interface{ UnmarshalVT([]byte) error }).UnmarshalVT(data)
 	}

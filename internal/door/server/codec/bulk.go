@@ -8,7 +8,7 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// The items of a Schedule and an Ack stay in the request's bytes, since their handlers
+// The items of a Schedule, an Ack and a Poll stay in the request's bytes, since their handlers
 // pack them at once. Names are copied: one that is kept must not pin the whole request.
 
 func decodeAck(data []byte, into *morrowv1.AckRequest) error {
@@ -18,9 +18,17 @@ func decodeAck(data []byte, into *morrowv1.AckRequest) error {
 	return err
 }
 
+func decodePoll(data []byte, into *morrowv1.PollRequest) error {
+	into.Ack = make([]string, 0, occurrences(data, pollAck))
+	err := into.UnmarshalVTUnsafe(data)
+	into.Topic, into.Subscription, into.Consumer = strings.Clone(into.Topic), strings.Clone(into.Subscription), strings.Clone(into.Consumer)
+	return err
+}
+
 // The numbers of the fields that hold the items.
 const (
 	ackReceipts      = 3
+	pollAck          = 7
 	scheduleMessages = 2
 )
 
