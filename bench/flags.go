@@ -8,28 +8,29 @@ import (
 	"strings"
 
 	"github.com/morrow/morrow/bench/internal/load"
+	"github.com/morrow/morrow/bench/internal/scenario"
 	"github.com/morrow/morrow/bench/internal/system"
 )
 
 const (
-	allScenarios = "schedule,drain,single,lateness,burst,keys,subscriptions,topics,scale,ahead"
+	allScenarios = "schedule,drain,single,unary,lateness,burst,keys,subscriptions,topics,scale,ahead"
 	allSystems   = "morrow1,redis,morrow3,postgres,nats"
 	readmeChart  = "chart.svg"
 )
 
 type flags struct {
-	Quick   bool     `help:"One round of schedule and drain, on Morrow and Redis."`
+	Quick   bool     `help:"One smaller round of schedule, drain, single and unary, on Morrow and Redis."`
 	Only    []string `help:"Scenarios to run, of ${enum} (default: all)." enum:"${scenarios}" placeholder:"NAME"`
 	Skip    []string `help:"Scenarios to leave out." enum:"${scenarios}" placeholder:"NAME"`
 	Systems []string `help:"Systems to run, of ${enum} (default: all)." enum:"${systems}" placeholder:"NAME"`
-	Rounds  int      `help:"Turns of each system in schedule, drain and single, and repeats of a lateness stream (default: 3)." placeholder:"N"`
+	Rounds  int      `help:"Turns of each system in schedule, drain, single and unary, and repeats of a lateness stream (default: 3)." placeholder:"N"`
 
 	Scale   float64 `help:"Multiply every count of messages and length of time by this." default:"1"`
 	Pending int64   `help:"The backlog of scale and ahead." default:"100000000"`
 	Payload int     `help:"Bytes in a payload." default:"100"`
 	Dir     string  `help:"Where the servers keep their data. It must be on a real disk, or syncs cost nothing." default:"${temp}" type:"existingdir"`
 	Node    string  `help:"Run this binary in place of a new build of cmd/node." type:"existingfile" placeholder:"FILE"`
-	GRPC    bool    `help:"Call Morrow by gRPC in place of the Connect protocol over HTTP/1.1." name:"grpc"`
+	GRPC    bool    `help:"Make the calls that do not use the Go client by gRPC, in place of the Connect protocol over HTTP/1.1." name:"grpc"`
 
 	JSON    bool   `help:"Print one JSON object in place of a table." name:"json"`
 	Profile string `help:"Write the leader's CPU and heap profiles of each measured phase here. This slows it a little." placeholder:"DIR"`
@@ -57,7 +58,7 @@ func (f *flags) Validate() error {
 func (f *flags) complete() {
 	scenarios, systems, rounds := strings.Split(allScenarios, ","), strings.Split(allSystems, ","), 3
 	if f.Quick {
-		scenarios, systems, rounds = []string{"schedule", "drain"}, []string{system.Morrow1, system.Redis, system.Morrow3}, 1
+		scenarios, systems, rounds = []string{"schedule", "drain", "single", "unary"}, []string{system.Morrow1, system.Redis, system.Morrow3}, 1
 	} else if len(f.Only)+len(f.Systems) == 0 && f.Scale == 1 && !f.Report {
 		f.Chart = cmp.Or(f.Chart, readmeChart)
 	}
@@ -73,4 +74,12 @@ func (f *flags) complete() {
 		f.Systems = slices.DeleteFunc(f.Systems, func(name string) bool { return name != system.Morrow1 && name != system.Morrow3 })
 	}
 	f.Rounds = cmp.Or(f.Rounds, rounds)
+}
+
+func (f *flags) sizes() scenario.Sizes {
+	if f.Quick {
+		return scenario.Sizes{Scheduled: 2_000_000, Drained: 1_000_000}
+	}
+	// These fill 72 buckets at the default settings, where merges begin after 64.
+	return scenario.Sizes{Scheduled: 3_600_000, Drained: 3_600_000}
 }

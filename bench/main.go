@@ -84,7 +84,7 @@ func (f *flags) run(ctx context.Context) (failures error) {
 // prepare finds every system before any is run.
 func (f *flags) prepare(build string, results *result.Set) (run *scenario.Run, err error) {
 	run = &scenario.Run{
-		Only: f.Only, Rounds: f.Rounds, Scale: f.Scale, Pending: f.Pending, PayloadSize: f.Payload,
+		Only: f.Only, Rounds: f.Rounds, Sizes: f.sizes(), Scale: f.Scale, Pending: f.Pending, PayloadSize: f.Payload,
 		Dir: f.Dir, Profiles: f.Profile, Results: results, Progress: os.Stderr,
 	}
 	node := system.Node{Binary: f.Node, GRPC: f.GRPC}

@@ -53,3 +53,16 @@ func TestDrainPassesOnlyIfEachMessageComesOnceWholeAndOnTime(t *testing.T) {
 		})
 	}
 }
+
+func TestADrainLeavesWhatItsTallySpares(t *testing.T) {
+	const n = 4 * Batch
+	s, work := &shelf{}, NewWork(100, InOrder(n))
+	if _, err := Fill(t.Context(), []Caller{s}, work, 0, n, Batch); err != nil {
+		t.Fatal(err)
+	}
+	tally := NewTally(work, n)
+	tally.Spare(Batch + 1)
+	if _, err := Drain(t.Context(), []Caller{s}, tally, time.Minute); err != nil || tally.Left() != Batch || len(s.payloads) != Batch {
+		t.Fatal(err, tally.Left(), len(s.payloads))
+	}
+}

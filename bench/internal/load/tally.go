@@ -14,6 +14,7 @@ type Tally struct {
 	mu              sync.Mutex
 	seen            []uint64
 	count, expected int64
+	spared          int64
 	lateness        []float64 // in milliseconds; kept only if not nil
 }
 
@@ -49,8 +50,22 @@ func (t *Tally) Add(payloads [][]byte, at time.Time) error {
 	return nil
 }
 
+// Spare lets a drain end with n messages left, or a few batches fewer.
+func (t *Tally) Spare(n int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spared = n
+}
+
 // Missing is the number of messages that have yet to be delivered.
 func (t *Tally) Missing() int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return max(0, t.expected-t.count-t.spared)
+}
+
+// Left is Missing with those that were spared.
+func (t *Tally) Left() int64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.expected - t.count

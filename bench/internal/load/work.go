@@ -15,6 +15,7 @@ const (
 	SerialSize = 8
 	noiseSize  = 1 << 20
 	month      = 30 * 24 * time.Hour
+	longestRun = 6 * time.Hour
 )
 
 // Message is one message of a Work. Its memory is reused after the call that gets it.
@@ -77,10 +78,18 @@ type Timetable func(serial int64) int64
 // PastMonth scatters due times over the last 30 days.
 func PastMonth() Timetable { return scatter(time.Now().Add(-month), month) }
 
+// InOrder spreads n due times evenly over the last 30 days, in the order of their serial numbers.
+func InOrder(n int64) Timetable {
+	first := time.Now().Add(-month).UnixMilli()
+	return func(serial int64) int64 { return first + serial*month.Milliseconds()/n }
+}
+
 // NextMonth scatters due times over the next 30 days, but for the hours that a run may take.
-func NextMonth() Timetable {
-	const run = 6 * time.Hour
-	return scatter(time.Now().Add(run), month-run)
+func NextMonth() Timetable { return scatter(time.Now().Add(longestRun), month-longestRun) }
+
+// Ahead moves times of the last 30 days to after the hours that a run may take.
+func (t Timetable) Ahead() Timetable {
+	return func(serial int64) int64 { return t(serial) + (month + longestRun).Milliseconds() }
 }
 
 // At makes everything due at one instant.

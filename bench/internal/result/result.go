@@ -99,6 +99,7 @@ func (s *Set) WriteTable(w io.Writer) error {
 	for _, name := range slices.Sorted(maps.Keys(s.Ratios)) {
 		fmt.Fprintf(table, "%s\t%s\n", name, Format(s.Ratios[name]))
 	}
+	s.writeAgainstRedis(table)
 	return table.Flush()
 }
 

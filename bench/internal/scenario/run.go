@@ -29,6 +29,7 @@ type Run struct {
 	// OneNode is the Morrow for scenarios that compare it with itself.
 	OneNode system.Kind
 	Rounds  int
+	Sizes   Sizes
 	// Scale multiplies each count of messages and each length of time.
 	Scale float64
 	// Pending is the backlog of the largest scenarios, before Scale.
@@ -49,6 +50,7 @@ func (r *Run) All(ctx context.Context, save func() error) (failures error) {
 	}{
 		{[]string{"schedule", "drain"}, r.batches},
 		{[]string{"single"}, r.single},
+		{[]string{"unary"}, r.unary},
 		{[]string{"lateness"}, r.lateness},
 		{[]string{"burst"}, r.burst},
 		{[]string{"keys"}, r.keys},

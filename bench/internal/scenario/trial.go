@@ -106,13 +106,13 @@ func (t *trial) fill(ctx context.Context, callers []load.Caller, work *load.Work
 	})
 }
 
-// drain measures the delivery of all that a tally misses, and checks that nothing is left.
+// drain measures the delivery of all that a tally misses, and checks that nothing else is left.
 func (t *trial) drain(ctx context.Context, callers []load.Caller, tally *load.Tally) error {
 	return t.measure(ctx, tally.Missing(), func() (time.Duration, error) {
 		began := time.Now()
 		ended, err := load.Drain(ctx, callers, tally, patience)
 		if err == nil {
-			err = t.expectHeld(ctx, 0)
+			err = t.expectHeld(ctx, tally.Left())
 		}
 		return ended.Sub(began), err
 	})

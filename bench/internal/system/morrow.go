@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/morrow/morrow/bench/internal/load"
+	"github.com/morrow/morrow/client"
 	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
@@ -20,7 +21,7 @@ const Topic = "bench"
 // Node is a build of Morrow, and the way to call it.
 type Node struct {
 	Binary string
-	// GRPC picks gRPC over HTTP/2 in place of the Connect protocol over HTTP/1.1.
+	// GRPC makes plain calls by gRPC over HTTP/2, in place of the Connect protocol over HTTP/1.1.
 	GRPC bool
 }
 
@@ -44,10 +45,11 @@ func (n Node) Kind(nodes int) (Kind, error) {
 	}}, err
 }
 
-// Morrow is a running cluster. All calls go to the node that led at its start.
+// Morrow is a running cluster. Client knows every node. Queue and Admin make plain calls on the one that led at its start.
 type Morrow struct {
 	*testcluster.Cluster
 	Leader *testcluster.Node
+	Client *client.Client
 	Queue  morrowv1connect.QueueServiceClient
 	Admin  morrowv1connect.AdminServiceClient
 
@@ -65,11 +67,19 @@ func (n Node) start(ctx context.Context, nodes int, dir string) (System, error) 
 	if err != nil {
 		return nil, errors.Join(err, cluster.Close())
 	}
-	client, options := newClient(n.GRPC)
+	var config client.Config
+	for _, node := range cluster.Nodes() {
+		config.Addresses = append(config.Addresses, node.Address)
+	}
+	shipped, err := client.New(config)
+	if err != nil {
+		return nil, errors.Join(err, cluster.Close())
+	}
+	plain, options := newClient(n.GRPC)
 	return &Morrow{
-		Cluster: cluster, Leader: leader, http: client,
-		Queue: morrowv1connect.NewQueueServiceClient(client, leader.URL(), options...),
-		Admin: morrowv1connect.NewAdminServiceClient(client, leader.URL(), options...),
+		Cluster: cluster, Leader: leader, Client: shipped, http: plain,
+		Queue: morrowv1connect.NewQueueServiceClient(plain, leader.URL(), options...),
+		Admin: morrowv1connect.NewAdminServiceClient(plain, leader.URL(), options...),
 	}, nil
 }
 
@@ -129,7 +139,8 @@ func (m *Morrow) Restart(ctx context.Context, tally *load.Tally) (time.Duration,
 	defer cancel()
 	m.Leader.Kill()
 	m.http.CloseIdleConnections()
-	caller, began := m.Callers(Topic, 1)[0], time.Now()
+	// The Go client's pauses between tries would count as the node's time.
+	caller, began := m.PlainCallers(Topic, 1)[0], time.Now()
 	if err := m.Leader.Start(); err != nil {
 		return 0, err
 	}
@@ -148,5 +159,5 @@ func (m *Morrow) Restart(ctx context.Context, tally *load.Tally) (time.Duration,
 // Close implements System.
 func (m *Morrow) Close() error {
 	m.http.CloseIdleConnections()
-	return m.Cluster.Close()
+	return errors.Join(m.Client.Close(), m.Cluster.Close())
 }

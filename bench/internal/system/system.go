@@ -21,6 +21,7 @@ const (
 const (
 	lease        = 30 * time.Second
 	startTimeout = time.Minute
+	mostCallers  = 256
 	// pollWait is how long a system that can wait for a due message is asked to.
 	pollWait = 250 * time.Millisecond
 	// idle is how long a caller rests when nothing is due and its system cannot wait for it.
