@@ -8,19 +8,25 @@ import (
 
 type cancelCommand struct {
 	topicArg
-	Key []string `short:"k" xor:"name" required:"" sep:"none" placeholder:"KEY" help:"Cancel every held message with this key. Can be repeated."`
-	ID  []string `xor:"name" required:"" placeholder:"ID" help:"Cancel the message with this id. Can be repeated."`
+	Key         []string `short:"k" xor:"name" required:"" sep:"none" placeholder:"KEY" help:"Cancel every held message with this key, which ends a series. Can be repeated."`
+	ID          []string `xor:"name" required:"" placeholder:"ID" help:"Cancel the message with this id. Can be repeated."`
+	Tag         string   `xor:"name" required:"" once:"" placeholder:"TAG" help:"Cancel every held message and series with this tag."`
+	DeadLetters bool     `help:"Also remove their dead letters, so that no redrive revives them."`
 	requestIDFlag
 }
 
 func (*cancelCommand) Help() string {
 	return `"cancelled" means that no one has received the message, and no one will.
 
-  morrow cancel orders --key order-17`
+  morrow cancel orders --key order-17
+  morrow cancel reminders --tag customer-9 --dead-letters`
 }
 
 func (c *cancelCommand) Run(s *session) error {
-	response, err := call(s, s.queue.Cancel, &morrowv1.CancelRequest{Topic: c.Topic, Keys: c.Key, Ids: c.ID, RequestId: c.requestID()})
+	if c.Tag != "" {
+		return c.byTag(s)
+	}
+	response, err := call(s, s.queue.Cancel, &morrowv1.CancelRequest{Topic: c.Topic, Keys: c.Key, Ids: c.ID, DeadLetters: c.DeadLetters, RequestId: c.requestID()})
 	if err != nil {
 		return c.withRequestID(err)
 	}
@@ -33,4 +39,15 @@ func (c *cancelCommand) Run(s *session) error {
 		return fail(exitNotFound, "a message that is not found may have been acked or cancelled already")
 	}
 	return err
+}
+
+func (c *cancelCommand) byTag(s *session) error {
+	response, err := call(s, s.queue.CancelByTag, &morrowv1.CancelByTagRequest{Topic: c.Topic, Tag: c.Tag, DeadLetters: c.DeadLetters, RequestId: c.requestID()})
+	if err != nil {
+		return c.withRequestID(err)
+	}
+	return s.show(response, func(p page) {
+		p.row("cancelled", number(response.Cancelled))
+		p.row("cancelled after delivery", number(response.CancelledAfterDelivery))
+	})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -67,7 +68,7 @@ type oneMessageFlags struct {
 
 // timeFlags settle what a written time leaves open.
 type timeFlags struct {
-	Timezone    string `group:"Times" placeholder:"ZONE" help:"The zone of times that have none: UTC, Local, or a name such as Europe/Berlin."`
+	Timezone    string `group:"Times" aliases:"time-zone" placeholder:"ZONE" help:"The zone of times that have none, and of a rule: UTC, Local, or a name such as Europe/Berlin. Also --time-zone."`
 	DateOrder   string `group:"Times" enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How to read a date such as 03/04/2031."`
 	ClockChange string `group:"Times" enum:",earlier,later" default:"" placeholder:"earlier|later" help:"Which reading to take of a local time that a clock change skips or repeats."`
 }
@@ -104,6 +105,19 @@ func (f timeFlags) instant(flag string, text *string) (*timestamppb.Timestamp, e
 		return nil, misuse("%s %w", flag, err)
 	}
 	return timestamppb.New(at), nil
+}
+
+// dueFlags choose messages by their due time.
+type dueFlags struct {
+	From *string `placeholder:"TIME" help:"Only what is due at or after this time, which may be now, +2h or -7d."`
+	To   *string `placeholder:"TIME" help:"Only what is due before this time."`
+	timeFlags
+}
+
+func (f dueFlags) bounds() (from, to *timestamppb.Timestamp, err error) {
+	from, badFrom := f.instant("--from", f.From)
+	to, badTo := f.instant("--to", f.To)
+	return from, to, cmp.Or(badFrom, badTo)
 }
 
 // whenFlags give a due time.

@@ -36,10 +36,10 @@ func (c *getCommand) Run(s *session) error {
 		p.row("waiting", strconv.FormatBool(response.Waiting))
 		if len(response.Subscriptions) > 0 {
 			p.row()
-			p.row("SUBSCRIPTION", "STATE", "ATTEMPT", "DUE", "LEASE ENDS")
+			p.row("SUBSCRIPTION", "STATE", "ATTEMPT", "DUE", "LEASE ENDS", "CONSUMER")
 		}
 		for _, sub := range response.Subscriptions {
-			p.row(sub.Name, word(sub.State, "MESSAGE_STATE_"), number(sub.Attempt), timeText(sub.DeliverAt), timeText(sub.LeaseExpiresAt))
+			p.row(sub.Name, word(sub.State, "MESSAGE_STATE_"), ordinal(sub.Attempt), timeText(sub.DeliverAt), timeText(sub.LeaseExpiresAt), sub.Consumer)
 		}
 	})
 }
@@ -54,7 +54,17 @@ func (p page) message(m *morrowv1.Message) {
 	p.row("id", m.Id)
 	optional("key", m.Key)
 	optional("ordering key", m.OrderingKey)
+	for _, tag := range m.Tags {
+		p.row("tag", tag)
+	}
+	if m.Repeat != nil {
+		p.row("repeats", ruleText(m.Repeat))
+		p.row("occurrence", number(m.Occurrence))
+	}
 	p.row("due", timeText(m.DeliverAt))
+	if first := m.ScheduledFor; first != nil && !first.AsTime().Equal(m.DeliverAt.AsTime()) {
+		p.row("scheduled for", timeText(first))
+	}
 	if m.Receipt != "" {
 		p.row("attempt", number(m.Attempt))
 		p.row("receipt", m.Receipt)

@@ -22,11 +22,13 @@ type commandLine struct {
 	JSON    bool             `help:"Print JSON for programs: the API's response, on one line."`
 	Version kong.VersionFlag `help:"Print the version."`
 
-	Schedule   scheduleCommand   `cmd:"" group:"Messages" help:"Schedule a message."`
-	Cancel     cancelCommand     `cmd:"" group:"Messages" help:"Remove messages by key or id."`
+	Schedule   scheduleCommand   `cmd:"" group:"Messages" help:"Schedule a message, once or repeating."`
+	Cancel     cancelCommand     `cmd:"" group:"Messages" help:"Remove messages by key, id or tag."`
 	Reschedule rescheduleCommand `cmd:"" group:"Messages" help:"Give a waiting message a new due time."`
 	Get        getCommand        `cmd:"" group:"Messages" help:"Show a message and its state in each subscription."`
 	Peek       peekCommand       `cmd:"" group:"Messages" help:"List held messages in due order, and take none."`
+	History    historyCommand    `cmd:"" group:"Messages" help:"List what became of messages."`
+	Preview    previewCommand    `cmd:"" group:"Messages" help:"List the times at which a series would be due."`
 	Contains   containsCommand   `cmd:"" group:"Messages" help:"List the entries of a ledger that a tracker topic holds."`
 	Import     importCommand     `cmd:"" group:"Messages" help:"Schedule the rows of a CSV or JSON Lines file."`
 	Export     exportCommand     `cmd:"" group:"Messages" help:"Write a topic's messages as CSV or JSON Lines."`
@@ -36,6 +38,7 @@ type commandLine struct {
 	Nack    nackCommand    `cmd:"" group:"Deliveries" help:"Give deliveries back."`
 	Extend  extendCommand  `cmd:"" group:"Deliveries" help:"Change when leases end."`
 	Redrive redriveCommand `cmd:"" group:"Deliveries" help:"Move dead letters back to their subscription."`
+	Replay  replayCommand  `cmd:"" group:"Deliveries" help:"Give messages of the history to a subscription again."`
 
 	Topic        topicCommands        `cmd:"" group:"Administration" help:"Create, inspect, purge and delete topics."`
 	Subscription subscriptionCommands `cmd:"" group:"Administration" help:"Create, inspect and delete subscriptions."`

@@ -39,6 +39,14 @@ func (p page) line(format string, args ...any) { p.row(fmt.Sprintf(format, args.
 
 func number[N int32 | uint32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
+// ordinal is a number that counts from 1, and so is 0 if there is none.
+func ordinal(n int32) string {
+	if n == 0 {
+		return none
+	}
+	return number(n)
+}
+
 func timeText(t *timestamppb.Timestamp) string {
 	if t == nil {
 		return none

@@ -1,8 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -10,26 +11,34 @@ import (
 // rangeFlags choose among a topic's held messages.
 type rangeFlags struct {
 	topicArg
-	Subscription string  `placeholder:"NAME" help:"Only this subscription's backlog."`
-	From         *string `placeholder:"TIME" help:"Only what is due at or after this time, which may be now, +2h or -7d."`
-	To           *string `placeholder:"TIME" help:"Only what is due before this time."`
-	timeFlags
+	Subscription string `placeholder:"NAME" help:"Only this subscription's backlog."`
+	Tag          string `once:"" placeholder:"TAG" help:"Only messages with this tag."`
+	dueFlags
 }
 
 func (f *rangeFlags) request(pageSize int32) (*morrowv1.PeekRequest, error) {
-	from, badFrom := f.instant("--from", f.From)
-	to, badTo := f.instant("--to", f.To)
-	return &morrowv1.PeekRequest{Topic: f.Topic, Subscription: f.Subscription, From: from, To: to, PageSize: pageSize}, cmp.Or(badFrom, badTo)
+	from, to, err := f.bounds()
+	return &morrowv1.PeekRequest{Topic: f.Topic, Subscription: f.Subscription, Tag: f.Tag, From: from, To: to, PageSize: pageSize}, err
 }
 
-type peekCommand struct {
-	rangeFlags
+type pageFlags struct {
 	Max       int32  `short:"n" positive:"" default:"20" placeholder:"N" help:"List at most this many (default: ${default})."`
 	PageToken string `placeholder:"TOKEN" help:"Go on where an earlier list ended."`
 }
 
+func noteMore(s *session, pageToken string) {
+	if !s.json && pageToken != "" {
+		note("There are more: --page-token %s", pageToken)
+	}
+}
+
+type peekCommand struct {
+	rangeFlags
+	pageFlags
+}
+
 func (*peekCommand) Help() string {
-	return "The table cuts long payloads. get, export and --json do not.\n\n  morrow peek orders --to +1h"
+	return "The table cuts long payloads. get, export and --json do not.\n\n  morrow peek orders --to +1h\n  morrow peek reminders --tag customer-9"
 }
 
 func (c *peekCommand) Run(s *session) error {
@@ -42,16 +51,33 @@ func (c *peekCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	err = s.show(response, func(p page) {
-		p.row("ID", "DUE", "KEY", "PAYLOAD")
-		for _, m := range response.Messages {
-			p.row(m.Id, timeText(m.DeliverAt), cut(m.Key), cut(string(m.Payload)))
-		}
-	})
-	if !s.json && response.NextPageToken != "" {
-		note("There are more: --page-token %s", response.NextPageToken)
-	}
+	err = s.show(response, func(p page) { p.messages(response.Messages) })
+	noteMore(s, response.NextPageToken)
 	return err
+}
+
+// messages has a column for tags or rules only if some message has them.
+func (p page) messages(all []*morrowv1.Message) {
+	tagged := slices.ContainsFunc(all, func(m *morrowv1.Message) bool { return len(m.Tags) > 0 })
+	repeating := slices.ContainsFunc(all, func(m *morrowv1.Message) bool { return m.Repeat != nil })
+	row := func(id, due, key, tags, rule, payload string) {
+		cells := []string{id, due, key}
+		if tagged {
+			cells = append(cells, tags)
+		}
+		if repeating {
+			cells = append(cells, rule)
+		}
+		p.row(append(cells, payload)...)
+	}
+	row("ID", "DUE", "KEY", "TAGS", "SERIES", "PAYLOAD")
+	for _, m := range all {
+		var series string
+		if m.Repeat != nil {
+			series = fmt.Sprintf("#%d, %s", m.Occurrence, ruleText(m.Repeat))
+		}
+		row(m.Id, timeText(m.DeliverAt), cut(m.Key), cut(strings.Join(m.Tags, ",")), cut(series), cut(string(m.Payload)))
+	}
 }
 
 func cut(text string) string {

@@ -13,8 +13,8 @@ type topicCommands struct {
 	Get      topicGetCommand      `cmd:"" help:"Show a topic's counts, settings, subscriptions and buckets."`
 	Put      topicPutCommand      `cmd:"" help:"Create a topic, or change the settings that are given."`
 	Forecast topicForecastCommand `cmd:"" help:"Count the messages that come due in each step of time."`
-	Purge    topicPurgeCommand    `cmd:"" help:"Drop a topic's messages, and keep its settings and subscriptions."`
-	Delete   topicDeleteCommand   `cmd:"" help:"Remove a topic with its messages and subscriptions."`
+	Purge    topicPurgeCommand    `cmd:"" help:"Drop a topic's messages and history, and keep its settings and subscriptions."`
+	Delete   topicDeleteCommand   `cmd:"" help:"Remove a topic with its messages, history and subscriptions."`
 }
 
 type topicListCommand struct {
@@ -59,6 +59,7 @@ func (p page) topic(t *morrowv1.GetTopicResponse) {
 	p.row("topic", t.Topic)
 	p.row("held", number(t.Held))
 	p.row("waiting", number(t.Waiting))
+	p.row("retained", number(t.Retained))
 	p.row("expired", number(t.Expired))
 	p.row("in memory", number(t.LoadedMessages))
 	p.row()
@@ -76,6 +77,14 @@ func (p page) topic(t *morrowv1.GetTopicResponse) {
 	}
 }
 
+// historyClause ends a question about dropping a topic's messages.
+func historyClause(t *morrowv1.GetTopicResponse) string {
+	if t.Retained == 0 {
+		return ""
+	}
+	return ", and likewise the history of " + count(t.Retained, "message")
+}
+
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
 type topicDeleteCommand struct {
@@ -88,7 +97,7 @@ func (c *topicDeleteCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	if err := c.confirm(s, "delete %s with %s and %s", topic.Topic, count(topic.Held, "message"), count(len(topic.Subscriptions), "subscription")); err != nil {
+	if err := c.confirm(s, "delete %s with %s and %s%s", topic.Topic, count(topic.Held, "message"), count(len(topic.Subscriptions), "subscription"), historyClause(topic)); err != nil {
 		return err
 	}
 	response, err := call(s, s.admin.DeleteTopic, &morrowv1.DeleteTopicRequest{Topic: c.Topic})

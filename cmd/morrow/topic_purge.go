@@ -12,7 +12,7 @@ type topicPurgeCommand struct {
 }
 
 func (*topicPurgeCommand) Help() string {
-	return "Leased messages go too.\n\n  morrow topic purge orders --due-before -7d"
+	return "Leased messages and history go too.\n\n  morrow topic purge orders --due-before -7d"
 }
 
 func (c *topicPurgeCommand) Run(s *session) error {
@@ -28,7 +28,7 @@ func (c *topicPurgeCommand) Run(s *session) error {
 	if before != nil {
 		which = "what is due before " + timeText(before) + ","
 	}
-	if err := c.confirm(s, "drop %s of the %s in %s", which, count(topic.Held, "message"), topic.Topic); err != nil {
+	if err := c.confirm(s, "drop %s of the %s in %s%s", which, count(topic.Held, "message"), topic.Topic, historyClause(topic)); err != nil {
 		return err
 	}
 	response, err := call(s, s.admin.PurgeTopic, &morrowv1.PurgeTopicRequest{Topic: c.Topic, DueBefore: before})

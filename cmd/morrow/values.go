@@ -10,8 +10,8 @@ import (
 )
 
 // checkValues makes every flag and argument refuse what an unset shell variable leaves behind,
-// which would otherwise mean "all" or "not given". It reads two tags: `mayBeEmpty`, and
-// `positive` for a number or span.
+// which would otherwise mean "all" or "not given". It reads these tags: `mayBeEmpty`,
+// `positive` for a number or span, and `once` for a flag whose last value must not hide the others.
 func checkValues(parser *kong.Kong) error {
 	return kong.Visit(parser.Model, func(node kong.Visitable, next kong.Next) error {
 		if value, ok := node.(*kong.Value); ok && !value.IsBool() {
@@ -31,6 +31,9 @@ func (m checkedMapper) Decode(ctx *kong.DecodeContext, target reflect.Value) err
 	if typed {
 		if err := checkToken(ctx.Value, ctx.Scan.Peek()); err != nil {
 			return err
+		}
+		if ctx.Value.Tag.Has("once") && !target.IsZero() {
+			return errors.New("it can be given only once")
 		}
 	}
 	switch err := m.Mapper.Decode(ctx, target); {
