@@ -88,6 +88,7 @@ func TestARollingUpgradeWithARollbackLosesNothing(t *testing.T) {
 	c.check(c.upgrade(c.Leader()))
 	c.expectFormats(latest, latest, latest, latest)
 	c.awaitUpgradeEverywhere()
+	c.check(load.AddFormat2(t.Context()))
 	work()
 	after := c.putStock("after")
 

@@ -61,6 +61,9 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 	if s.load, err = workload.Start(ctx, cluster, workload.Options{Seed: r.seed, Pause: r.pause, Movers: 1}); err != nil {
 		return seen, err
 	}
+	if err := within(ctx, s.load.AddFormat2); err != nil {
+		return seen, err
+	}
 	err = errors.Join(s.play(ctx, r.steps, seen.faults), within(ctx, s.heal))
 	return seen, errors.Join(err, within(ctx, func(ctx context.Context) error {
 		h, err := s.load.Finish(ctx)

@@ -19,6 +19,8 @@ const (
 	DoneIsDone   Promise = "done is done"
 	FreshReads   Promise = "fresh reads"
 	RetriesAsSet Promise = "retries as set"
+	SeriesGoOn   Promise = "series go on"
+	TrueHistory  Promise = "true history"
 )
 
 // Violation is a broken promise.
@@ -53,6 +55,9 @@ func (s sighting) tookEffect() bool {
 
 func (s sighting) mayHaveTakenEffect() bool { return s.Outcome == Unknown || s.tookEffect() }
 
+// cancels tells whether a call removes all that its key, or its id, held before.
+func (s sighting) cancels() bool { return s.Kind == Cancel || s.Supersede }
+
 // line names a subscription.
 type line struct{ topic, subscription string }
 
@@ -80,6 +85,10 @@ type checker struct {
 	deliveries map[copyOf][]sighting
 	// settlements are the Acks and all kinds of Nack that may have taken effect, by topic and receipt.
 	settlements map[[2]string][]sighting
+	// next leads from the name of an occurrence to that of its successor, and previous back.
+	next, previous map[string]string
+	// entries are those of the last ReadHistory of each topic, by name.
+	entries map[string][]sighting
 }
 
 // Check returns every broken promise that the history proves.
@@ -88,6 +97,7 @@ func Check(h *History) []Violation {
 		History: h, blamed: map[subject]bool{}, subjects: map[subject][]sighting{}, schedules: map[string]sighting{},
 		ids: map[string]string{}, deliveries: map[copyOf][]sighting{}, settlements: map[[2]string][]sighting{},
 		topics: map[string]Topic{}, subscriptions: map[line]Subscription{}, calls: map[Kind]map[line][]*Call{},
+		next: map[string]string{}, previous: map[string]string{}, entries: map[string][]sighting{},
 	}
 	for _, topic := range h.Topics {
 		c.topics[topic.Name] = topic
@@ -116,6 +126,10 @@ func Check(h *History) []Violation {
 	c.checkOrderingKeys()
 	c.checkRetries()
 	c.checkDeadLetters()
+	c.checkSeries()
+	c.checkTags()
+	c.checkReplays()
+	c.checkHistories()
 	c.checkSubjects() // last, since it passes over what is blamed already
 	slices.SortFunc(c.violations, func(a, b Violation) int { return cmp.Compare(a.Error(), b.Error()) })
 	return c.violations
@@ -149,11 +163,15 @@ func (c *checker) index(s sighting) {
 	if s.Outcome == Refused {
 		return
 	}
-	about := subjectOf(s.Call, s.Message)
-	c.subjects[about] = append(c.subjects[about], s)
+	if about := subjectOf(s.Call, s.Message); s.Kind != ReadHistory {
+		c.subjects[about] = append(c.subjects[about], s)
+	} else if s.All {
+		c.entries[s.Name] = append(c.entries[s.Name], s)
+	}
 	switch s.Kind {
 	case Schedule:
 		c.schedules[s.Name] = s
+		c.indexOccurrences(s)
 	case Poll:
 		c.deliveries[s.copy()] = append(c.deliveries[s.copy()], s)
 	case Ack, Nack, Release, DeadLetter:
@@ -177,6 +195,16 @@ func (c *checker) settlement(delivery sighting, kinds ...Kind) (sighting, bool) 
 		}
 	}
 	return sighting{}, false
+}
+
+// deliveriesOf lists those of a message to all subscriptions.
+func (c *checker) deliveriesOf(name string) (all []sighting) {
+	if s, ok := c.schedules[name]; ok {
+		for _, subscription := range c.topics[s.Topic].Subscriptions {
+			all = append(all, c.deliveries[copyOf{name, subscription.Name}]...)
+		}
+	}
+	return all
 }
 
 func (c *checker) blame(promise Promise, s sighting, format string, args ...any) {

@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -152,6 +153,24 @@ func (s stories) check(t *testing.T, topic Topic, skews ...Skew) {
 	for want, named := range s {
 		for name, calls := range named {
 			t.Run(name, func(t *testing.T) { expect(t, want, topic, skews, calls) })
+		}
+	}
+}
+
+// faults are histories by name, under words of the one rule that must reject them. Other rules may
+// do so too. Those under no words are sound.
+type faults map[string]map[string][]Call
+
+func (f faults) check(t *testing.T, topic Topic) {
+	for want, named := range f {
+		for name, calls := range named {
+			t.Run(name, func(t *testing.T) {
+				violations := Check(&History{Topics: []Topic{topic}, Calls: calls, Drained: 1000 * ms})
+				found := slices.ContainsFunc(violations, func(v Violation) bool { return strings.Contains(v.Detail, want) })
+				if found != (want != "") {
+					t.Errorf("want %q, got %v", want, violations)
+				}
+			})
 		}
 	}
 }

@@ -28,6 +28,16 @@ func (h *History) clockRange(from, to int64) (earliest, latest int64) {
 	return floor(from + int64(behind)), to + int64(ahead)
 }
 
+// mayHaveStamped tells whether a call may have taken effect at a time of the leader's.
+func (h *History) mayHaveStamped(call *Call, at int64) bool {
+	if call.Outcome == Unknown {
+		earliest, _ := h.clockRange(call.Began, h.Drained)
+		return earliest <= at
+	}
+	earliest, latest := h.clockRange(call.Began, call.Ended)
+	return call.Outcome == Done && earliest <= at && at <= latest
+}
+
 // floor is how a node reads its clock: in whole milliseconds.
 func floor(t int64) int64 { return t - t%int64(time.Millisecond) }
 

@@ -4,7 +4,9 @@ import "slices"
 
 // restarts are the calls that may have given a subscription a message anew, as attempt 1,
 // before a call saw it there.
-func (c *checker) restarts(s sighting) (calls []*Call) {
+func (c *checker) restarts(s sighting) []*Call { return append(c.redrives(s), c.replays(s)...) }
+
+func (c *checker) redrives(s sighting) (calls []*Call) {
 	for _, r := range c.calls[Redrive][s.line()] {
 		if r.Began > s.Ended {
 			break
@@ -18,15 +20,20 @@ func (c *checker) restarts(s sighting) (calls []*Call) {
 
 // mayHaveRestarted takes two deliveries of a message that follow each other.
 func (c *checker) mayHaveRestarted(before, d sighting) bool {
-	return d.Record != before.Record && d.Attempt <= d.Lease &&
-		slices.ContainsFunc(c.restarts(d), func(r *Call) bool { return r.Outcome == Unknown || r.Ended > before.Began })
+	return c.replayed(before, d) || d.startsAnew(before) && anyMayFollow(c.redrives(d), before.Began)
+}
+
+func (s sighting) startsAnew(before sighting) bool {
+	return s.Record != before.Record && s.Attempt <= s.Lease
+}
+
+// anyMayFollow tells whether one of the calls may have taken effect after a true time.
+func anyMayFollow(calls []*Call, t int64) bool {
+	return slices.ContainsFunc(calls, func(r *Call) bool { return r.Outcome == Unknown || r.Ended > t })
 }
 
 // restartedBy returns a true time by which a message that started anew was surely back.
-func (c *checker) restartedBy(earlier []sighting, d sighting) (at int64, ok bool) {
-	if len(earlier) == 0 || !c.mayHaveRestarted(earlier[len(earlier)-1], d) {
-		return 0, false
-	}
+func (c *checker) restartedBy(d sighting) (at int64, ok bool) {
 	for _, r := range c.restarts(d) {
 		if r.Outcome == Unknown {
 			return 0, false
@@ -68,7 +75,7 @@ func (c *checker) checkRedrives(of line) map[string]*Call {
 		}
 		least, most := 0, 0
 		for _, m := range r.Messages {
-			if !named[m.Letter] && !unknownAll {
+			if !named[m.Letter] && !unknownAll && !c.mayHaveLostLetter(m.Name, r) {
 				least++
 			}
 			if named[m.Letter] = true; r.Outcome == Done && taken[m.Letter] == nil {
@@ -89,6 +96,9 @@ func (c *checker) checkDeath(letter sighting) {
 	caused := most > 0 && letter.Attempt == most
 	for _, d := range c.deliveries[letter.copy()] {
 		end, settled := c.settlement(d, Nack, Release, DeadLetter)
+		if settled && end.Snooze && end.tookEffect() {
+			c.checkNotSnoozedToDeath(d, end, letter)
+		}
 		caused = caused || settled && end.Kind == DeadLetter && d.Attempt == letter.Attempt && end.Began < letter.Ended
 		steady := c.spread(d.Began-int64(ToleratedSkew), max(d.Ended, letter.Ended)) == 0
 		if steady && d.granted() < letter.Due && letter.Due < c.heldUntil(d) {

@@ -3,7 +3,7 @@ package history
 import "slices"
 
 // checkLosses requires each stored message to be acked in every subscription, unless
-// a call may have removed it. For a key, checkSubjects decides whether one did.
+// a call may have removed it. For a key, checkSubjects decides whether one did, and for a tag, checkEndings.
 func (c *checker) checkLosses() {
 	for name, s := range c.schedules {
 		// A Schedule is all or nothing, so one message that was seen vouches for its batch.
@@ -11,10 +11,10 @@ func (c *checker) checkLosses() {
 			return c.ids[m.Name] != "" && (s.Key == "" || m.Name == name)
 		})
 		removed := slices.ContainsFunc(c.subjects[subjectOf(s.Call, s.Message)], func(o sighting) bool {
-			removes := o.Kind == Cancel || o.Replace && o.Result != Scheduled && o.Name != name
+			removes := o.Call != s.Call && (o.cancels() || o.Replace && o.Result != Scheduled)
 			return removes && o.mayHaveTakenEffect() && (o.Outcome == Unknown || o.Ended > s.Began)
 		})
-		if !stored || removed {
+		if !stored || removed || len(c.tagCancels(name)) > 0 {
 			continue
 		}
 		for _, subscription := range c.topics[s.Topic].Subscriptions {
@@ -58,13 +58,16 @@ func (c *checker) checkDeliveries(deliveries []sighting) {
 		if i > 0 {
 			c.checkSuccession(deliveries[i-1], d)
 		}
+		if first := deliveries[0]; d.ScheduledFor != first.ScheduledFor {
+			c.blame(RetriesAsSet, d, "it was scheduled for %s at first", clock(first.ScheduledFor))
+		}
 	}
 }
 
 // checkStored requires a message that the cluster shows to be one that it was given.
 func (c *checker) checkStored(d sighting) bool {
 	s, ok := c.schedules[d.Name]
-	if ok = ok && s.mayHaveTakenEffect() && s.Topic == d.Topic && s.Key == d.Key && s.OrderingKey == d.OrderingKey; !ok {
+	if ok = ok && s.mayHaveTakenEffect() && s.Topic == d.Topic && s.Key == d.Key && s.OrderingKey == d.OrderingKey && s.Tag == d.Tag; !ok {
 		c.blame(NeverLost, d, "no such message was stored")
 	}
 	return ok
@@ -73,7 +76,7 @@ func (c *checker) checkStored(d sighting) bool {
 func (c *checker) checkTime(d sighting) {
 	due := d.Due
 	moved := slices.ContainsFunc(c.subjects[subjectOf(d.Call, d.Message)], func(o sighting) bool { return o.Kind == Reschedule })
-	if !moved && d.Attempt == 1 && len(c.restarts(d)) == 0 {
+	if !moved && d.Attempt == 1 && len(c.restarts(d)) == 0 && !c.snoozed(d) {
 		due = max(due, c.schedules[d.Name].Due)
 	}
 	switch earliest, latest := c.clockRange(d.Began, d.Ended); {
@@ -88,7 +91,7 @@ func (c *checker) checkTime(d sighting) {
 
 func (c *checker) checkNotCancelled(d sighting) {
 	for _, o := range c.subjects[subjectOf(d.Call, d.Message)] {
-		if o.Kind != Cancel || !o.tookEffect() {
+		if !o.cancels() || !o.tookEffect() {
 			continue
 		}
 		s := c.schedules[d.Name]
@@ -101,6 +104,9 @@ func (c *checker) checkNotCancelled(d sighting) {
 
 // checkSuccession compares leases by the leaders' own stamps, so skew excuses no overlap.
 func (c *checker) checkSuccession(before, d sighting) {
+	if c.replayed(before, d) {
+		return
+	}
 	if ack, ok := c.settlement(before, Ack); ok && ack.tookEffect() {
 		c.blame(DoneIsDone, d, "delivered in spite of %v", ack)
 		return

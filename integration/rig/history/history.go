@@ -2,13 +2,16 @@
 // against Morrow's promises.
 //
 // Subscriptions must exist from the start and keep their settings, and every dead letter must be
-// redriven in the end. The clients and the nodes must run on one machine, whose clock is the true time.
+// redriven or cancelled in the end. The clients and the nodes must run on one machine, whose clock is the true time.
 //
 // A feature has a file with its checks, listed in Check. A call that reads or changes what
 // a key holds also has one of the steps in subjects.go.
 package history
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // History is all that was seen in one run. Times are true Unix nanoseconds, unless
 // a field says that they are the leader's.
@@ -24,7 +27,8 @@ type History struct {
 type Topic struct {
 	Name string
 	// Tracker says that callers give the ids.
-	Tracker       bool `json:",omitempty"`
+	Tracker       bool          `json:",omitempty"`
+	Retention     time.Duration `json:",omitempty"`
 	Subscriptions []Subscription
 }
 
@@ -70,6 +74,10 @@ const (
 	// PeekDead and Redrive are recorded under the topic and subscription that the dead letters came from.
 	PeekDead Kind = "peek-dead"
 	Redrive  Kind = "redrive"
+	// These three say in Select what they are about. The Messages of ReadHistory are its entries, from all pages.
+	CancelByTag Kind = "cancel-by-tag"
+	Replay      Kind = "replay"
+	ReadHistory Kind = "history"
 )
 
 // Outcome is what a client knows of its call.
@@ -95,21 +103,46 @@ type Call struct {
 	Outcome      Outcome
 	Error        string `json:",omitempty"`
 
-	Replace bool `json:",omitempty"`
+	// Supersede goes with Replace.
+	Replace   bool `json:",omitempty"`
+	Supersede bool `json:",omitempty"`
 	// Consumer is who polled. Busy says that it was turned away from an EXCLUSIVE subscription.
 	Consumer string `json:",omitempty"`
 	Busy     bool   `json:",omitempty"`
 	// Backoff says that a Nack left its delay to the subscription.
 	Backoff bool `json:",omitempty"`
+	// Snooze says that a Nack uses no attempt.
+	Snooze bool `json:",omitempty"`
 	// All says that a Redrive named no ids. Its Messages are those that were seen to be dead.
+	// It also marks the one ReadHistory that lists a whole topic after the drain.
 	All bool `json:",omitempty"`
-	// Moved is a Redrive's answer.
-	Moved int `json:",omitempty"`
+	// Moved is the answer of a Redrive or Replay.
+	Moved  int       `json:",omitempty"`
+	Select Selection `json:",omitzero"`
+	// DeadLetters says that a CancelByTag reaches those too. Met is all that it counted, and MetWaiting what no one had received.
+	DeadLetters bool `json:",omitempty"`
+	Met         int  `json:",omitempty"`
+	MetWaiting  int  `json:",omitempty"`
 	// Span is a Poll's lease, or the delay of a Schedule, Reschedule or Nack.
 	Span time.Duration `json:",omitempty"`
 	// At is the due time that a Schedule asked for, in place of a delay.
 	At       int64     `json:",omitempty"`
 	Messages []Message `json:",omitempty"`
+}
+
+// Selection is the messages that fit all of its fields that are set.
+type Selection struct {
+	Names []string `json:",omitempty"`
+	Key   string   `json:",omitempty"`
+	Tag   string   `json:",omitempty"`
+	// From and To bound ScheduledFor. To is not included.
+	From int64 `json:",omitempty"`
+	To   int64 `json:",omitempty"`
+}
+
+func (s Selection) has(m *Message) bool {
+	return (s.Names == nil || slices.Contains(s.Names, m.Name)) && (s.Key == "" || s.Key == m.Key) && (s.Tag == "" || s.Tag == m.Tag) &&
+		s.From <= m.ScheduledFor && (s.To == 0 || m.ScheduledFor < s.To)
 }
 
 // Result is a call's answer about one message.
@@ -129,6 +162,8 @@ const (
 	Owed                   Result = "OWED"
 	Held                   Result = "HELD"
 	Lost                   Result = "LOST"
+	Acked                  Result = "ACKED"
+	DeadLettered           Result = "DEAD_LETTERED"
 )
 
 // Message is a message as one call saw it.
@@ -141,6 +176,11 @@ type Message struct {
 	Result Result `json:",omitempty"`
 
 	OrderingKey string `json:",omitempty"`
+	// Tag is for messages that no call names by key or id, other than Replay and ReadHistory.
+	Tag string `json:",omitempty"`
+	// Rule is set in the Schedule of a series, which gives its time with At.
+	Rule  Rule  `json:",omitzero"`
+	Entry Entry `json:",omitzero"`
 	// Letter is a dead letter's own id. Its Due is when it died, and its Attempt the last that it had.
 	Letter string `json:",omitempty"`
 
@@ -149,6 +189,8 @@ type Message struct {
 	LeaseEnd int64  `json:",omitempty"`
 	Receipt  string `json:",omitempty"`
 	Attempt  int    `json:",omitempty"`
+	// ScheduledFor is the due time before any retry. It is noted only on a topic with a retention.
+	ScheduledFor int64 `json:",omitempty"`
 	// Record grows each time that the message is stored anew, as for a retry.
 	Record uint64 `json:",omitempty"`
 	// Lease counts the leases of this record, from 1. It tells of those whose replies no one saw.

@@ -12,8 +12,13 @@ func (c *checker) heldUntil(d sighting) int64 {
 		end = min(end, floor(s.Began))
 	}
 	for _, s := range c.subjects[subjectOf(d.Call, d.Message)] {
-		if s.Kind == Cancel && s.mayHaveTakenEffect() && (s.Outcome == Unknown || s.Ended > d.Began) {
+		if s.cancels() && s.mayHaveTakenEffect() && (s.Outcome == Unknown || s.Ended > d.Began) {
 			end = min(end, floor(s.Began))
+		}
+	}
+	for _, cancel := range c.tagCancels(d.Name) {
+		if cancel.Outcome == Unknown || cancel.Ended > d.Began {
+			end = min(end, floor(cancel.Began))
 		}
 	}
 	return max(end, d.granted())

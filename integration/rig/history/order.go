@@ -25,16 +25,22 @@ func (c *checker) freeSince(earlier []sighting, d sighting) (since, leaseEnd int
 		if placed, ok := c.placement(d); ok {
 			return placed.Ended, 0, true
 		}
-		since, ok = c.restartedBy(earlier, d)
-		return since, 0, ok
+		if len(earlier) == 0 && len(c.restarts(d)) == 0 {
+			since, ok = c.succeededBy(d)
+			return since, 0, ok
+		}
 	}
 	if len(earlier) == 0 {
 		return 0, 0, false
 	}
 	before := earlier[len(earlier)-1]
-	retried := d.Lease == 1 && d.Attempt == before.Attempt+1
+	if d.isFirst() && c.mayHaveRestarted(before, d) {
+		since, ok = c.restartedBy(d)
+		return since, 0, ok && !c.snoozed(d)
+	}
 	again := d.Lease == before.Lease+1 && d.Record == before.Record
 	if back, ok := c.settlement(before, Nack, Release, DeadLetter); ok {
+		retried := d.Lease == 1 && d.Attempt == before.Attempt+back.attemptsUsed()
 		return back.Ended, 0, back.tookEffect() && (back.Kind == Nack && retried || back.Kind == Release && again)
 	}
 	return before.Ended, before.LeaseEnd, again && d.Attempt == before.Attempt+1
@@ -47,7 +53,7 @@ func (c *checker) placement(d sighting) (placed sighting, ok bool) {
 			placed, ok = s, true
 		}
 	}
-	return placed, ok && d.Attempt == 1
+	return placed, ok && d.Attempt == 1 && d.Record == c.deliveries[d.copy()][0].Record
 }
 
 func (c *checker) checkNotPassed(d sighting, polls []*Call, since, leaseEnd int64) {

@@ -56,7 +56,8 @@ func (c *checker) keyMayBlock(d sighting) bool {
 
 // mayPass tells whether ordering keys let one message go out before another that is due earlier.
 func (c *checker) mayPass(later, earlier sighting) bool {
-	return c.keyMayBlock(earlier) && (later.OrderingKey != earlier.OrderingKey || !later.isFirst() || !earlier.isFirst())
+	return c.keyMayBlock(earlier) && (later.OrderingKey != earlier.OrderingKey || !later.isFirst() || !earlier.isFirst() ||
+		c.snoozed(later) || c.snoozed(earlier))
 }
 
 func (s sighting) isFirst() bool { return s.Attempt == 1 && s.Lease == 1 }

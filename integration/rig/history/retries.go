@@ -50,10 +50,11 @@ func (c *checker) checkLeasedAgain(before, d sighting) {
 func (c *checker) checkRetry(before, d sighting) {
 	nack, ok := c.settlement(before, Nack)
 	if !ok {
-		c.blame(DoneIsDone, d, "it was stored anew with no Nack or Redrive, after %v", before)
+		c.blame(DoneIsDone, d, "it was stored anew with no Nack, Redrive or Replay, after %v", before)
 		return
 	}
-	c.checkAttempt(d, before.Attempt+1, before.Attempt+d.Lease)
+	least := before.Attempt + nack.attemptsUsed()
+	c.checkAttempt(d, least, least+d.Lease-1)
 
 	delay := nack.Span
 	if delays := c.subscriptions[d.line()].RetryDelays; nack.Backoff {

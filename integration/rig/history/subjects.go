@@ -27,7 +27,7 @@ func (c *checker) checkSubjects() {
 		Equal: func(a, b any) bool { return slices.Equal(a.([]held), b.([]held)) },
 		Step: func(state, input, _ any) (next []any) {
 			s := input.(sighting)
-			for _, before := range c.withUnseenLease(state.([]held), s) {
+			for _, before := range c.withUnseenLeases(state.([]held), s) {
 				if after, ok := steps[s.Kind](c, slices.Clone(before), s); ok {
 					next = append(next, after)
 				}
@@ -37,7 +37,8 @@ func (c *checker) checkSubjects() {
 	}).ToModel()
 
 	for about, sightings := range c.subjects {
-		if c.blamed[about] {
+		// A tagged message may die, or be cancelled and replayed in steps, which the model does not know.
+		if c.blamed[about] || slices.ContainsFunc(sightings, func(s sighting) bool { return s.Tag != "" }) {
 			continue
 		}
 		drained := sighting{Call: &Call{Kind: Get, Topic: about.topic, Outcome: Done}, Message: &Message{Result: NotFound}}
@@ -71,15 +72,23 @@ func (c *checker) everySubscription(topic string) uint {
 	return 1<<len(c.topics[topic].Subscriptions) - 1
 }
 
-// withUnseenLease adds the state in which the waiting message, being due, went to a poll whose reply was lost.
-func (c *checker) withUnseenLease(messages []held, s sighting) [][]held {
+// withUnseenLeases adds the states in which the waiting message, being due, went to a poll whose
+// reply was lost, and then perhaps its successors.
+func (c *checker) withUnseenLeases(messages []held, s sighting) [][]held {
 	i := waitingIn(messages)
 	if _, latest := c.clockRange(0, s.Ended); i < 0 || messages[i].due > latest && s.Outcome == Done {
 		return [][]held{messages}
 	}
-	leased := slices.Clone(messages)
-	leased[i].owed = c.everySubscription(s.Topic)
-	return [][]held{messages, leased}
+	return append(c.withUnseenLeases(c.goOut(slices.Clone(messages), i, s.Topic), s), messages)
+}
+
+// goOut is the first lease of the waiting message.
+func (c *checker) goOut(messages []held, i int, topic string) []held {
+	messages[i].owed = c.everySubscription(topic)
+	if next := c.next[messages[i].name]; next != "" {
+		return append(messages, held{name: next})
+	}
+	return messages
 }
 
 // steps apply a call to the messages of a key, which they may change, and tell whether
@@ -105,6 +114,9 @@ func (c *checker) showsIDOf(s sighting, m held) bool {
 }
 
 func (c *checker) stepSchedule(messages []held, s sighting) ([]held, bool) {
+	if s.Supersede {
+		messages = slices.DeleteFunc(messages, func(m held) bool { return m.owed != 0 })
+	}
 	switch waiting := waitingIn(messages); {
 	case waiting < 0 && len(messages) > 0 && c.topics[s.Topic].Tracker:
 		return messages, s.answered(Duplicate) // its time may be that of a retry
@@ -162,13 +174,13 @@ func (c *checker) stepDelivery(messages []held, s sighting) (after []held, ok bo
 	if i < 0 {
 		return messages, s.Outcome == Unknown
 	}
+	if s.Kind == Poll && messages[i].owed == 0 {
+		messages = c.goOut(messages, i, s.Topic)
+	}
 	m := &messages[i]
 	subscription := uint(1) << slices.IndexFunc(c.topics[s.Topic].Subscriptions, func(o Subscription) bool { return o.Name == s.Subscription })
 	if s.Kind == Poll {
-		if m.owed == 0 {
-			m.owed = c.everySubscription(s.Topic)
-		}
-		return messages, m.owed&subscription != 0 && (s.Attempt > 1 || s.showsDueOf(*m) || len(c.restarts(s)) > 0)
+		return messages, m.owed&subscription != 0 && (s.Attempt > 1 || s.showsDueOf(*m) || len(c.restarts(s)) > 0 || c.snoozed(s))
 	}
 	if m.owed&subscription == 0 {
 		return messages, s.Outcome == Unknown

@@ -69,6 +69,20 @@ func nameIn(payload []byte) string {
 	return name
 }
 
+// identify gives the fields that tell which message the cluster shows.
+func (w *Workload) identify(topic string, m *morrowv1.Message) history.Message {
+	seen := history.Message{
+		Name: history.Occurrence(nameIn(m.Payload), int(m.Occurrence)), Key: m.Key, OrderingKey: m.OrderingKey, ID: m.Id,
+		Tag: strings.Join(m.Tags, " "), Due: nanos(m.DeliverAt),
+	}
+	if t := w.topic(topic); t.Tracker {
+		seen.Key = m.Id
+	} else if t.Retention > 0 {
+		seen.ScheduledFor = nanos(m.ScheduledFor)
+	}
+	return seen
+}
+
 func (c *client) chooseNode() {
 	if c.node != nil && !c.oneIn(20) {
 		return
@@ -138,7 +152,8 @@ func (c *client) moveBucket(ctx context.Context) {
 	defer cancel()
 	c.node = nil
 	c.chooseNode()
-	topic, _ := c.node.GRPC().GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: c.history.Topics[c.rand.IntN(len(c.history.Topics))].Name})
+	topics := c.topics()
+	topic, _ := c.node.GRPC().GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: topics[c.rand.IntN(len(topics))].Name})
 	if buckets := topic.GetBuckets(); len(buckets) > 0 {
 		_, _ = c.node.GRPC().MoveBucket(ctx, &morrowv1.MoveBucketRequest{Topic: topic.Topic, Bucket: buckets[c.rand.IntN(len(buckets))].Id, Node: c.node.ID})
 	}

@@ -75,14 +75,9 @@ func (c *client) poll(ctx context.Context, topic, subscription string, most int)
 			return nil
 		}
 		for _, m := range response.GetMessages() {
-			seen := history.Message{
-				Name: nameIn(m.Payload), Key: m.Key, OrderingKey: m.OrderingKey, ID: m.Id,
-				Due: nanos(m.DeliverAt), LeaseEnd: nanos(m.LeaseExpiresAt), Receipt: m.Receipt, Attempt: int(m.Attempt),
-			}
+			seen := c.identify(topic, m)
+			seen.LeaseEnd, seen.Receipt, seen.Attempt = nanos(m.LeaseExpiresAt), m.Receipt, int(m.Attempt)
 			seen.Record, seen.Lease = api.DeliveryOf(m.Receipt)
-			if c.isTracker(topic) {
-				seen.Key = m.Id
-			}
 			call.Messages = append(call.Messages, seen)
 		}
 		return err
@@ -103,6 +98,11 @@ func ack(c *client, ctx context.Context, call *history.Call) {
 func nack(c *client, ctx context.Context, call *history.Call) {
 	call.Kind, call.Span = history.Nack, c.upTo(500*time.Millisecond)
 	c.giveBack(ctx, call, &morrowv1.NackRequest{Delay: durationpb.New(call.Span)})
+}
+
+func snooze(c *client, ctx context.Context, call *history.Call) {
+	call.Kind, call.Snooze, call.Span = history.Nack, true, 10*time.Millisecond+c.upTo(400*time.Millisecond)
+	c.giveBack(ctx, call, &morrowv1.NackRequest{Release: true, Delay: durationpb.New(call.Span)})
 }
 
 func release(c *client, ctx context.Context, call *history.Call) {

@@ -85,11 +85,10 @@ func (c *client) peekDead(ctx context.Context, topic, subscription string) []his
 	c.record(ctx, call, false, func(ctx context.Context, api testcluster.Client) error {
 		page, err := api.Peek(ctx, &morrowv1.PeekRequest{Topic: deadLetterTopic(topic, subscription), PageSize: 1000})
 		for _, m := range page.GetMessages() {
-			attempts, _ := strconv.Atoi(m.Properties["morrow.attempts"]) // the checker refuses 0
-			call.Messages = append(call.Messages, history.Message{
-				Name: nameIn(m.Payload), OrderingKey: m.OrderingKey, ID: m.Properties["morrow.origin.id"],
-				Letter: m.Id, Due: nanos(m.DeliverAt), Attempt: attempts,
-			})
+			letter := c.identify(topic, m)
+			letter.ID, letter.Letter = m.Properties["morrow.origin.id"], m.Id
+			letter.Attempt, _ = strconv.Atoi(m.Properties["morrow.attempts"]) // the checker refuses 0
+			call.Messages = append(call.Messages, letter)
 		}
 		return err
 	})

@@ -29,6 +29,8 @@ type batches struct {
 	topic        string
 	most         int // messages in a batch
 	orderingKeys int // how many are in use; some messages have none
+	// complete, unless nil, adds to each Schedule.
+	complete func(*client, *history.Call)
 
 	mu     sync.Mutex
 	recent []history.Message
@@ -49,6 +51,9 @@ func (b *batches) produce(c *client, ctx context.Context) {
 			call.Messages[i].OrderingKey = fmt.Sprint("o", c.rand.IntN(b.orderingKeys))
 		}
 	}
+	if b.complete != nil {
+		b.complete(c, call)
+	}
 	if c.schedule(ctx, call); call.Outcome == history.Done {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -56,15 +61,19 @@ func (b *batches) produce(c *client, ctx context.Context) {
 	}
 }
 
+// pick returns one of the latest messages, if there is any.
+func (b *batches) pick(c *client, latest int) (m history.Message, ok bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.recent) == 0 {
+		return m, false
+	}
+	return b.recent[len(b.recent)-1-c.rand.IntN(min(latest, len(b.recent)))], true
+}
+
 // meddle cancels, reschedules or reads a recent message by its id, whatever has become of it.
 func (b *batches) meddle(c *client, ctx context.Context) {
-	var target history.Message
-	b.mu.Lock()
-	if len(b.recent) > 0 {
-		target = b.recent[c.rand.IntN(len(b.recent))]
-	}
-	b.mu.Unlock()
-	if target.ID != "" {
+	if target, ok := b.pick(c, recentCount); ok {
 		c.touch(ctx, &history.Call{Topic: b.topic, Messages: []history.Message{{Name: target.Name}}}, target.ID)
 	}
 }
@@ -72,14 +81,19 @@ func (b *batches) meddle(c *client, ctx context.Context) {
 func (c *client) schedule(ctx context.Context, call *history.Call) {
 	call.Kind = history.Schedule
 	request := &morrowv1.ScheduleRequest{Topic: call.Topic, RequestId: c.newName()}
-	if call.Replace {
+	if call.Supersede {
+		request.OnConflict = morrowv1.OnConflict_ON_CONFLICT_SUPERSEDE
+	} else if call.Replace {
 		request.OnConflict = morrowv1.OnConflict_ON_CONFLICT_REPLACE
 	}
 	for i := range call.Messages {
 		m := &call.Messages[i]
 		m.Name = c.newName()
 		message := &morrowv1.NewMessage{Payload: payloadOf(m.Name), Key: m.Key, OrderingKey: m.OrderingKey, Delay: durationpb.New(call.Span)}
-		if c.isTracker(call.Topic) {
+		if message.Repeat = repeatOf(m.Rule); m.Tag != "" {
+			message.Tags = []string{m.Tag}
+		}
+		if c.topic(call.Topic).Tracker {
 			message.Id, message.Key = m.Key, ""
 		}
 		if call.At != 0 {
@@ -137,7 +151,8 @@ func (c *client) touch(ctx context.Context, call *history.Call, id string) {
 				return nil
 			}
 			if err == nil {
-				m.Name, m.ID, m.Due, m.Result = nameIn(response.Message.Payload), response.Message.Id, nanos(response.Message.DeliverAt), history.Owed
+				seen := c.identify(call.Topic, response.Message)
+				m.Name, m.ID, m.Due, m.Result = seen.Name, seen.ID, seen.Due, history.Owed
 			}
 			if response.GetWaiting() {
 				m.Result = history.Waiting
@@ -148,7 +163,7 @@ func (c *client) touch(ctx context.Context, call *history.Call, id string) {
 }
 
 func resultOf(outcome fmt.Stringer) history.Result {
-	_, result, _ := strings.Cut(outcome.String(), "_OUTCOME_")
+	_, result, _ := strings.Cut(outcome.String(), "OUTCOME_")
 	return history.Result(result)
 }
 

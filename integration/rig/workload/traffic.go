@@ -16,18 +16,12 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// allTraffic lists the workload's topics. Each has a file.
-func allTraffic() []traffic {
+// format1Traffic and format2Traffic list the workload's topics. Each has a file.
+func format1Traffic() []traffic {
 	return []traffic{orders(), keys(), accounts(), jobs(), entries()}
 }
 
-// Topics lists the topics that the workload uses, without their dead-letter topics.
-func Topics() (names []string) {
-	for _, t := range allTraffic() {
-		names = append(names, t.Name)
-	}
-	return names
-}
+func format2Traffic() []traffic { return []traffic{prices(), reports(), webhooks()} }
 
 // traffic is one topic, and all that clients do with it.
 type traffic struct {
@@ -70,8 +64,11 @@ type coverage struct {
 	counts map[string]int
 }
 
-func newCoverage(all []traffic) coverage {
-	c := coverage{needs: map[string]map[string]need{}, counts: map[string]int{}}
+func newCoverage() coverage {
+	return coverage{needs: map[string]map[string]need{}, counts: map[string]int{}}
+}
+
+func (c coverage) require(all ...traffic) {
 	for _, t := range all {
 		needs := maps.Clone(t.needs)
 		for _, s := range t.Subscriptions {
@@ -83,7 +80,6 @@ func newCoverage(all []traffic) coverage {
 			c.needs[t.Name][name], c.counts[name] = need, 0
 		}
 	}
-	return c
 }
 
 func (c coverage) note(call *history.Call) {
@@ -120,6 +116,9 @@ func SmallBuckets() *morrowv1.TopicConfig {
 func createTopic(ctx context.Context, api testcluster.Client, topic history.Topic) error {
 	config := SmallBuckets()
 	config.CallerIds = &topic.Tracker
+	if topic.Retention > 0 {
+		config.Retention = durationpb.New(topic.Retention)
+	}
 	if _, err := api.PutTopic(ctx, &morrowv1.PutTopicRequest{Topic: topic.Name, Config: config}); err != nil {
 		return err
 	}

@@ -8,7 +8,8 @@ import (
 )
 
 func TestTrafficThatNeverHappenedIsNamed(t *testing.T) {
-	c := newCoverage(allTraffic())
+	c := newCoverage()
+	c.require(format1Traffic()...)
 	poll := func(subscription, consumer string) *history.Call {
 		return &history.Call{
 			Kind: history.Poll, Topic: "accounts", Subscription: subscription, Consumer: consumer,

@@ -1,6 +1,6 @@
 // Package workload keeps a test cluster busy with producers, consumers and
-// cancellers, and records all that they see as a history. It uses only calls that the
-// first release has.
+// cancellers, and records all that they see as a history. Until AddFormat2, it uses only
+// calls that the first release has.
 package workload
 
 import (
@@ -23,6 +23,8 @@ import (
 type Workload struct {
 	cluster *testcluster.Cluster
 	pause   time.Duration
+	// hire starts a client for each round.
+	hire func(*crew, ...round)
 
 	producers, consumers crew
 	draining             atomic.Bool
@@ -57,40 +59,62 @@ type Options struct {
 
 // Start creates the topics and starts the clients, which run until Finish or the end of ctx.
 func Start(ctx context.Context, cluster *testcluster.Cluster, options Options) (*Workload, error) {
-	all := allTraffic()
-	w := &Workload{cluster: cluster, pause: options.Pause, coverage: newCoverage(all)}
-	for _, t := range all {
-		w.history.Topics = append(w.history.Topics, t.Topic)
-		if err := w.onLeader(ctx, func(ctx context.Context, api testcluster.Client) error { return createTopic(ctx, api, t.Topic) }); err != nil {
-			return nil, err
-		}
-	}
+	w := &Workload{cluster: cluster, pause: options.Pause, coverage: newCoverage()}
 	ctx, w.giveUp = context.WithCancel(ctx)
 	w.producers.stopping, w.consumers.stopping = make(chan struct{}), make(chan struct{})
 	hired := uint64(0)
-	hire := func(crew *crew, rounds ...round) {
+	w.hire = func(crew *crew, rounds ...round) {
 		for _, round := range rounds {
 			hired++
 			c := &client{Workload: w, name: fmt.Sprint("c", hired), rand: rand.New(rand.NewPCG(options.Seed, hired))}
 			crew.running.Go(func() { c.run(ctx, crew.stopping, round) })
 		}
 	}
-	for _, t := range all {
-		hire(&w.producers, t.producers...)
-		hire(&w.consumers, t.drainers...)
-		for _, s := range t.Subscriptions {
-			consume := consumer(t.Name, s, t.fates)
-			hire(&w.consumers, consume, consume)
-		}
+	if err := w.add(ctx, format1Traffic()); err != nil {
+		w.giveUp()
+		return nil, err
 	}
 	for range options.Movers {
-		hire(&w.producers, (*client).moveBucket)
+		w.hire(&w.producers, (*client).moveBucket)
 	}
 	return w, nil
 }
 
-func (w *Workload) isTracker(topic string) bool {
-	return slices.ContainsFunc(w.history.Topics, func(t history.Topic) bool { return t.Name == topic && t.Tracker })
+// AddFormat2 adds topics with series, tags, history, Replay, snooze and SUPERSEDE. Call it once,
+// on a cluster that writes format 2.
+func (w *Workload) AddFormat2(ctx context.Context) error { return w.add(ctx, format2Traffic()) }
+
+func (w *Workload) add(ctx context.Context, all []traffic) error {
+	for _, t := range all {
+		if err := w.onLeader(ctx, func(ctx context.Context, api testcluster.Client) error { return createTopic(ctx, api, t.Topic) }); err != nil {
+			return err
+		}
+	}
+	for _, t := range all {
+		w.mu.Lock()
+		w.history.Topics = append(w.history.Topics, t.Topic)
+		w.coverage.require(t)
+		w.mu.Unlock()
+		w.hire(&w.producers, t.producers...)
+		w.hire(&w.consumers, t.drainers...)
+		for _, s := range t.Subscriptions {
+			consume := consumer(t.Name, s, t.fates)
+			w.hire(&w.consumers, consume, consume)
+		}
+	}
+	return nil
+}
+
+// topics leaves out the dead-letter topics.
+func (w *Workload) topics() []history.Topic {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.history.Topics
+}
+
+func (w *Workload) topic(name string) history.Topic {
+	topics := w.topics()
+	return topics[slices.IndexFunc(topics, func(t history.Topic) bool { return t.Name == name })]
 }
 
 // onLeader repeats some calls until they pass.
@@ -149,12 +173,12 @@ func (w *Workload) Finish(ctx context.Context) (*history.History, error) {
 	missing := w.awaitTraffic(ctx)
 	w.producers.stop()
 	w.draining.Store(true)
-	err := w.onLeader(ctx, holdsNothing)
+	err := w.onLeader(ctx, w.holdsNothing)
 	w.consumers.stop()
 	if err != nil {
 		return &w.history, errors.Join(fmt.Errorf("the cluster did not drain: %w", err), missing, w.surprise)
 	}
-	err = errors.Join(w.onLeader(ctx, holdsNothing), missing, w.surprise)
+	err = errors.Join(w.onLeader(ctx, w.holdsNothing), w.readEndings(ctx), missing, w.surprise)
 	w.history.Drained = time.Now().UnixNano()
 
 	const most = 8
@@ -168,14 +192,17 @@ func (w *Workload) Finish(ctx context.Context) (*history.History, error) {
 	return &w.history, err
 }
 
-func holdsNothing(ctx context.Context, api testcluster.Client) error {
-	for _, name := range Topics() {
-		topic, err := api.GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: name})
+func (w *Workload) holdsNothing(ctx context.Context, api testcluster.Client) error {
+	for _, t := range w.topics() {
+		topic, err := api.GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: t.Name})
 		if err != nil {
 			return err
 		}
 		if topic.Held > 0 || slices.ContainsFunc(topic.Subscriptions, func(s *morrowv1.Subscription) bool { return s.DeadLetters > 0 }) {
 			return fmt.Errorf("messages are still held or dead: %v", topic)
+		}
+		if t.Retention < wholeRun && topic.Retained > 0 {
+			return fmt.Errorf("messages are still retained: %v", topic)
 		}
 	}
 	return nil
