@@ -15,10 +15,12 @@ import (
 
 	"github.com/morrow/morrow/internal/base/budget"
 	"github.com/morrow/morrow/internal/base/scripttest"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 // replyBytes is the most payload that fits in a script's reply.
@@ -31,6 +33,7 @@ const replyBytes = 1 << 20
 //	sub SUB [SETTINGS]         make or change a subscription; a type needs only its last words
 //	unsub SUB, purge, delete
 //	schedule MESSAGE...        NAME[*COUNT][+BYTES][/ORDERING-KEY][@DUE]; due at 0s unless it says
+//	series NAME@DUE EVERY [all] [COUNT]   its later occurrences are NAME'2 and so on; "all" skips no time
 //	seal, cancel NAME...
 //	poll POLL SUB [max=1] [wait=0s] [consumer=] [acking]
 //	acked POLL                 the Ack that it came with has been applied
@@ -86,7 +89,9 @@ func (s *script) command(verb string, args []string) bool {
 	case "delete":
 		s.apply(&logv1.Command{Op: &logv1.Command_DeleteTopic{DeleteTopic: &logv1.DeleteTopic{}}})
 	case "schedule":
-		s.schedule(args)
+		s.schedule(args, nil)
+	case "series":
+		s.series(args[0], args[1], args[2:])
 	case "seal":
 		s.apply(&logv1.Command{Op: &logv1.Command_Seal{Seal: &logv1.Seal{}}})
 	case "cancel":
@@ -214,7 +219,7 @@ func (s *script) subscribe(name string, fields []string) {
 }
 
 // schedule numbers the copies of a message, and of its ordering key if that ends in a star.
-func (s *script) schedule(messages []string) {
+func (s *script) schedule(messages []string, extras *logv1.Extras) {
 	c := &logv1.Schedule{Create: settings.DefaultTopic()}
 	for _, m := range messages {
 		m, due, _ := strings.Cut(m, "@")
@@ -227,13 +232,26 @@ func (s *script) schedule(messages []string) {
 				name += strconv.Itoa(i + 1)
 			}
 			name += strings.Repeat(".", max(0, s.number(cmp.Or(size, "0"))-len(name)))
-			c.Bodies = (&record.Content{Payload: []byte(name), OrderingKey: strings.Replace(key, "*", strconv.Itoa(i+1), 1)}).Append(c.Bodies)
+			c.Bodies = (&record.Content{Payload: []byte(name), OrderingKey: strings.Replace(key, "*", strconv.Itoa(i+1), 1), Extras: extras}).Append(c.Bodies)
 			c.BodySizes = append(c.BodySizes, uint32(len(c.Bodies)-before))
 			c.WhenKinds = append(c.WhenKinds, logv1.WhenKind_WHEN_KIND_AT)
 			c.Whens = append(c.Whens, epoch.Add(s.duration(cmp.Or(due, "0s"))).UnixMilli())
 		}
 	}
 	s.apply(&logv1.Command{Op: &logv1.Command_Schedule{Schedule: c}})
+}
+
+func (s *script) series(message, every string, options []string) {
+	rule := &logv1.Series{Every: s.duration(every).Milliseconds(), Occurrence: 1}
+	for _, option := range options {
+		if option == "all" {
+			rule.Missed = int32(morrowv1.Missed_MISSED_ALL)
+		} else {
+			rule.Count = int32(s.number(option))
+		}
+	}
+	s.applyToCluster(&logv1.Command{Op: &logv1.Command_UpgradeFormat{UpgradeFormat: &logv1.UpgradeFormat{Format: uint32(format.V2)}}})
+	s.schedule([]string{message}, &logv1.Extras{Series: rule})
 }
 
 func (s *script) poll(name, sub string, options []string) {

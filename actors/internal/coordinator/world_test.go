@@ -107,9 +107,12 @@ func (w *world) applyToCluster(c *logv1.Command) state.Result {
 		slices.SortFunc(records, func(a, b record.Record) int { return a.Compare(b.Position) })
 		w.ledgers[plan.Bucket] = records
 	}
-	if t := w.topic(); t != nil && (c.GetSchedule() != nil || c.GetNack() != nil) {
+	if t := w.topic(); t != nil && (c.GetSchedule() != nil || c.GetNack() != nil || c.GetLease().GetSuccessors() != nil || c.GetDrop().GetSuccessors() != nil) {
 		for r := range t.Mutable.From(0) {
 			w.names[r.Slot] = strings.TrimRight(string(r.Body.Payload()), ".")
+			if number := r.Body.Extras().GetSeries().GetOccurrence(); number > 1 {
+				w.names[r.Slot] += fmt.Sprint("'", number)
+			}
 		}
 	}
 	w.events = append(w.events, Wake{})
