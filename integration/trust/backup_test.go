@@ -74,6 +74,16 @@ func (c trial) backup(from *testcluster.Node) []byte {
 	return backup
 }
 
+// restore starts a new cluster of one node.
+func (c trial) restore(backup []byte) trial {
+	c.t.Helper()
+	restored, file := trial{testcluster.NewStopped(c.t, testcluster.Options{}), c.t}, filepath.Join(c.t.TempDir(), "backup")
+	c.must(os.WriteFile(file, backup, 0o600))
+	c.must(restored.Nodes()[0].Offline(c.ctx(), "restore", file))
+	restored.Start(restored.Nodes()...)
+	return restored
+}
+
 func TestABackupUnderLoadRestoresTheSameMessagesKeysSubscriptionsAndSettings(t *testing.T) {
 	c := newTrial(t, 3)
 	stock := c.stock(140)
@@ -137,15 +147,11 @@ func TestNoIDOrReceiptFromAfterABackupNamesAMessageOfARestoredCluster(t *testing
 		return c.take(topic, 1)[0]
 	}
 	c.ack(topic, []*morrowv1.Message{leaseNew(c)})
-	file := filepath.Join(t.TempDir(), "backup")
-	c.must(os.WriteFile(file, c.backup(c.Leader()), 0o600))
+	backup := c.backup(c.Leader())
 
 	foreign := []*morrowv1.Message{leaseNew(c)}
 	for range 2 {
-		restored := trial{testcluster.NewStopped(t, testcluster.Options{}), t}
-		n := restored.Nodes()[0]
-		c.must(n.Offline(c.ctx(), "restore", file))
-		restored.Start(n)
+		restored := c.restore(backup)
 		own := leaseNew(restored)
 		for _, m := range foreign {
 			acked, err := restored.api().Ack(c.ctx(), &morrowv1.AckRequest{Topic: topic, Receipts: []string{m.Receipt}})

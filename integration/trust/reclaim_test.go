@@ -9,6 +9,17 @@ import (
 	"github.com/morrow/morrow/integration/rig/testcluster"
 )
 
+func ledgerSizes(n *testcluster.Node) (files int, bytes int64, err error) {
+	for _, file := range n.Ledgers() {
+		info, err := os.Stat(file)
+		if err != nil {
+			return 0, 0, err
+		}
+		files, bytes = files+1, bytes+info.Size()
+	}
+	return files, bytes, nil
+}
+
 func TestAtTheReserveAcksOfUnderHalfOfEachBucketFreeDisk(t *testing.T) {
 	c := newTrial(t, 3)
 	stock, full := c.stock(140), c.Follower()
@@ -16,16 +27,9 @@ func TestAtTheReserveAcksOfUnderHalfOfEachBucketFreeDisk(t *testing.T) {
 	awaitLedgers := func(ok func(bytes int64) bool) {
 		t.Helper()
 		c.Eventually(func(context.Context) error {
-			files, bytes := full.Ledgers(), int64(0)
-			for _, file := range files {
-				info, err := os.Stat(file)
-				if err != nil {
-					return err
-				}
-				bytes += info.Size()
-			}
-			if len(files) != 6 || !ok(bytes) {
-				return fmt.Errorf("%s has %d bytes in %d ledgers, and had %d", full.ID, bytes, len(files), before)
+			files, bytes, err := ledgerSizes(full)
+			if err != nil || files != 6 || !ok(bytes) {
+				return fmt.Errorf("%s has %d bytes in %d ledgers, and had %d (%w)", full.ID, bytes, files, before, err)
 			}
 			before = bytes
 			return nil
