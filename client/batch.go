@@ -36,7 +36,7 @@ type batch struct {
 }
 
 func weigh(m *NewMessage) int64 {
-	size := messageOverhead + len(m.Payload) + len(m.Key) + len(m.OrderingKey) + len(m.ID)
+	size := messageOverhead + len(m.Payload) + len(m.Key) + len(m.OrderingKey) + len(m.ID) + len(m.DeduplicationID)
 	for name, value := range m.Properties {
 		size += propertyOverhead + len(name) + len(value)
 	}

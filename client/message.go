@@ -27,6 +27,9 @@ type NewMessage struct {
 	Tags []string
 	// Repeat makes the message a series, which needs a Key.
 	Repeat *Repeat
+	// DeduplicationID makes this a duplicate of a message that was stored with the same one
+	// in the last five minutes, even if that has been acked since.
+	DeduplicationID string
 
 	DeliverAt time.Time
 	// Delay counts from when the leader takes the message.
@@ -46,7 +49,7 @@ type wireNewMessage struct {
 func (w *wireNewMessage) set(m *NewMessage) *morrowv1.NewMessage {
 	out := &w.message
 	out.Payload, out.Properties, out.Key, out.OrderingKey, out.Id = m.Payload, m.Properties, m.Key, m.OrderingKey, m.ID
-	out.Tags, out.Repeat = m.Tags, m.Repeat.wire()
+	out.Tags, out.Repeat, out.DeduplicationId = m.Tags, m.Repeat.wire(), m.DeduplicationID
 	out.DeliverAt, out.Delay, out.DelayLevel = nil, nil, nil
 	if !m.DeliverAt.IsZero() {
 		w.at.Seconds, w.at.Nanos, out.DeliverAt = m.DeliverAt.Unix(), int32(m.DeliverAt.Nanosecond()), &w.at

@@ -51,6 +51,8 @@ var contract = map[string]func(*topic){
 	"cancel reaches dead letters if it is told to":              cancelReachesDeadLetters,
 	"supersede leaves no old retry":                             supersedeLeavesNoOldRetry,
 	"a snooze uses no attempt":                                  snoozeUsesNoAttempt,
+	"labels are merged, and guard calls":                        labelsMergeAndGuardCalls,
+	"a deduplication id outlives its message":                   deduplicationOutlivesTheMessage,
 }
 
 // setting is one way to run the contract's scenarios.

@@ -21,6 +21,8 @@ type scheduleCommand struct {
 	OrderingKey string            `placeholder:"KEY" help:"Orders messages in a key-shared subscription."`
 	Property    map[string]string `short:"p" mapsep:"none" placeholder:"NAME=VALUE" help:"A property. Can be repeated."`
 	ID          string            `placeholder:"LEDGER:ENTRY" help:"The id, on a tracker topic."`
+
+	DeduplicationID string `placeholder:"ID" help:"Store nothing if a message was stored with this id in the last five minutes."`
 	repeatFlags
 	requestIDFlag
 }
@@ -39,6 +41,7 @@ func (c *scheduleCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
+	message.DeduplicationId = c.DeduplicationID
 	request := &morrowv1.ScheduleRequest{Topic: c.Topic, Messages: []*morrowv1.NewMessage{message}, RequestId: c.requestID()}
 	if c.Supersede {
 		request.OnConflict = morrowv1.OnConflict_ON_CONFLICT_SUPERSEDE

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -36,6 +37,11 @@ func (p page) settings(config proto.Message) {
 			for j := range value.List().Len() {
 				values = append(values, settingText(field, value.List().Get(j)))
 			}
+		} else if field.IsMap() {
+			for name, text := range value.Map().Range {
+				values = append(values, name.String()+"="+text.String())
+			}
+			slices.Sort(values)
 		} else if message.Has(field) {
 			values = append(values, settingText(field, value))
 		}

@@ -13,6 +13,9 @@ type topicPutCommand struct {
 	MaxPayloadBytes *byteCount `placeholder:"SIZE" help:"Refuse a larger payload: bytes, or a size such as 2MiB."`
 	DelayLevels     []span     `placeholder:"SPAN" help:"The delays of levels 1 and up."`
 	CallerIDs       *bool      `name:"caller-ids" negatable:"" help:"Make it a tracker topic, whose ids the caller gives."`
+
+	Labels       map[string]string `name:"label" mapsep:"none" placeholder:"NAME=VALUE" help:"Add a note of your own, or change it. Can be repeated."`
+	RemoveLabels []string          `name:"remove-label" sep:"none" placeholder:"NAME" help:"Remove a label. Can be repeated."`
 	resetFlag
 
 	MinIndexCountPerBucket *int32 `group:"Buckets" placeholder:"N" help:"Seal the mutable bucket at this many messages."`
@@ -27,7 +30,7 @@ func (*topicPutCommand) Help() string {
 }
 
 func (c *topicPutCommand) Run(s *session) error {
-	topic, err := call(s, s.admin.PutTopic, &morrowv1.PutTopicRequest{Topic: c.Topic, Reset_: c.fields(), Config: &morrowv1.TopicConfig{
+	topic, err := call(s, s.admin.PutTopic, &morrowv1.PutTopicRequest{Topic: c.Topic, Reset_: c.fields(), RemoveLabels: c.RemoveLabels, Config: &morrowv1.TopicConfig{
 		MaxDelay:               c.MaxDelay.proto(),
 		Ttl:                    c.TTL.proto(),
 		Retention:              c.Retention.proto(),
@@ -35,6 +38,7 @@ func (c *topicPutCommand) Run(s *session) error {
 		MaxPayloadBytes:        (*int32)(c.MaxPayloadBytes),
 		DelayLevels:            protoSpans(c.DelayLevels),
 		CallerIds:              c.CallerIDs,
+		Labels:                 c.Labels,
 		MinIndexCountPerBucket: c.MinIndexCountPerBucket,
 		MaxEntriesPerLedger:    c.MaxEntriesPerLedger,
 		MaxTimeStepPerSegment:  c.MaxTimeStepPerSegment.proto(),

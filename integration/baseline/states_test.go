@@ -16,6 +16,7 @@ func (w *writer) fill(tenant string) {
 	w.fillSettings(tenant + "/main/réglages")
 	w.fillSeries(tenant + "/main/series")
 	w.fillHistory(tenant + "/main/history")
+	w.fillLabels(tenant + "/main/labels")
 	w.fillQuota(tenant)
 	w.fillRemovals(tenant + "/main/deleted")
 }
@@ -133,6 +134,18 @@ func (w *writer) fillSettings(topic string) {
 	w.expectDue(atOnce, 0, paused)
 	w.expect(dayLater, "PutSubscription", object(paused, `"reset":["paused"]`), "")
 	w.expectDue(dayLater, 3, paused)
+}
+
+// fillLabels also leaves a deduplication id whose message is gone.
+func (w *writer) fillLabels(topic string) {
+	send := object(in(topic), `"ifLabels":{"team":"shop"}`, messages(message("once", -time.Minute, `"deduplicationId":"d"`)))
+	w.do("PutTopic", in(topic), `"config":{"labels":{"team":"shop","vide":"","sqs:DelaySeconds":"5"}}`)
+	w.must("Schedule", send)
+	w.answer("Ack", in(topic), w.lease(1, in(topic))...)
+
+	w.expect(atOnce, "Schedule", send, "DUPLICATE")
+	w.expect(dayLater, "Schedule", send, "SCHEDULED")
+	w.expectDue(dayLater, 1, in(topic))
 }
 
 func (w *writer) fillQuota(tenant string) {

@@ -27,6 +27,12 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 	if req.PageToken != "" && !ok {
 		return nil, badPageToken(req.PageToken)
 	}
+	var feeding string
+	if given := req.DeadLetterTopic; given != "" {
+		if feeding, err = names.Topic(given); err != nil {
+			return nil, badName("deadLetterTopic", given, err)
+		}
+	}
 	c, err := s.leadLatest(ctx)
 	if err == nil {
 		err = c.reserveReply()
@@ -36,7 +42,7 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 	}
 
 	response, size := &morrowv1.ListTopicsResponse{}, 0
-	found, deadLetterTopics := s.topicNames(auth.FromContext(ctx), req.Prefix, string(after))
+	found, deadLetterTopics := s.topicNames(auth.FromContext(ctx), req.Prefix, feeding, string(after))
 	for _, name := range found {
 		if size += len(name) + messageFrame; len(response.Topics) == pageSize || size > maxResponseBytes {
 			response.NextPageToken = string(appendToken(nil, listTokenKind, []byte(c.topic)))
@@ -54,17 +60,19 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 }
 
 // topicNames also returns the names of all dead-letter topics, which it learns in the same pass.
-func (s *Service) topicNames(grant auth.Grant, prefix, after string) (found []string, deadLetterTopics map[string]bool) {
+func (s *Service) topicNames(grant auth.Grant, prefix, feeding, after string) (found []string, deadLetterTopics map[string]bool) {
 	deadLetterTopics = map[string]bool{}
 	prefix = strings.TrimPrefix(prefix, names.Scheme)
 	short := names.DefaultNamespace + "/" + prefix
 	s.config.Store.View(func(st *state.State) {
 		for t := range st.Topics() {
-			if t.Name > after && (strings.HasPrefix(t.Name, prefix) || strings.HasPrefix(t.Name, short)) {
-				found = append(found, t.Name)
-			}
+			feeds := feeding == ""
 			for _, sub := range t.Subscriptions {
 				deadLetterTopics[sub.Settings.DeadLetterTopic] = true
+				feeds = feeds || sub.Settings.DeadLetterTopic == feeding
+			}
+			if feeds && t.Name > after && (strings.HasPrefix(t.Name, prefix) || strings.HasPrefix(t.Name, short)) {
+				found = append(found, t.Name)
 			}
 		}
 	})

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/morrow/morrow/actors/series"
@@ -15,6 +16,8 @@ import (
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
+
+const deduplicateFor = 5 * time.Minute
 
 // batch is a Schedule's command, and what it still needs of the leader.
 type batch struct {
@@ -75,6 +78,13 @@ func (b *batch) add(i int, m *morrowv1.NewMessage, now time.Time) error {
 	}
 	if err != nil {
 		return err
+	}
+	if m.DeduplicationId != "" {
+		if op.DeduplicationIds == nil {
+			op.DeduplicationIds, op.DeduplicateFor = make([]string, len(op.Whens)), deduplicateFor.Milliseconds()
+			b.needs = cmp.Or(b.needs, f.name("deduplicationId"))
+		}
+		op.DeduplicationIds[i] = strings.Clone(m.DeduplicationId) // the command may outlive the request's bytes
 	}
 	start := len(op.Bodies)
 	op.Bodies = content.Append(op.Bodies)
@@ -150,10 +160,10 @@ func (f field) checkMessage(m *morrowv1.NewMessage) error {
 	if size > settings.MaxPropertyBytes {
 		return refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name("properties"), "have %d bytes, and the limit is %d", size, settings.MaxPropertyBytes)
 	}
-	if err := f.checkLength("key", m.Key, settings.MaxKeyBytes); err != nil {
-		return err
-	}
-	return f.checkLength("orderingKey", m.OrderingKey, settings.MaxKeyBytes)
+	return cmp.Or(
+		f.checkLength("key", m.Key, settings.MaxKeyBytes), f.checkLength("orderingKey", m.OrderingKey, settings.MaxKeyBytes),
+		f.checkLength("deduplicationId", m.DeduplicationId, settings.MaxKeyBytes),
+	)
 }
 
 // checkAllOrNoIDs refuses a mixed batch, which is wrong on any topic, at the message that is wrong on this one.

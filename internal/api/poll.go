@@ -27,6 +27,9 @@ func (s *Service) Poll(ctx context.Context, req *morrowv1.PollRequest) (*morrowv
 	if err != nil {
 		return nil, err
 	}
+	if err := c.requireLabels(req.IfLabels); err != nil {
+		return nil, err
+	}
 	poll.Topic = c.topic
 	if err := c.needsV2(len(req.Ack) > 0, "ack"); err != nil {
 		return nil, err

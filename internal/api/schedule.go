@@ -24,6 +24,9 @@ func (s *Service) Schedule(ctx context.Context, req *morrowv1.ScheduleRequest) (
 	if err != nil {
 		return nil, err
 	}
+	if err := c.requireLabels(req.IfLabels); err != nil {
+		return nil, err
+	}
 	op := batch.op
 	command := &logv1.Command{Op: &logv1.Command_Schedule{Schedule: op}}
 	if command.Request, err = c.request(req, command); err != nil {
@@ -37,12 +40,12 @@ func (s *Service) Schedule(ctx context.Context, req *morrowv1.ScheduleRequest) (
 	var result state.Result
 	err = c.untilFresh(func() (err error) {
 		if op.Lookup, op.Create = nil, nil; c.view(exists) != nil {
-			op.Create = s.autoCreate()
+			op.Create = c.autoCreate()
 		} else if op.Lookup, err = c.lookUp(batch.search); err != nil {
 			return err
 		}
 		result, err = c.propose(command)
-		if op.Create == nil && !s.config.NoAutoCreate && isMissing(err) {
+		if op.Create == nil && isMissing(err) && c.autoCreate() != nil {
 			return state.ErrStale // the topic was deleted just now
 		}
 		return err

@@ -59,6 +59,8 @@ type call struct {
 	ctx   context.Context
 	term  *raftstore.Term
 	topic string // the full name
+	// mustExist keeps the call from creating its topic.
+	mustExist bool
 }
 
 func (s *Service) lead(ctx context.Context) (call, error) {
@@ -150,8 +152,8 @@ func (c call) subscription(given string) (incarnation uint64, err error) {
 }
 
 // autoCreate returns the settings for a topic that a call creates on the way, or nil if it may not.
-func (s *Service) autoCreate() *logv1.TopicSettings {
-	if s.config.NoAutoCreate {
+func (c call) autoCreate() *logv1.TopicSettings {
+	if c.config.NoAutoCreate || c.mustExist {
 		return nil
 	}
 	return settings.DefaultTopic()

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -28,7 +29,9 @@ func (s *Service) PutTopic(ctx context.Context, req *morrowv1.PutTopicRequest) (
 	if err != nil {
 		return nil, err
 	}
-	if err := c.needsV2(req.Config.GetRetention() != nil, "config.retention"); err != nil {
+	if err := cmp.Or(
+		c.needsV2(req.Config.GetRetention() != nil, "config.retention"), c.needsV2(len(req.Config.GetLabels()) > 0, "config.labels"),
+	); err != nil {
 		return nil, err
 	}
 	err = c.untilFresh(func() (err error) {
@@ -37,7 +40,7 @@ func (s *Service) PutTopic(ctx context.Context, req *morrowv1.PutTopicRequest) (
 			op.Settings, op.Revision = t.Settings, t.Revision
 			return nil
 		})
-		if op.Settings, err = settings.PatchTopic(op.Settings, req.Config, req.Reset_); err == nil {
+		if op.Settings, err = settings.PatchTopic(settings.WithoutLabels(op.Settings, req.RemoveLabels), req.Config, req.Reset_); err == nil {
 			_, err = c.propose(&logv1.Command{Op: &logv1.Command_PutTopic{PutTopic: op}})
 		}
 		return err

@@ -29,6 +29,7 @@ func PatchTopic(current *logv1.TopicSettings, c *morrowv1.TopicConfig, reset []s
 	p.span("retention", &s.Retention, c.Retention, time.Millisecond, MaxAhead)
 	p.ladder("delayLevels", &s.DelayLevels, c.DelayLevels)
 	p.count("maxPayloadBytes", &s.MaxPayloadBytes, c.MaxPayloadBytes, 1, MaxPayloadBytes)
+	p.labels(&s.Labels, c.Labels)
 	if c.MaxPending != nil {
 		if s.MaxPending = *c.MaxPending; s.MaxPending < 1 {
 			p.refuse("maxPending", "is %d, and must be at least 1; name it in reset to lift the limit", s.MaxPending)
@@ -57,6 +58,7 @@ func TopicConfig(s *logv1.TopicSettings) *morrowv1.TopicConfig {
 		DelayLevels:            durations(s.DelayLevels),
 		MaxPayloadBytes:        new(s.MaxPayloadBytes),
 		CallerIds:              new(s.CallerIds),
+		Labels:                 labelMap(s.Labels),
 	}
 	if s.MaxPending > 0 {
 		c.MaxPending = new(s.MaxPending)

@@ -17,8 +17,8 @@ type conflicts struct {
 	growth     int64                   // how many more records will be held
 }
 
-// planConflicts plays a batch through in order, and changes nothing.
-func planConflicts(t *Topic, c *logv1.Schedule, records []record.Record) (conflicts, error) {
+// planConflicts plays a batch through in order, and changes nothing but deduplicated.
+func planConflicts(t *Topic, c *logv1.Schedule, records []record.Record, deduplicated map[string]*record.Record) (conflicts, error) {
 	plan := conflicts{duplicates: map[int]*record.Record{}, replaces: map[int][]*record.Record{}, cancels: map[int][]record.Record{}}
 	find := newFinder(t, c.Lookup, func(item int) string { return string(records[item].Body.Key()) })
 	// The batch's own doings so far. A nil record is an id that a replacement has freed.
@@ -26,7 +26,11 @@ func planConflicts(t *Topic, c *logv1.Schedule, records []record.Record) (confli
 	ids := map[record.ID]*record.Record{}
 
 	for i := range records {
-		r := &records[i]
+		r, once := &records[i], deduplicationID(c, i)
+		if first := deduplicated[once]; first != nil {
+			plan.duplicates[i] = first
+			continue
+		}
 		if t.Settings.CallerIds {
 			standing, known := ids[r.ID]
 			if !known && t.HoldsID(r.ID) {
@@ -70,6 +74,9 @@ func planConflicts(t *Topic, c *logv1.Schedule, records []record.Record) (confli
 		}
 		if t.Settings.CallerIds {
 			ids[r.ID] = r
+		}
+		if once != "" {
+			deduplicated[once] = r
 		}
 		plan.growth++
 	}

@@ -20,6 +20,7 @@ func (m *model) schedule(name string, c *logv1.Schedule) state.Result {
 	t := m.ensure(name, c.Create)
 	topicBefore, waiting := *t, onlyWaiting(t.held)
 	t.held, m.superseded = slices.Clone(t.held), nil
+	m.requests.list = slices.Clone(m.requests.list)
 	result := m.scheduleEach(t, c)
 	all := t.held
 	t.held = slices.DeleteFunc(slices.Clone(all), func(it *item) bool { return slices.Contains(m.superseded, it) })
@@ -64,6 +65,15 @@ func (m *model) scheduleEach(t *modelTopic, c *logv1.Schedule) state.Result {
 			}
 			answer.SeriesDues, lastSeries = append(answer.SeriesDues, r.Due-lastSeries), r.Due
 		}
+		var once string
+		if len(c.DeduplicationIds) > 0 {
+			once = c.DeduplicationIds[i]
+		}
+		if j := m.storedOnce(t, once); j >= 0 && m.now-m.requests.list[j].at < c.DeduplicateFor {
+			first := m.requests.list[j].answer.Standing[0]
+			answer.Standing = append(answer.Standing, &logv1.Found{Item: uint32(i), Slot: first.Slot, Due: first.Due, Id: first.Id})
+			continue
+		}
 		if t.settings.CallerIds {
 			r.ID = state.IDOf(c.Ids[i])
 			if same := m.standing(t.withID(r.ID)); len(same) > 0 {
@@ -89,9 +99,24 @@ func (m *model) scheduleEach(t *modelTopic, c *logv1.Schedule) state.Result {
 			}
 			answer.Assigned[len(answer.Assigned)-1].Count++
 		}
-		m.write(t, nil, r)
+		if it := m.write(t, nil, r); once != "" {
+			m.storeOnce(t, once, &it.Record)
+		}
 	}
 	return state.Result{Answer: answer}
+}
+
+// storedOnce finds a deduplication id among the request ids, with which it ages.
+func (m *model) storedOnce(t *modelTopic, id string) int {
+	return slices.IndexFunc(m.requests.list, func(r *modelRequest) bool { return r.topic == t && r.request.GetId() == "once "+id })
+}
+
+func (m *model) storeOnce(t *modelTopic, id string, r *record.Record) {
+	q := &m.requests
+	if i := m.storedOnce(t, id); i >= 0 {
+		q.list[i] = &modelRequest{topic: t, at: q.list[i].at}
+	}
+	q.list = append(q.list, &modelRequest{t, &logv1.Request{Id: "once " + id}, m.now, &logv1.Answer{Standing: []*logv1.Found{state.FoundAt(0, r)}}})
 }
 
 // anyOf lets any record of a message that is being retried stand for it.

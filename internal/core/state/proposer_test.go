@@ -180,6 +180,12 @@ func (p *proposer) schedule(t *modelTopic) *logv1.Schedule {
 	c := schedule(messages...)
 	c.Replace, c.Create = p.oneIn(2), p.createOrNot(t.name)
 	c.Supersede = c.Replace && p.newFormat() && p.oneIn(3)
+	if p.newFormat() && p.oneIn(4) {
+		c.DeduplicateFor = oneOf[int64](p.Rand, 300, 2000, 60_000)
+		for range messages {
+			c.DeduplicationIds = append(c.DeduplicationIds, oneOf(p.Rand, "", "a", "b", "request-1"))
+		}
+	}
 	return c
 }
 

@@ -24,7 +24,7 @@ func (s *State) schedule(name string, c *logv1.Schedule) (*logv1.Answer, error) 
 	if err != nil {
 		return nil, err
 	}
-	plan, err := planConflicts(t, c, records)
+	plan, err := planConflicts(t, c, records, s.deduplicated(t, c))
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +56,9 @@ func (s *State) schedule(name string, c *logv1.Schedule) (*logv1.Answer, error) 
 			answer.Assigned = appendID(answer.Assigned, r.ID)
 		}
 		r.Position = s.store(t, nil, *r)
+		if id := deduplicationID(c, i); id != "" {
+			s.rememberStored(t, id, r)
+		}
 	}
 	t.Mutable.tidy()
 	return answer, nil
@@ -65,7 +68,7 @@ func (s *State) schedule(name string, c *logv1.Schedule) (*logv1.Answer, error) 
 func (s *State) checkMessages(t *Topic, c *logv1.Schedule, answer *logv1.Answer) ([]record.Record, error) {
 	n := len(c.BodySizes)
 	switch {
-	case len(c.WhenKinds) != n || len(c.Whens) != n || len(c.Ids) != 0 && len(c.Ids) != n:
+	case len(c.WhenKinds) != n || len(c.Whens) != n || !absentOr(n, len(c.Ids)) || !absentOr(n, len(c.DeduplicationIds)):
 		return nil, errMalformed
 	case t.Settings.CallerIds && len(c.Ids) == 0:
 		return nil, MissingID(t.Name, 0)

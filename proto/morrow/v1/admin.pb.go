@@ -121,7 +121,10 @@ type TopicConfig struct {
 	// Keeps each outcome, and its message, for this long, for History and Replay.
 	// That counts in no backlog, quota or key conflict. A change applies to what is
 	// retained already, and to reset it removes the history. Default none. Format 2.
-	Retention     *durationpb.Duration `protobuf:"bytes,12,opt,name=retention,proto3" json:"retention,omitempty"`
+	Retention *durationpb.Duration `protobuf:"bytes,12,opt,name=retention,proto3" json:"retention,omitempty"`
+	// The caller's own notes. Those that are given join the ones that the topic has. At
+	// most 100, with 32 KiB of names and values together. No name is empty. Format 2.
+	Labels        map[string]string `protobuf:"bytes,13,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -236,6 +239,13 @@ func (x *TopicConfig) GetCallerIds() bool {
 func (x *TopicConfig) GetRetention() *durationpb.Duration {
 	if x != nil {
 		return x.Retention
+	}
+	return nil
+}
+
+func (x *TopicConfig) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
 	}
 	return nil
 }
@@ -358,7 +368,9 @@ type PutTopicRequest struct {
 	Topic  string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	Config *TopicConfig           `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
 	// Fields of the config that go back to their default, such as `maxDelay`.
-	Reset_        []string `protobuf:"bytes,3,rep,name=reset,proto3" json:"reset,omitempty"`
+	Reset_ []string `protobuf:"bytes,3,rep,name=reset,proto3" json:"reset,omitempty"`
+	// Labels to remove, before the config's are added.
+	RemoveLabels  []string `protobuf:"bytes,4,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -410,6 +422,13 @@ func (x *PutTopicRequest) GetConfig() *TopicConfig {
 func (x *PutTopicRequest) GetReset_() []string {
 	if x != nil {
 		return x.Reset_
+	}
+	return nil
+}
+
+func (x *PutTopicRequest) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
 	}
 	return nil
 }
@@ -812,10 +831,12 @@ type ListTopicsRequest struct {
 	// public/default.
 	Prefix string `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
 	// At most 10,000; 100 if unset.
-	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PageSize  int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// If set, only topics with a subscription whose dead letters go to this one.
+	DeadLetterTopic string `protobuf:"bytes,4,opt,name=dead_letter_topic,json=deadLetterTopic,proto3" json:"dead_letter_topic,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ListTopicsRequest) Reset() {
@@ -865,6 +886,13 @@ func (x *ListTopicsRequest) GetPageSize() int32 {
 func (x *ListTopicsRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListTopicsRequest) GetDeadLetterTopic() string {
+	if x != nil {
+		return x.DeadLetterTopic
 	}
 	return ""
 }
@@ -2746,7 +2774,7 @@ var File_morrow_v1_admin_proto protoreflect.FileDescriptor
 
 const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15morrow/v1/admin.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbc\x06\n" +
+	"\x15morrow/v1/admin.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb3\a\n" +
 	"\vTopicConfig\x12?\n" +
 	"\x1amin_index_count_per_bucket\x18\x01 \x01(\x05H\x00R\x16minIndexCountPerBucket\x88\x01\x01\x128\n" +
 	"\x16max_entries_per_ledger\x18\x02 \x01(\x05H\x01R\x13maxEntriesPerLedger\x88\x01\x01\x12S\n" +
@@ -2762,7 +2790,11 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"maxPending\x88\x01\x01\x12\"\n" +
 	"\n" +
 	"caller_ids\x18\v \x01(\bH\x06R\tcallerIds\x88\x01\x01\x127\n" +
-	"\tretention\x18\f \x01(\v2\x19.google.protobuf.DurationR\tretentionB\x1d\n" +
+	"\tretention\x18\f \x01(\v2\x19.google.protobuf.DurationR\tretention\x12:\n" +
+	"\x06labels\x18\r \x03(\v2\".morrow.v1.TopicConfig.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x1d\n" +
 	"\x1b_min_index_count_per_bucketB\x19\n" +
 	"\x17_max_entries_per_ledgerB\x1a\n" +
 	"\x18_max_indexes_per_segmentB\x12\n" +
@@ -2785,11 +2817,12 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x12_dead_letter_topicB\r\n" +
 	"\v_max_leasedB\v\n" +
 	"\t_max_rateB\t\n" +
-	"\a_paused\"m\n" +
+	"\a_paused\"\x92\x01\n" +
 	"\x0fPutTopicRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12.\n" +
 	"\x06config\x18\x02 \x01(\v2\x16.morrow.v1.TopicConfigR\x06config\x12\x14\n" +
-	"\x05reset\x18\x03 \x03(\tR\x05reset\"'\n" +
+	"\x05reset\x18\x03 \x03(\tR\x05reset\x12#\n" +
+	"\rremove_labels\x18\x04 \x03(\tR\fremoveLabels\"'\n" +
 	"\x0fGetTopicRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\"\xbf\x02\n" +
 	"\x06Bucket\x12\x0e\n" +
@@ -2825,12 +2858,13 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\vincarnation\x18\n" +
 	" \x01(\tR\vincarnation\x12/\n" +
 	"\x14is_dead_letter_topic\x18\v \x01(\bR\x11isDeadLetterTopic\x12\x1a\n" +
-	"\bretained\x18\f \x01(\x03R\bretained\"g\n" +
+	"\bretained\x18\f \x01(\x03R\bretained\"\x93\x01\n" +
 	"\x11ListTopicsRequest\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"\xd8\x02\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12*\n" +
+	"\x11dead_letter_topic\x18\x04 \x01(\tR\x0fdeadLetterTopic\"\xd8\x02\n" +
 	"\fTopicSummary\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x18\n" +
 	"\awaiting\x18\x02 \x01(\x03R\awaiting\x12\x12\n" +
@@ -3001,7 +3035,7 @@ func file_morrow_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_morrow_v1_admin_proto_goTypes = []any{
 	(SubscriptionType)(0),              // 0: morrow.v1.SubscriptionType
 	(*TopicConfig)(nil),                // 1: morrow.v1.TopicConfig
@@ -3044,81 +3078,83 @@ var file_morrow_v1_admin_proto_goTypes = []any{
 	(*UpgradeFormatResponse)(nil),      // 38: morrow.v1.UpgradeFormatResponse
 	(*BackupRequest)(nil),              // 39: morrow.v1.BackupRequest
 	(*BackupResponse)(nil),             // 40: morrow.v1.BackupResponse
-	(*durationpb.Duration)(nil),        // 41: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 42: google.protobuf.Timestamp
+	nil,                                // 41: morrow.v1.TopicConfig.LabelsEntry
+	(*durationpb.Duration)(nil),        // 42: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 43: google.protobuf.Timestamp
 }
 var file_morrow_v1_admin_proto_depIdxs = []int32{
-	41, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
-	41, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
-	41, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
-	41, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
-	41, // 4: morrow.v1.TopicConfig.retention:type_name -> google.protobuf.Duration
-	0,  // 5: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
-	41, // 6: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
-	41, // 7: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
-	1,  // 8: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
-	42, // 9: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
-	42, // 10: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
-	2,  // 11: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
-	42, // 12: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
-	1,  // 13: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
-	5,  // 14: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
-	6,  // 15: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
-	42, // 16: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
-	9,  // 17: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
-	42, // 18: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
-	2,  // 19: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
-	41, // 20: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
-	42, // 21: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
-	42, // 22: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
-	41, // 23: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
-	42, // 24: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
-	41, // 25: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
-	42, // 26: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
-	24, // 27: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
-	41, // 28: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
-	29, // 29: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
-	3,  // 30: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
-	4,  // 31: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
-	8,  // 32: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
-	11, // 33: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
-	13, // 34: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
-	15, // 35: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
-	16, // 36: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
-	18, // 37: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
-	20, // 38: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
-	22, // 39: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
-	25, // 40: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
-	26, // 41: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
-	28, // 42: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
-	31, // 43: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
-	33, // 44: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
-	35, // 45: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
-	37, // 46: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
-	39, // 47: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
-	7,  // 48: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
-	7,  // 49: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
-	10, // 50: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
-	12, // 51: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
-	14, // 52: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
-	6,  // 53: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
-	17, // 54: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
-	19, // 55: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
-	21, // 56: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
-	23, // 57: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
-	24, // 58: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
-	27, // 59: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
-	30, // 60: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
-	32, // 61: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
-	34, // 62: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
-	36, // 63: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
-	38, // 64: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
-	40, // 65: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
-	48, // [48:66] is the sub-list for method output_type
-	30, // [30:48] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	42, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
+	42, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
+	42, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
+	42, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
+	42, // 4: morrow.v1.TopicConfig.retention:type_name -> google.protobuf.Duration
+	41, // 5: morrow.v1.TopicConfig.labels:type_name -> morrow.v1.TopicConfig.LabelsEntry
+	0,  // 6: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
+	42, // 7: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
+	42, // 8: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
+	1,  // 9: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
+	43, // 10: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
+	43, // 11: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
+	2,  // 12: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
+	43, // 13: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
+	1,  // 14: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
+	5,  // 15: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
+	6,  // 16: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
+	43, // 17: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
+	9,  // 18: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
+	43, // 19: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
+	2,  // 20: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
+	42, // 21: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
+	43, // 22: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
+	43, // 23: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
+	42, // 24: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
+	43, // 25: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
+	42, // 26: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	43, // 27: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
+	24, // 28: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
+	42, // 29: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
+	29, // 30: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
+	3,  // 31: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
+	4,  // 32: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
+	8,  // 33: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
+	11, // 34: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
+	13, // 35: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
+	15, // 36: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
+	16, // 37: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
+	18, // 38: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
+	20, // 39: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
+	22, // 40: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
+	25, // 41: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
+	26, // 42: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
+	28, // 43: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
+	31, // 44: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
+	33, // 45: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
+	35, // 46: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
+	37, // 47: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
+	39, // 48: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
+	7,  // 49: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
+	7,  // 50: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
+	10, // 51: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
+	12, // 52: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
+	14, // 53: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
+	6,  // 54: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
+	17, // 55: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
+	19, // 56: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
+	21, // 57: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
+	23, // 58: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
+	24, // 59: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
+	27, // 60: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
+	30, // 61: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
+	32, // 62: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
+	34, // 63: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
+	36, // 64: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
+	38, // 65: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
+	40, // 66: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
+	49, // [49:67] is the sub-list for method output_type
+	31, // [31:49] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_admin_proto_init() }
@@ -3134,7 +3170,7 @@ func file_morrow_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_v1_admin_proto_rawDesc), len(file_morrow_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -453,9 +453,13 @@ type NewMessage struct {
 	Repeat *Repeat `protobuf:"bytes,10,opt,name=repeat,proto3" json:"repeat,omitempty"`
 	// With repeat: goes on with a series from where Get or Peek showed it, as an
 	// import does. The message is then due at the given time, whatever the rule.
-	Resume        *SeriesPlace `protobuf:"bytes,11,opt,name=resume,proto3" json:"resume,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Resume *SeriesPlace `protobuf:"bytes,11,opt,name=resume,proto3" json:"resume,omitempty"`
+	// For five minutes after a message is stored with this id, any other that has it
+	// is a DUPLICATE, whatever its content and whatever became of the first. The ids
+	// share the budget of request ids, and go sooner when that is full. At most 1 KiB. Format 2.
+	DeduplicationId string `protobuf:"bytes,12,opt,name=deduplication_id,json=deduplicationId,proto3" json:"deduplication_id,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *NewMessage) Reset() {
@@ -563,6 +567,13 @@ func (x *NewMessage) GetResume() *SeriesPlace {
 		return x.Resume
 	}
 	return nil
+}
+
+func (x *NewMessage) GetDeduplicationId() string {
+	if x != nil {
+		return x.DeduplicationId
+	}
+	return ""
 }
 
 // Repeat is the rule of a series. Give exactly one of cron, every and months.
@@ -751,6 +762,10 @@ type ScheduleRequest struct {
 	// A topic remembers it for ten minutes, or less if the cluster's budget for
 	// request ids is full and the topic is among those that use most. At most 256 bytes.
 	RequestId string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// If any is given, the topic must exist and have these labels as the call arrives,
+	// or the call is refused with LABELS_DIFFER. An empty value matches a missing label.
+	// It is for a caller that has acted on labels which it read earlier. Format 2.
+	IfLabels map[string]string `protobuf:"bytes,14,rep,name=if_labels,json=ifLabels,proto3" json:"if_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// On a repeat: how long ago the first try with this request_id began, at most,
 	// when this one arrives. If the topic may have forgotten that try, the repeat is
 	// refused with REQUEST_ID_FORGOTTEN, where it would otherwise run again. Needs format 2.
@@ -815,6 +830,13 @@ func (x *ScheduleRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *ScheduleRequest) GetIfLabels() map[string]string {
+	if x != nil {
+		return x.IfLabels
+	}
+	return nil
 }
 
 func (x *ScheduleRequest) GetFirstTryAge() *durationpb.Duration {
@@ -1107,7 +1129,9 @@ type PollRequest struct {
 	// or, by a leader of the first release, REASON_UNKNOWN_FIELD. These, like any
 	// `invalid_argument`, ack nothing. After another error the receipts may have
 	// been acked: give them again, here or to Ack, since a repeat succeeds.
-	Ack           []string `protobuf:"bytes,7,rep,name=ack,proto3" json:"ack,omitempty"`
+	Ack []string `protobuf:"bytes,7,rep,name=ack,proto3" json:"ack,omitempty"`
+	// As in ScheduleRequest.
+	IfLabels      map[string]string `protobuf:"bytes,14,rep,name=if_labels,json=ifLabels,proto3" json:"if_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1187,6 +1211,13 @@ func (x *PollRequest) GetConsumer() string {
 func (x *PollRequest) GetAck() []string {
 	if x != nil {
 		return x.Ack
+	}
+	return nil
+}
+
+func (x *PollRequest) GetIfLabels() map[string]string {
+	if x != nil {
+		return x.IfLabels
 	}
 	return nil
 }
@@ -2949,7 +2980,7 @@ var File_morrow_v1_queue_proto protoreflect.FileDescriptor
 
 const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x15morrow/v1/queue.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x82\x04\n" +
+	"\x15morrow/v1/queue.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xad\x04\n" +
 	"\n" +
 	"NewMessage\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12E\n" +
@@ -2967,7 +2998,8 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x04tags\x18\t \x03(\tR\x04tags\x12)\n" +
 	"\x06repeat\x18\n" +
 	" \x01(\v2\x11.morrow.v1.RepeatR\x06repeat\x12.\n" +
-	"\x06resume\x18\v \x01(\v2\x16.morrow.v1.SeriesPlaceR\x06resume\x1a=\n" +
+	"\x06resume\x18\v \x01(\v2\x16.morrow.v1.SeriesPlaceR\x06resume\x12)\n" +
+	"\x10deduplication_id\x18\f \x01(\tR\x0fdeduplicationId\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0e\n" +
@@ -2986,15 +3018,19 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"planned_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tplannedAt\x12\x1e\n" +
 	"\n" +
 	"occurrence\x18\x03 \x01(\x05R\n" +
-	"occurrence\"\xf0\x01\n" +
+	"occurrence\"\xf4\x02\n" +
 	"\x0fScheduleRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x121\n" +
 	"\bmessages\x18\x02 \x03(\v2\x15.morrow.v1.NewMessageR\bmessages\x126\n" +
 	"\von_conflict\x18\x03 \x01(\x0e2\x15.morrow.v1.OnConflictR\n" +
 	"onConflict\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\tR\trequestId\x12=\n" +
-	"\rfirst_try_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\vfirstTryAge\"\x91\x01\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\x12E\n" +
+	"\tif_labels\x18\x0e \x03(\v2(.morrow.v1.ScheduleRequest.IfLabelsEntryR\bifLabels\x12=\n" +
+	"\rfirst_try_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\vfirstTryAge\x1a;\n" +
+	"\rIfLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x91\x01\n" +
 	"\x0eScheduleResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x129\n" +
 	"\n" +
@@ -3025,7 +3061,7 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x06resume\x18\x0e \x01(\v2\x16.morrow.v1.SeriesPlaceR\x06resume\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x02\n" +
 	"\vPollRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
 	"\fsubscription\x18\x02 \x01(\tR\fsubscription\x12\x10\n" +
@@ -3033,7 +3069,11 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12/\n" +
 	"\x05lease\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12\x1a\n" +
 	"\bconsumer\x18\x06 \x01(\tR\bconsumer\x12\x10\n" +
-	"\x03ack\x18\a \x03(\tR\x03ack\"R\n" +
+	"\x03ack\x18\a \x03(\tR\x03ack\x12A\n" +
+	"\tif_labels\x18\x0e \x03(\v2$.morrow.v1.PollRequest.IfLabelsEntryR\bifLabels\x1a;\n" +
+	"\rIfLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"R\n" +
 	"\fPollResponse\x12.\n" +
 	"\bmessages\x18\x01 \x03(\v2\x12.morrow.v1.MessageR\bmessages\x12\x12\n" +
 	"\x04lost\x18\x02 \x03(\tR\x04lost\"b\n" +
@@ -3240,7 +3280,7 @@ func file_morrow_v1_queue_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_morrow_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_morrow_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_morrow_v1_queue_proto_goTypes = []any{
 	(Missed)(0),                   // 0: morrow.v1.Missed
 	(OnConflict)(0),               // 1: morrow.v1.OnConflict
@@ -3284,96 +3324,100 @@ var file_morrow_v1_queue_proto_goTypes = []any{
 	(*EntryRange)(nil),            // 39: morrow.v1.EntryRange
 	(*ContainsResponse)(nil),      // 40: morrow.v1.ContainsResponse
 	nil,                           // 41: morrow.v1.NewMessage.PropertiesEntry
-	nil,                           // 42: morrow.v1.Message.PropertiesEntry
-	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
+	nil,                           // 42: morrow.v1.ScheduleRequest.IfLabelsEntry
+	nil,                           // 43: morrow.v1.Message.PropertiesEntry
+	nil,                           // 44: morrow.v1.PollRequest.IfLabelsEntry
+	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 46: google.protobuf.Duration
 }
 var file_morrow_v1_queue_proto_depIdxs = []int32{
 	41, // 0: morrow.v1.NewMessage.properties:type_name -> morrow.v1.NewMessage.PropertiesEntry
-	43, // 1: morrow.v1.NewMessage.deliver_at:type_name -> google.protobuf.Timestamp
-	44, // 2: morrow.v1.NewMessage.delay:type_name -> google.protobuf.Duration
+	45, // 1: morrow.v1.NewMessage.deliver_at:type_name -> google.protobuf.Timestamp
+	46, // 2: morrow.v1.NewMessage.delay:type_name -> google.protobuf.Duration
 	8,  // 3: morrow.v1.NewMessage.repeat:type_name -> morrow.v1.Repeat
 	9,  // 4: morrow.v1.NewMessage.resume:type_name -> morrow.v1.SeriesPlace
-	44, // 5: morrow.v1.Repeat.every:type_name -> google.protobuf.Duration
-	43, // 6: morrow.v1.Repeat.until:type_name -> google.protobuf.Timestamp
+	46, // 5: morrow.v1.Repeat.every:type_name -> google.protobuf.Duration
+	45, // 6: morrow.v1.Repeat.until:type_name -> google.protobuf.Timestamp
 	0,  // 7: morrow.v1.Repeat.missed:type_name -> morrow.v1.Missed
-	43, // 8: morrow.v1.SeriesPlace.first_at:type_name -> google.protobuf.Timestamp
-	43, // 9: morrow.v1.SeriesPlace.planned_at:type_name -> google.protobuf.Timestamp
+	45, // 8: morrow.v1.SeriesPlace.first_at:type_name -> google.protobuf.Timestamp
+	45, // 9: morrow.v1.SeriesPlace.planned_at:type_name -> google.protobuf.Timestamp
 	7,  // 10: morrow.v1.ScheduleRequest.messages:type_name -> morrow.v1.NewMessage
 	1,  // 11: morrow.v1.ScheduleRequest.on_conflict:type_name -> morrow.v1.OnConflict
-	44, // 12: morrow.v1.ScheduleRequest.first_try_age:type_name -> google.protobuf.Duration
-	43, // 13: morrow.v1.ScheduleResult.deliver_at:type_name -> google.protobuf.Timestamp
-	2,  // 14: morrow.v1.ScheduleResult.outcome:type_name -> morrow.v1.ScheduleOutcome
-	11, // 15: morrow.v1.ScheduleResponse.results:type_name -> morrow.v1.ScheduleResult
-	42, // 16: morrow.v1.Message.properties:type_name -> morrow.v1.Message.PropertiesEntry
-	43, // 17: morrow.v1.Message.deliver_at:type_name -> google.protobuf.Timestamp
-	43, // 18: morrow.v1.Message.lease_expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 19: morrow.v1.Message.repeat:type_name -> morrow.v1.Repeat
-	43, // 20: morrow.v1.Message.scheduled_for:type_name -> google.protobuf.Timestamp
-	9,  // 21: morrow.v1.Message.resume:type_name -> morrow.v1.SeriesPlace
-	44, // 22: morrow.v1.PollRequest.wait:type_name -> google.protobuf.Duration
-	44, // 23: morrow.v1.PollRequest.lease:type_name -> google.protobuf.Duration
-	13, // 24: morrow.v1.PollResponse.messages:type_name -> morrow.v1.Message
-	44, // 25: morrow.v1.NackRequest.delay:type_name -> google.protobuf.Duration
-	44, // 26: morrow.v1.ExtendRequest.lease:type_name -> google.protobuf.Duration
-	43, // 27: morrow.v1.ExtendResponse.lease_expires_at:type_name -> google.protobuf.Timestamp
-	44, // 28: morrow.v1.CancelRequest.first_try_age:type_name -> google.protobuf.Duration
-	3,  // 29: morrow.v1.CancelResponse.outcomes:type_name -> morrow.v1.CancelOutcome
-	44, // 30: morrow.v1.CancelByTagRequest.first_try_age:type_name -> google.protobuf.Duration
-	43, // 31: morrow.v1.RescheduleRequest.deliver_at:type_name -> google.protobuf.Timestamp
-	44, // 32: morrow.v1.RescheduleRequest.delay:type_name -> google.protobuf.Duration
-	44, // 33: morrow.v1.RescheduleRequest.first_try_age:type_name -> google.protobuf.Duration
-	43, // 34: morrow.v1.RescheduleResponse.deliver_at:type_name -> google.protobuf.Timestamp
-	4,  // 35: morrow.v1.RescheduleResponse.outcome:type_name -> morrow.v1.RescheduleOutcome
-	5,  // 36: morrow.v1.SubscriptionState.state:type_name -> morrow.v1.MessageState
-	43, // 37: morrow.v1.SubscriptionState.deliver_at:type_name -> google.protobuf.Timestamp
-	43, // 38: morrow.v1.SubscriptionState.lease_expires_at:type_name -> google.protobuf.Timestamp
-	13, // 39: morrow.v1.GetResponse.message:type_name -> morrow.v1.Message
-	29, // 40: morrow.v1.GetResponse.subscriptions:type_name -> morrow.v1.SubscriptionState
-	43, // 41: morrow.v1.PeekRequest.from:type_name -> google.protobuf.Timestamp
-	43, // 42: morrow.v1.PeekRequest.to:type_name -> google.protobuf.Timestamp
-	13, // 43: morrow.v1.PeekResponse.messages:type_name -> morrow.v1.Message
-	43, // 44: morrow.v1.HistoryRequest.from:type_name -> google.protobuf.Timestamp
-	43, // 45: morrow.v1.HistoryRequest.to:type_name -> google.protobuf.Timestamp
-	13, // 46: morrow.v1.HistoryEntry.message:type_name -> morrow.v1.Message
-	6,  // 47: morrow.v1.HistoryEntry.outcome:type_name -> morrow.v1.Outcome
-	43, // 48: morrow.v1.HistoryEntry.finished_at:type_name -> google.protobuf.Timestamp
-	34, // 49: morrow.v1.HistoryResponse.entries:type_name -> morrow.v1.HistoryEntry
-	8,  // 50: morrow.v1.PreviewRepeatRequest.repeat:type_name -> morrow.v1.Repeat
-	43, // 51: morrow.v1.PreviewRepeatRequest.from:type_name -> google.protobuf.Timestamp
-	43, // 52: morrow.v1.PreviewRepeatResponse.times:type_name -> google.protobuf.Timestamp
-	39, // 53: morrow.v1.ContainsResponse.ranges:type_name -> morrow.v1.EntryRange
-	10, // 54: morrow.v1.QueueService.Schedule:input_type -> morrow.v1.ScheduleRequest
-	14, // 55: morrow.v1.QueueService.Poll:input_type -> morrow.v1.PollRequest
-	16, // 56: morrow.v1.QueueService.Ack:input_type -> morrow.v1.AckRequest
-	18, // 57: morrow.v1.QueueService.Nack:input_type -> morrow.v1.NackRequest
-	20, // 58: morrow.v1.QueueService.Extend:input_type -> morrow.v1.ExtendRequest
-	22, // 59: morrow.v1.QueueService.Cancel:input_type -> morrow.v1.CancelRequest
-	24, // 60: morrow.v1.QueueService.CancelByTag:input_type -> morrow.v1.CancelByTagRequest
-	26, // 61: morrow.v1.QueueService.Reschedule:input_type -> morrow.v1.RescheduleRequest
-	28, // 62: morrow.v1.QueueService.Get:input_type -> morrow.v1.GetRequest
-	31, // 63: morrow.v1.QueueService.Peek:input_type -> morrow.v1.PeekRequest
-	33, // 64: morrow.v1.QueueService.History:input_type -> morrow.v1.HistoryRequest
-	36, // 65: morrow.v1.QueueService.PreviewRepeat:input_type -> morrow.v1.PreviewRepeatRequest
-	38, // 66: morrow.v1.QueueService.Contains:input_type -> morrow.v1.ContainsRequest
-	12, // 67: morrow.v1.QueueService.Schedule:output_type -> morrow.v1.ScheduleResponse
-	15, // 68: morrow.v1.QueueService.Poll:output_type -> morrow.v1.PollResponse
-	17, // 69: morrow.v1.QueueService.Ack:output_type -> morrow.v1.AckResponse
-	19, // 70: morrow.v1.QueueService.Nack:output_type -> morrow.v1.NackResponse
-	21, // 71: morrow.v1.QueueService.Extend:output_type -> morrow.v1.ExtendResponse
-	23, // 72: morrow.v1.QueueService.Cancel:output_type -> morrow.v1.CancelResponse
-	25, // 73: morrow.v1.QueueService.CancelByTag:output_type -> morrow.v1.CancelByTagResponse
-	27, // 74: morrow.v1.QueueService.Reschedule:output_type -> morrow.v1.RescheduleResponse
-	30, // 75: morrow.v1.QueueService.Get:output_type -> morrow.v1.GetResponse
-	32, // 76: morrow.v1.QueueService.Peek:output_type -> morrow.v1.PeekResponse
-	35, // 77: morrow.v1.QueueService.History:output_type -> morrow.v1.HistoryResponse
-	37, // 78: morrow.v1.QueueService.PreviewRepeat:output_type -> morrow.v1.PreviewRepeatResponse
-	40, // 79: morrow.v1.QueueService.Contains:output_type -> morrow.v1.ContainsResponse
-	67, // [67:80] is the sub-list for method output_type
-	54, // [54:67] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	42, // 12: morrow.v1.ScheduleRequest.if_labels:type_name -> morrow.v1.ScheduleRequest.IfLabelsEntry
+	46, // 13: morrow.v1.ScheduleRequest.first_try_age:type_name -> google.protobuf.Duration
+	45, // 14: morrow.v1.ScheduleResult.deliver_at:type_name -> google.protobuf.Timestamp
+	2,  // 15: morrow.v1.ScheduleResult.outcome:type_name -> morrow.v1.ScheduleOutcome
+	11, // 16: morrow.v1.ScheduleResponse.results:type_name -> morrow.v1.ScheduleResult
+	43, // 17: morrow.v1.Message.properties:type_name -> morrow.v1.Message.PropertiesEntry
+	45, // 18: morrow.v1.Message.deliver_at:type_name -> google.protobuf.Timestamp
+	45, // 19: morrow.v1.Message.lease_expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 20: morrow.v1.Message.repeat:type_name -> morrow.v1.Repeat
+	45, // 21: morrow.v1.Message.scheduled_for:type_name -> google.protobuf.Timestamp
+	9,  // 22: morrow.v1.Message.resume:type_name -> morrow.v1.SeriesPlace
+	46, // 23: morrow.v1.PollRequest.wait:type_name -> google.protobuf.Duration
+	46, // 24: morrow.v1.PollRequest.lease:type_name -> google.protobuf.Duration
+	44, // 25: morrow.v1.PollRequest.if_labels:type_name -> morrow.v1.PollRequest.IfLabelsEntry
+	13, // 26: morrow.v1.PollResponse.messages:type_name -> morrow.v1.Message
+	46, // 27: morrow.v1.NackRequest.delay:type_name -> google.protobuf.Duration
+	46, // 28: morrow.v1.ExtendRequest.lease:type_name -> google.protobuf.Duration
+	45, // 29: morrow.v1.ExtendResponse.lease_expires_at:type_name -> google.protobuf.Timestamp
+	46, // 30: morrow.v1.CancelRequest.first_try_age:type_name -> google.protobuf.Duration
+	3,  // 31: morrow.v1.CancelResponse.outcomes:type_name -> morrow.v1.CancelOutcome
+	46, // 32: morrow.v1.CancelByTagRequest.first_try_age:type_name -> google.protobuf.Duration
+	45, // 33: morrow.v1.RescheduleRequest.deliver_at:type_name -> google.protobuf.Timestamp
+	46, // 34: morrow.v1.RescheduleRequest.delay:type_name -> google.protobuf.Duration
+	46, // 35: morrow.v1.RescheduleRequest.first_try_age:type_name -> google.protobuf.Duration
+	45, // 36: morrow.v1.RescheduleResponse.deliver_at:type_name -> google.protobuf.Timestamp
+	4,  // 37: morrow.v1.RescheduleResponse.outcome:type_name -> morrow.v1.RescheduleOutcome
+	5,  // 38: morrow.v1.SubscriptionState.state:type_name -> morrow.v1.MessageState
+	45, // 39: morrow.v1.SubscriptionState.deliver_at:type_name -> google.protobuf.Timestamp
+	45, // 40: morrow.v1.SubscriptionState.lease_expires_at:type_name -> google.protobuf.Timestamp
+	13, // 41: morrow.v1.GetResponse.message:type_name -> morrow.v1.Message
+	29, // 42: morrow.v1.GetResponse.subscriptions:type_name -> morrow.v1.SubscriptionState
+	45, // 43: morrow.v1.PeekRequest.from:type_name -> google.protobuf.Timestamp
+	45, // 44: morrow.v1.PeekRequest.to:type_name -> google.protobuf.Timestamp
+	13, // 45: morrow.v1.PeekResponse.messages:type_name -> morrow.v1.Message
+	45, // 46: morrow.v1.HistoryRequest.from:type_name -> google.protobuf.Timestamp
+	45, // 47: morrow.v1.HistoryRequest.to:type_name -> google.protobuf.Timestamp
+	13, // 48: morrow.v1.HistoryEntry.message:type_name -> morrow.v1.Message
+	6,  // 49: morrow.v1.HistoryEntry.outcome:type_name -> morrow.v1.Outcome
+	45, // 50: morrow.v1.HistoryEntry.finished_at:type_name -> google.protobuf.Timestamp
+	34, // 51: morrow.v1.HistoryResponse.entries:type_name -> morrow.v1.HistoryEntry
+	8,  // 52: morrow.v1.PreviewRepeatRequest.repeat:type_name -> morrow.v1.Repeat
+	45, // 53: morrow.v1.PreviewRepeatRequest.from:type_name -> google.protobuf.Timestamp
+	45, // 54: morrow.v1.PreviewRepeatResponse.times:type_name -> google.protobuf.Timestamp
+	39, // 55: morrow.v1.ContainsResponse.ranges:type_name -> morrow.v1.EntryRange
+	10, // 56: morrow.v1.QueueService.Schedule:input_type -> morrow.v1.ScheduleRequest
+	14, // 57: morrow.v1.QueueService.Poll:input_type -> morrow.v1.PollRequest
+	16, // 58: morrow.v1.QueueService.Ack:input_type -> morrow.v1.AckRequest
+	18, // 59: morrow.v1.QueueService.Nack:input_type -> morrow.v1.NackRequest
+	20, // 60: morrow.v1.QueueService.Extend:input_type -> morrow.v1.ExtendRequest
+	22, // 61: morrow.v1.QueueService.Cancel:input_type -> morrow.v1.CancelRequest
+	24, // 62: morrow.v1.QueueService.CancelByTag:input_type -> morrow.v1.CancelByTagRequest
+	26, // 63: morrow.v1.QueueService.Reschedule:input_type -> morrow.v1.RescheduleRequest
+	28, // 64: morrow.v1.QueueService.Get:input_type -> morrow.v1.GetRequest
+	31, // 65: morrow.v1.QueueService.Peek:input_type -> morrow.v1.PeekRequest
+	33, // 66: morrow.v1.QueueService.History:input_type -> morrow.v1.HistoryRequest
+	36, // 67: morrow.v1.QueueService.PreviewRepeat:input_type -> morrow.v1.PreviewRepeatRequest
+	38, // 68: morrow.v1.QueueService.Contains:input_type -> morrow.v1.ContainsRequest
+	12, // 69: morrow.v1.QueueService.Schedule:output_type -> morrow.v1.ScheduleResponse
+	15, // 70: morrow.v1.QueueService.Poll:output_type -> morrow.v1.PollResponse
+	17, // 71: morrow.v1.QueueService.Ack:output_type -> morrow.v1.AckResponse
+	19, // 72: morrow.v1.QueueService.Nack:output_type -> morrow.v1.NackResponse
+	21, // 73: morrow.v1.QueueService.Extend:output_type -> morrow.v1.ExtendResponse
+	23, // 74: morrow.v1.QueueService.Cancel:output_type -> morrow.v1.CancelResponse
+	25, // 75: morrow.v1.QueueService.CancelByTag:output_type -> morrow.v1.CancelByTagResponse
+	27, // 76: morrow.v1.QueueService.Reschedule:output_type -> morrow.v1.RescheduleResponse
+	30, // 77: morrow.v1.QueueService.Get:output_type -> morrow.v1.GetResponse
+	32, // 78: morrow.v1.QueueService.Peek:output_type -> morrow.v1.PeekResponse
+	35, // 79: morrow.v1.QueueService.History:output_type -> morrow.v1.HistoryResponse
+	37, // 80: morrow.v1.QueueService.PreviewRepeat:output_type -> morrow.v1.PreviewRepeatResponse
+	40, // 81: morrow.v1.QueueService.Contains:output_type -> morrow.v1.ContainsResponse
+	69, // [69:82] is the sub-list for method output_type
+	56, // [56:69] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_queue_proto_init() }
@@ -3389,7 +3433,7 @@ func file_morrow_v1_queue_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_v1_queue_proto_rawDesc), len(file_morrow_v1_queue_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

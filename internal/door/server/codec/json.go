@@ -23,8 +23,8 @@ type JSON struct{}
 // maxDepth is more than any request nests. What lies deeper is left for Decode to refuse.
 const maxDepth = 8
 
-// Check counts the items of arrays, and as properties the members of objects and
-// arrays that lie within an array's item. It leaves syntax to Decode.
+// Check counts the items of arrays, and as properties the members of all objects but the request
+// and its items, and of arrays that lie within an item. It leaves syntax to Decode.
 func (JSON) Check(data []byte) (int, error) {
 	var (
 		c        census
@@ -58,7 +58,7 @@ func (JSON) Check(data []byte) (int, error) {
 		case ']', '}':
 			depth--
 		case ':':
-			if depth > 3 {
+			if depth > 3 || depth > 1 && !isArray[2] {
 				c.properties++
 			}
 		}

@@ -977,9 +977,13 @@ type Schedule struct {
 	// If set, a missing topic is created with these settings.
 	Create *TopicSettings `protobuf:"bytes,8,opt,name=create,proto3" json:"create,omitempty"`
 	// With replace: the keys' other held messages go too.
-	Supersede     bool `protobuf:"varint,9,opt,name=supersede,proto3" json:"supersede,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Supersede bool `protobuf:"varint,9,opt,name=supersede,proto3" json:"supersede,omitempty"`
+	// Empty if no message has one.
+	DeduplicationIds []string `protobuf:"bytes,10,rep,name=deduplication_ids,json=deduplicationIds,proto3" json:"deduplication_ids,omitempty"`
+	// For how long after its message was stored such an id makes a duplicate.
+	DeduplicateFor int64 `protobuf:"varint,11,opt,name=deduplicate_for,json=deduplicateFor,proto3" json:"deduplicate_for,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Schedule) Reset() {
@@ -1073,6 +1077,20 @@ func (x *Schedule) GetSupersede() bool {
 		return x.Supersede
 	}
 	return false
+}
+
+func (x *Schedule) GetDeduplicationIds() []string {
+	if x != nil {
+		return x.DeduplicationIds
+	}
+	return nil
+}
+
+func (x *Schedule) GetDeduplicateFor() int64 {
+	if x != nil {
+		return x.DeduplicateFor
+	}
+	return 0
 }
 
 // Lease asks for records in the order of delivery. Lists run in parallel.
@@ -2936,7 +2954,7 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x03due\x18\x03 \x01(\x03R\x03due\x12!\n" +
 	"\x02id\x18\x04 \x01(\v2\x11.morrow.log.v1.IDR\x02id\x12\x13\n" +
 	"\x05by_id\x18\x05 \x01(\bR\x04byId\x12!\n" +
-	"\fsince_origin\x18\x06 \x01(\x04R\vsinceOrigin\"\xd1\x02\n" +
+	"\fsince_origin\x18\x06 \x01(\x04R\vsinceOrigin\"\xa7\x03\n" +
 	"\bSchedule\x12\x16\n" +
 	"\x06bodies\x18\x01 \x01(\fR\x06bodies\x12\x1d\n" +
 	"\n" +
@@ -2948,7 +2966,10 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\areplace\x18\x06 \x01(\bR\areplace\x12-\n" +
 	"\x06lookup\x18\a \x01(\v2\x15.morrow.log.v1.LookupR\x06lookup\x124\n" +
 	"\x06create\x18\b \x01(\v2\x1c.morrow.log.v1.TopicSettingsR\x06create\x12\x1c\n" +
-	"\tsupersede\x18\t \x01(\bR\tsupersede\"\xc0\x02\n" +
+	"\tsupersede\x18\t \x01(\bR\tsupersede\x12+\n" +
+	"\x11deduplication_ids\x18\n" +
+	" \x03(\tR\x10deduplicationIds\x12'\n" +
+	"\x0fdeduplicate_for\x18\v \x01(\x03R\x0ededuplicateFor\"\xc0\x02\n" +
 	"\x05Lease\x12\"\n" +
 	"\fsubscription\x18\x01 \x01(\x04R\fsubscription\x12\x14\n" +
 	"\x05slots\x18\x02 \x03(\x12R\x05slots\x12\x12\n" +

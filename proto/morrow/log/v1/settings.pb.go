@@ -95,7 +95,9 @@ type TopicSettings struct {
 	// For subscriptions that set none.
 	MaxAttempts int32 `protobuf:"varint,12,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
 	// 0 for none.
-	Retention     int64 `protobuf:"varint,13,opt,name=retention,proto3" json:"retention,omitempty"`
+	Retention int64 `protobuf:"varint,13,opt,name=retention,proto3" json:"retention,omitempty"`
+	// By name. A map would have no one encoding.
+	Labels        []*Label `protobuf:"bytes,14,rep,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +223,65 @@ func (x *TopicSettings) GetRetention() int64 {
 	return 0
 }
 
+func (x *TopicSettings) GetLabels() []*Label {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+type Label struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Label) Reset() {
+	*x = Label{}
+	mi := &file_morrow_log_v1_settings_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Label) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Label) ProtoMessage() {}
+
+func (x *Label) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_settings_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Label.ProtoReflect.Descriptor instead.
+func (*Label) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_settings_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Label) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Label) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
 // SubscriptionSettings is morrow.v1.SubscriptionConfig, likewise.
 type SubscriptionSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -240,7 +301,7 @@ type SubscriptionSettings struct {
 
 func (x *SubscriptionSettings) Reset() {
 	*x = SubscriptionSettings{}
-	mi := &file_morrow_log_v1_settings_proto_msgTypes[1]
+	mi := &file_morrow_log_v1_settings_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +313,7 @@ func (x *SubscriptionSettings) String() string {
 func (*SubscriptionSettings) ProtoMessage() {}
 
 func (x *SubscriptionSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_settings_proto_msgTypes[1]
+	mi := &file_morrow_log_v1_settings_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +326,7 @@ func (x *SubscriptionSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscriptionSettings.ProtoReflect.Descriptor instead.
 func (*SubscriptionSettings) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_settings_proto_rawDescGZIP(), []int{1}
+	return file_morrow_log_v1_settings_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SubscriptionSettings) GetType() SubscriptionType {
@@ -328,7 +389,7 @@ var File_morrow_log_v1_settings_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmorrow/log/v1/settings.proto\x12\rmorrow.log.v1\"\x98\x04\n" +
+	"\x1cmorrow/log/v1/settings.proto\x12\rmorrow.log.v1\"\xc6\x04\n" +
 	"\rTopicSettings\x12:\n" +
 	"\x1amin_index_count_per_bucket\x18\x01 \x01(\x05R\x16minIndexCountPerBucket\x123\n" +
 	"\x16max_entries_per_ledger\x18\x02 \x01(\x05R\x13maxEntriesPerLedger\x128\n" +
@@ -345,7 +406,11 @@ const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"\n" +
 	"caller_ids\x18\v \x01(\bR\tcallerIds\x12!\n" +
 	"\fmax_attempts\x18\f \x01(\x05R\vmaxAttempts\x12\x1c\n" +
-	"\tretention\x18\r \x01(\x03R\tretention\"\xa5\x02\n" +
+	"\tretention\x18\r \x01(\x03R\tretention\x12,\n" +
+	"\x06labels\x18\x0e \x03(\v2\x14.morrow.log.v1.LabelR\x06labels\"1\n" +
+	"\x05Label\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xa5\x02\n" +
 	"\x14SubscriptionSettings\x123\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1f.morrow.log.v1.SubscriptionTypeR\x04type\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\x03R\x05lease\x12!\n" +
@@ -376,19 +441,21 @@ func file_morrow_log_v1_settings_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_log_v1_settings_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_morrow_log_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_morrow_log_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_morrow_log_v1_settings_proto_goTypes = []any{
 	(SubscriptionType)(0),        // 0: morrow.log.v1.SubscriptionType
 	(*TopicSettings)(nil),        // 1: morrow.log.v1.TopicSettings
-	(*SubscriptionSettings)(nil), // 2: morrow.log.v1.SubscriptionSettings
+	(*Label)(nil),                // 2: morrow.log.v1.Label
+	(*SubscriptionSettings)(nil), // 3: morrow.log.v1.SubscriptionSettings
 }
 var file_morrow_log_v1_settings_proto_depIdxs = []int32{
-	0, // 0: morrow.log.v1.SubscriptionSettings.type:type_name -> morrow.log.v1.SubscriptionType
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 0: morrow.log.v1.TopicSettings.labels:type_name -> morrow.log.v1.Label
+	0, // 1: morrow.log.v1.SubscriptionSettings.type:type_name -> morrow.log.v1.SubscriptionType
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_settings_proto_init() }
@@ -402,7 +469,7 @@ func file_morrow_log_v1_settings_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_log_v1_settings_proto_rawDesc), len(file_morrow_log_v1_settings_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
