@@ -2,12 +2,19 @@ package integration
 
 import (
 	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"testing"
 	"time"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -68,4 +75,39 @@ func invalidPollAcksNothing(q *topic) {
 	same(q, "held", q.describe().Held, 1)
 	sameList(q, "lost of the most that a call takes", do(q, q.Poll, `"consumer":"one","ack":%s`, jsonList(slices.Repeat([]string{held}, 10_000))).Lost, nil)
 	same(q, "held", q.describe().Held, 0)
+}
+
+func TestReadsAndEmptyPollsWriteNothing(t *testing.T) {
+	t.Parallel()
+	c := testcluster.New(t, testcluster.Options{Nodes: 1})
+	node := c.Leader()
+	q := newTopic(t, node.GRPC()).subscribe("")
+	q.schedule(dueIn("later", time.Hour))
+	files := func() map[string]string {
+		content := map[string]string{}
+		same(q, "reading the folder", filepath.WalkDir(node.Dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				var data []byte
+				data, err = os.ReadFile(path)
+				content[path] = string(data)
+			}
+			return err
+		}), nil)
+		return content
+	}
+	// A new cluster writes a few entries of its own, which may fall into a round. Reads that wrote would spoil every round.
+	q.eventually(func() error {
+		before, index := files(), do(q, q.GetCluster, "").AppliedIndex
+		for range 10 {
+			q.receiveNothing()
+			q.describe()
+			do(q, q.Get, `"key":"later"`)
+			do(q, q.Peek, "")
+			refused(q.as("missing"), morrowv1.Reason_REASON_SUBSCRIPTION_NOT_FOUND, q.Poll, "")
+		}
+		if after := do(q, q.GetCluster, "").AppliedIndex; after != index || !maps.Equal(files(), before) {
+			return fmt.Errorf("the data folder has changed, and the log has gone from entry %d to %d", index, after)
+		}
+		return nil
+	})
 }

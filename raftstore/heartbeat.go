@@ -19,6 +19,14 @@ func (t *transport) answerHeartbeat(rpc raft.RPC) {
 	rpc.Respond(&raft.AppendEntriesResponse{Term: max(term, req.Term), Success: req.Term >= term}, nil)
 }
 
+// heartbeat sends one beside Raft's own.
+func (t *transport) heartbeat(to raft.Server, term uint64) (response raft.AppendEntriesResponse, err error) {
+	self := t.store.self
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(self.raftID()), Addr: []byte(self.raftAddress())}
+	err = t.AppendEntries(to.ID, to.Address, &raft.AppendEntriesRequest{RPCHeader: header, Term: term}, &response)
+	return response, err
+}
+
 // relayHeartbeats hands them to the main loop when it is free. That it misses some is
 // no cause for an election: it counts the end of an append or an install as contact.
 func (t *transport) relayHeartbeats() {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
 // leadership is who leads, as this node sees it.
@@ -104,7 +106,10 @@ func (s *Store) beginTerm() (end func()) {
 	work.Go(t.dispatch)
 	work.Go(func() {
 		// Raft announces a leader before the entries of earlier terms are applied.
-		for t.Barrier(t.ctx) != nil {
+		for {
+			if _, err := t.Propose(t.ctx, &logv1.Command{}); err == nil {
+				break
+			}
 			if !sleep(t.ctx, 10*time.Millisecond) {
 				return
 			}

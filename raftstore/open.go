@@ -27,6 +27,7 @@ func Open(cfg Config) (*Store, error) {
 	}
 	s := &Store{cfg: cfg, logger: cfg.Logger, state: state.New(), started: make(chan struct{}), failed: make(chan error, 1)}
 	s.folder, s.port = cfg.Host.Folder(), cfg.Host.Port().Group(datadir.Group)
+	s.self = Server{Node: s.port.Self()}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.leadership.changed = make(chan struct{})
 	s.digests.captured = make(chan capturedState, 1)
@@ -110,7 +111,7 @@ func (s *Store) startRaft() (err error) {
 	s.transport = newTransport(s, logger)
 	s.undo = append(s.undo, func() { _ = s.transport.Close() })
 	replayed := s.lastIndex()
-	s.raft, err = raft.NewRaft(s.cfg.raft(Server{Node: s.port.Self()}, logger), (*fsm)(s), markingLog{s.log, s}, s.log, checkedSnapshots{s.snapshots, s}, s.transport)
+	s.raft, err = raft.NewRaft(s.cfg.raft(s.self, logger), (*fsm)(s), markingLog{s.log, s}, s.log, checkedSnapshots{s.snapshots, s}, s.transport)
 	if err != nil {
 		if cause := context.Cause(s.ctx); cause != nil {
 			return cause

@@ -16,7 +16,7 @@ import (
 type class int
 
 const (
-	classCluster class = iota // barriers, and commands about no topic
+	classCluster class = iota // commands about no topic
 	classTopic
 	classSchedule
 	classes

@@ -29,6 +29,7 @@ type Store struct {
 	logger    *slog.Logger
 	folder    *datadir.Folder
 	port      peer.Group
+	self      Server
 	log       *raftlog.Log
 	snapshots *snapshot.Store
 	ledgers   *ledgerstore.Store

@@ -27,6 +27,8 @@ type Term struct {
 	window chan struct{} // a token for each flight
 	pause  sync.Mutex    // held to take tokens from the window
 
+	confirmations confirmations
+
 	throttle    throttle
 	throttleLog rate.Sometimes
 
@@ -39,6 +41,7 @@ func newTerm(s *Store, number uint64) *Term {
 	t := &Term{store: s, number: number, window: make(chan struct{}, maxFlights), failedAt: map[raft.ServerID]uint64{}}
 	t.ctx, t.end = context.WithCancel(s.ctx)
 	t.queue.limit, t.queue.filled = s.cfg.QueueBytes, make(chan struct{}, 1)
+	t.confirmations.voters, t.confirmations.changed = map[raft.ServerID]*confirmation{}, make(chan struct{})
 	t.throttle, t.throttleLog.Interval = throttle{lagBytes: s.cfg.lagBytes, began: time.Now()}, time.Minute
 	return t
 }
@@ -94,14 +97,6 @@ func (p *Proposal) Wait() (state.Result, error) {
 		}
 	}
 	return p.result, p.result.Err
-}
-
-// Barrier proves that this node still led after the call began, and that all
-// that was committed before is applied. It goes through the log, because Raft's
-// VerifyLeader counts non-voters.
-func (t *Term) Barrier(ctx context.Context) error {
-	_, err := t.Propose(ctx, &logv1.Command{})
-	return err
 }
 
 // Watch has changed called after each applied batch with the topics that it

@@ -135,6 +135,11 @@ func (d *dispatcher) serve(s *step, sub *state.Subscription) readiness {
 			d.lease(s, sub, p)
 			return true
 		}
+		if front == notDue && len(d.leasing) > 0 {
+			// Until the log has decided on those leases, their records are due and free.
+			p.releaseRoom(s)
+			return false
+		}
 		return expire(s, p, front)
 	})
 	d.consumer.note(s, d.polls, d.leasing)
