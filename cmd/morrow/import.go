@@ -18,6 +18,7 @@ import (
 	"github.com/morrow/morrow/cmd/morrow/internal/importer"
 	"github.com/morrow/morrow/cmd/morrow/internal/timerfile"
 	"github.com/morrow/morrow/internal/base/human"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/names"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -45,6 +46,9 @@ type importCommand struct {
 	OrderingKeyColumn string   `group:"Columns" placeholder:"NAME" help:"The column to take for ordering_key."`
 	PropertiesColumn  string   `group:"Columns" placeholder:"NAME" help:"The column to take for properties, a JSON object."`
 	TrackerIDColumn   string   `group:"Columns" name:"tracker-id-column" placeholder:"NAME" help:"The column to take for tracker_id, on a tracker topic."`
+	TagsColumn        string   `group:"Columns" placeholder:"NAME" help:"The column to take for tags."`
+	RepeatColumn      string   `group:"Columns" placeholder:"NAME" help:"The column to take for repeat: a cron rule, or a JSON object."`
+	ResumeColumn      string   `group:"Columns" placeholder:"NAME" help:"The column to take for resume, in which export says how far a series has come."`
 
 	Again    bool   `group:"Running again" help:"Schedule every row, even those that an earlier run has."`
 	InDoubt  string `group:"Running again" enum:",send,skip" default:"" placeholder:"send|skip" help:"What to do with rows of which no one can tell whether an earlier run scheduled them."`
@@ -61,11 +65,11 @@ func (*importCommand) Help() string {
 }
 
 func (c *importCommand) Run(s *session) error {
-	job, err := c.prepare(s)
+	job, cluster, err := c.prepare(s)
 	if err != nil {
 		return err
 	}
-	file, err := c.check(s, job)
+	file, err := c.check(s, job, cluster)
 	if err != nil {
 		return fmt.Errorf("%s: %w; nothing was scheduled", c.File, err)
 	}
@@ -94,39 +98,39 @@ func (c *importCommand) Run(s *session) error {
 }
 
 // prepare learns the topic's limits, so that a file can be checked against them.
-func (c *importCommand) prepare(s *session) (job *importer.Import, err error) {
+func (c *importCommand) prepare(s *session) (job *importer.Import, cluster *morrowv1.GetClusterResponse, err error) {
 	job = &importer.Import{
 		Queue: s.queue, Admin: s.admin, Timeout: s.timeout, Source: c.File, StateDir: c.StateDir, Now: time.Now,
 		Replace: c.Replace, Again: c.Again, IfUnknown: c.InDoubt, NoQuotaCheck: c.NoQuotaCheck,
 	}
 	if job.Topic, err = names.Topic(c.Topic); err != nil {
-		return nil, misuse("the topic %q is not valid: %w", c.Topic, err)
+		return nil, nil, misuse("the topic %q is not valid: %w", c.Topic, err)
 	}
 	if c.File != "-" {
 		if job.Source, err = filepath.Abs(c.File); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if job.StateDir == "" {
 		home, err := os.UserHomeDir()
 		if err != nil && os.Getenv("XDG_STATE_HOME") == "" {
-			return nil, misuse("%w: name a folder for the import's progress with --state-dir", err)
+			return nil, nil, misuse("%w: name a folder for the import's progress with --state-dir", err)
 		}
 		job.StateDir = filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "morrow")
 	}
 	if job.Existing, err = c.fetch(s); err != nil && !errors.Is(err, client.ErrTopicNotFound) {
-		return nil, err
+		return nil, nil, err
 	}
-	cluster, err := call(s, s.admin.GetCluster, &morrowv1.GetClusterRequest{})
+	cluster, err = call(s, s.admin.GetCluster, &morrowv1.GetClusterRequest{})
 	if err != nil && !errors.Is(err, client.ErrPermissionDenied) {
-		return nil, err
+		return nil, nil, err
 	}
 	quotas, err := call(s, s.admin.ListQuotas, &morrowv1.ListQuotasRequest{})
 	job.Cluster, job.Quotas = cluster.GetClusterId(), quotas.GetQuotas()
-	return job, err
+	return job, cluster, err
 }
 
-func (c *importCommand) check(s *session, job *importer.Import) (*importer.Checked, error) {
+func (c *importCommand) check(s *session, job *importer.Import, cluster *morrowv1.GetClusterResponse) (*importer.Checked, error) {
 	times, err := c.times()
 	if err != nil {
 		return nil, err
@@ -151,11 +155,16 @@ func (c *importCommand) check(s *session, job *importer.Import) (*importer.Check
 		Columns: timerfile.Columns{
 			Key: c.KeyColumn, DeliverAt: c.DeliverAtColumn, Delay: c.DelayColumn, Payload: c.PayloadColumn,
 			OrderingKey: c.OrderingKeyColumn, Properties: c.PropertiesColumn, TrackerID: c.TrackerIDColumn,
+			Tags: c.TagsColumn, Repeat: c.RepeatColumn, Resume: c.ResumeColumn,
 		},
 	})
 	var file *importer.Checked
 	if err == nil {
-		file, err = importer.Check(s.ctx, rows, importer.Rules{Config: job.Existing.GetConfig(), AllowDuplicateKeys: c.AllowDuplicateKeys, Now: time.Now()})
+		rules := importer.Rules{Config: job.Existing.GetConfig(), AllowDuplicateKeys: c.AllowDuplicateKeys, Now: time.Now()}
+		if cluster != nil {
+			rules.Format = max(format.Version(cluster.Format), format.V1)
+		}
+		file, err = importer.Check(s.ctx, rows, rules)
 	}
 	if _ = bar.Close(); err == nil && len(rows.Ignored()) > 0 {
 		note("These columns are ignored: %s.", strings.Join(rows.Ignored(), ", "))
@@ -175,12 +184,16 @@ func (c *importCommand) summarize(s *session, file *importer.Checked, result imp
 		Scheduled       int64     `json:"scheduled"`
 		Replaced        int64     `json:"replaced"`
 		Duplicates      int64     `json:"duplicates"`
-	}{c.DryRun, file.Rows, file.Due, file.First, file.Last, result.Earlier, result.Scheduled, result.Replaced, result.Duplicates}
+		Series          int64     `json:"series,omitzero"`
+	}{c.DryRun, file.Rows, file.Due, file.First, file.Last, result.Earlier, result.Scheduled, result.Replaced, result.Duplicates, file.Series}
 	return s.report(summary, func(p page) {
 		if p.row("rows", number(file.Rows)); file.Rows > 0 {
 			p.row("first due", human.Time(file.First))
 			p.row("last due", human.Time(file.Last))
 			p.row("already due", number(file.Due))
+		}
+		if file.Series > 0 {
+			p.row("series", number(file.Series))
 		}
 		if file.Empty > 0 {
 			p.row("with no payload", number(file.Empty))

@@ -12,18 +12,25 @@ import (
 
 	"github.com/morrow/morrow/cmd/morrow/internal/timerfile"
 	"github.com/morrow/morrow/internal/base/human"
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// firstYear is the API's limit on a due time.
-const firstYear = 2000
+// implausible says the API's limits on a due time.
+const implausible = "which is before the year 2000 or over 100 years ahead"
+
+func (r Rules) plausible(at time.Time) bool {
+	return at.Year() >= 2000 && at.Sub(r.Now).Truncate(time.Millisecond) <= settings.MaxAhead
+}
 
 // Rules are what a file's rows must keep to.
 type Rules struct {
 	// Config is the topic's, or nil if there is no topic yet.
-	Config             *morrowv1.TopicConfig
+	Config *morrowv1.TopicConfig
+	// Format is the cluster's, or 0 if that is not known.
+	Format             format.Version
 	AllowDuplicateKeys bool
 	Now                time.Time
 }
@@ -31,8 +38,8 @@ type Rules struct {
 // Checked is a file in which no row breaks a rule. It is a copy, in a temporary
 // file, so that what is scheduled is what was checked, from a pipe too.
 type Checked struct {
-	// Due are the rows that are due already, and Empty those with no payload.
-	Rows, Due, Empty int64
+	// Due are the rows that are due already, Empty those with no payload, and Series those that repeat.
+	Rows, Due, Empty, Series int64
 	// First and Last are the range of the due times.
 	First, Last time.Time
 
@@ -63,7 +70,7 @@ func (c *Checked) fill(ctx context.Context, rows *timerfile.Reader, rules Rules)
 	}
 	var seen repeats
 	defer seen.close()
-	digest := newDigest()
+	digest, zones := newDigest(), zones{}
 	for ctx.Err() == nil {
 		row, err := rows.Read()
 		if errors.Is(err, io.EOF) {
@@ -72,8 +79,8 @@ func (c *Checked) fill(ctx context.Context, rows *timerfile.Reader, rules Rules)
 		} else if err != nil {
 			return err
 		}
-		due := row.Due(rules.Now)
-		if err := cmp.Or(rules.checkID(row.Message), rules.checkSizes(row.Message), rules.checkDue(due)); err != nil {
+		due, err := rules.check(row, zones)
+		if err != nil {
 			return &timerfile.Error{Line: row.Line, Cause: err}
 		}
 		if !rules.AllowDuplicateKeys {
@@ -89,6 +96,9 @@ func (c *Checked) fill(ctx context.Context, rows *timerfile.Reader, rules Rules)
 		if len(row.Message.Payload) == 0 {
 			c.Empty++
 		}
+		if row.Message.Repeat != nil {
+			c.Series++
+		}
 		if due.After(c.Last) {
 			c.Last = due
 		}
@@ -97,6 +107,12 @@ func (c *Checked) fill(ctx context.Context, rows *timerfile.Reader, rules Rules)
 		}
 	}
 	return ctx.Err()
+}
+
+func (r Rules) check(row timerfile.Row, zones zones) (due time.Time, err error) {
+	m, when := row.Message, row.Due(r.Now)
+	due, err = zones.firstDue(m, when)
+	return due, cmp.Or(r.checkFormat(m), err, r.checkID(m), r.checkSizes(m), r.checkDue(when), r.checkDue(due), r.checkSeries(m, due))
 }
 
 // checkID also brings an id into the form in which a node returns it.
@@ -120,6 +136,13 @@ func (r Rules) checkSizes(m *morrowv1.NewMessage) error {
 	for name, value := range m.Properties {
 		properties += len(name) + len(value)
 	}
+	if len(m.Tags) > settings.MaxTags {
+		return fmt.Errorf("has %d tags, and the limit is %d", len(m.Tags), settings.MaxTags)
+	}
+	longestTag := 0
+	for _, tag := range m.Tags {
+		longestTag = max(longestTag, len(tag))
+	}
 	within := func(name string, size, most int, remedy string) error {
 		if size <= most {
 			return nil
@@ -131,13 +154,14 @@ func (r Rules) checkSizes(m *morrowv1.NewMessage) error {
 		within("key", len(m.Key), settings.MaxKeyBytes, ""),
 		within("ordering_key", len(m.OrderingKey), settings.MaxKeyBytes, ""),
 		within("properties", properties, settings.MaxPropertyBytes, ""),
+		within("a tag", longestTag, settings.MaxTagBytes, ""),
 	)
 }
 
 func (r Rules) checkDue(due time.Time) error {
 	switch ahead, most := due.Sub(r.Now).Truncate(time.Millisecond), r.Config.MaxDelay; {
-	case due.Year() < firstYear || ahead > settings.MaxAhead:
-		return fmt.Errorf("is due at %s, which is before the year %d or over 100 years ahead", human.Time(due), firstYear)
+	case !r.plausible(due):
+		return fmt.Errorf("is due at %s, %s", human.Time(due), implausible)
 	case most != nil && ahead > most.AsDuration():
 		return fmt.Errorf("is due at %s, past the topic's limit of %s ahead: raise it with `morrow topic put TOPIC --max-delay`", human.Time(due), human.Span(most.AsDuration()))
 	}

@@ -32,8 +32,26 @@ func (d *digest) add(m *morrowv1.NewMessage) {
 	for _, name := range slices.Sorted(maps.Keys(m.Properties)) {
 		b = appendSized(appendSized(b, name), m.Properties[name])
 	}
+	// Each part that a message may lack opens with a letter of its own.
+	for _, tag := range m.Tags {
+		b = appendSized(append(b, 't'), tag)
+	}
+	if r := m.Repeat; r != nil {
+		b = appendSized(appendSized(append(b, 'r'), r.Cron), r.TimeZone)
+		b = appendNumbers(b, int64(r.Every.AsDuration()), int64(r.Months), r.Until.AsTime().UnixMilli(), int64(r.Count), int64(r.Missed))
+	}
+	if p := m.Resume; p != nil {
+		b = appendNumbers(append(b, 'p'), p.FirstAt.AsTime().UnixMilli(), p.PlannedAt.AsTime().UnixMilli(), int64(p.Occurrence))
+	}
 	d.hash.Write(b)
 	d.buffer = b
+}
+
+func appendNumbers(to []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		to = binary.AppendVarint(to, n)
+	}
+	return to
 }
 
 func appendSized[T string | []byte](to []byte, text T) []byte {

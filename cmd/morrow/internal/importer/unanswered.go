@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -76,9 +77,10 @@ func (i *Import) resend(ctx context.Context, j *journal, batch []timerfile.Row, 
 // gather also moves LastID past the messages that it finds.
 func (i *Import) gather(ctx context.Context, j *journal, batch []timerfile.Row) (e evidence, err error) {
 	floor, hasFloor := record.ParseID(j.LastID)
+	zones := zones{}
 	stems := func(held *morrowv1.Message, row *morrowv1.NewMessage) bool {
 		id, _ := record.ParseID(held.Id)
-		if hasFloor && id.Compare(floor) <= 0 || !sameContent(held, row) {
+		if hasFloor && id.Compare(floor) <= 0 || !sameContent(held, row, zones) {
 			return false
 		}
 		if last, _ := record.ParseID(j.LastID); row.Id == "" && (hasFloor || j.WasEmpty) && id.Compare(last) > 0 {
@@ -108,6 +110,8 @@ func (i *Import) gather(ctx context.Context, j *journal, batch []timerfile.Row) 
 			e.held++
 		case !found.Waiting && m.Id == "":
 			e.unknown++ // the key is free, and what has it may be this row with the time of a retry
+		case i.Replace && movedOn(found.Message, m):
+			e.unknown++ // to send it again would take the series back
 		}
 	}
 	for due, rows := range nameless {
@@ -132,9 +136,11 @@ func (i *Import) gather(ctx context.Context, j *journal, batch []timerfile.Row) 
 	return e, nil
 }
 
-func sameContent(held *morrowv1.Message, row *morrowv1.NewMessage) bool {
+func sameContent(held *morrowv1.Message, row *morrowv1.NewMessage, zones zones) bool {
+	due, _ := zones.firstDue(row, row.DeliverAt.AsTime()) // the row was checked
 	return bytes.Equal(held.Payload, row.Payload) && held.Key == row.Key && held.OrderingKey == row.OrderingKey &&
-		held.DeliverAt.AsTime().Equal(row.DeliverAt.AsTime()) && maps.Equal(held.Properties, row.Properties)
+		held.DeliverAt.AsTime().Equal(due) && maps.Equal(held.Properties, row.Properties) &&
+		slices.Equal(held.Tags, row.Tags) && proto.Equal(held.Repeat, row.Repeat)
 }
 
 func (i *Import) peekAt(ctx context.Context, due time.Time, visit func(*morrowv1.Message)) error {

@@ -20,7 +20,10 @@ type cells [fieldCount]string
 
 func (c *cells) message(options Options) (*morrowv1.NewMessage, error) {
 	m := &morrowv1.NewMessage{Key: c[key], OrderingKey: c[orderingKey], Id: c[trackerID]}
-	err := c.readTime(m, options)
+	err := c.readSeries(m, options.Times)
+	if err == nil {
+		err = c.readTime(m, options)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -32,10 +35,13 @@ func (c *cells) message(options Options) (*morrowv1.NewMessage, error) {
 			return nil, fmt.Errorf("%v %.60q is not UTF-8 text", f, c[f])
 		}
 	}
+	if m.Tags, err = readTags(c[tags]); err != nil {
+		return nil, tags.refuse(err)
+	}
 	if c[properties] != "" {
 		var values map[string]json.RawMessage
 		if json.Unmarshal([]byte(c[properties]), &values) != nil {
-			return nil, fmt.Errorf(`properties %.60q is not a JSON object such as {"source":"shop"}; to ignore the column, give %s=%s`, c[properties], properties.flag(), None)
+			return nil, properties.refuse(fmt.Errorf(`%.60q is not a JSON object such as {"source":"shop"}`, c[properties]))
 		}
 		m.Properties = make(map[string]string, len(values))
 		for name, value := range values {
@@ -67,6 +73,8 @@ func (c *cells) readTime(m *morrowv1.NewMessage, options Options) error {
 			return fmt.Errorf("delay %w", err)
 		}
 		m.Delay = durationpb.New(span)
+	case m.Repeat.GetCron() != "" && m.Resume == nil:
+		m.Delay = durationpb.New(0)
 	default:
 		return fmt.Errorf("has neither deliver_at nor delay: name the column with %s or %s; a delay of 0 means now", deliverAt.flag(), delay.flag())
 	}
@@ -82,7 +90,7 @@ var (
 
 // refuseRounded takes cells as they are written.
 func (c *cells) refuseRounded(options Options) error {
-	for _, f := range [...]field{key, orderingKey, payload} {
+	for _, f := range [...]field{key, orderingKey, tags, payload} {
 		if !options.AllowFloats && (f != payload && float.MatchString(c[f]) || spreadsheetExponent.MatchString(c[f])) {
 			return fmt.Errorf("%v %.60q looks like a number that a spreadsheet has rounded or reformatted: export it again with the column as text, or give --allow-floats if it is meant", f, c[f])
 		}

@@ -10,7 +10,7 @@ import (
 // Columns gives other names to a file's columns. An empty one keeps the usual
 // name, and None means that the file has no such column.
 type Columns struct {
-	Key, DeliverAt, Delay, Payload, OrderingKey, Properties, TrackerID string
+	Key, DeliverAt, Delay, Payload, OrderingKey, Properties, TrackerID, Tags, Repeat, Resume string
 }
 
 // None is no column's name.
@@ -26,16 +26,26 @@ const (
 	orderingKey
 	properties
 	trackerID
+	tags
+	repeat
+	resume
 	payloadBase64
 	escaped
 	fieldCount
 )
 
 func (f field) String() string {
-	return [...]string{"key", "deliver_at", "delay", "payload", "ordering_key", "properties", "tracker_id", "payload_base64", "percent_encoded"}[f]
+	return [...]string{
+		"key", "deliver_at", "delay", "payload", "ordering_key", "properties", "tracker_id", "tags", "repeat", "resume", "payload_base64", "percent_encoded",
+	}[f]
 }
 
 func (f field) flag() string { return "--" + strings.ReplaceAll(f.String(), "_", "-") + "-column" }
+
+// refuse is for an optional column, which a file may have with another meaning.
+func (f field) refuse(problem error) error {
+	return fmt.Errorf("%v %w; to ignore the column, give %s=%s", f, problem, f.flag(), None)
+}
 
 const maxIgnored = 20
 
@@ -50,7 +60,7 @@ type columnSet struct {
 
 func newColumnSet(c Columns) *columnSet {
 	s := &columnSet{
-		given:  [fieldCount]string{c.Key, c.DeliverAt, c.Delay, c.Payload, c.OrderingKey, c.Properties, c.TrackerID},
+		given:  [fieldCount]string{c.Key, c.DeliverAt, c.Delay, c.Payload, c.OrderingKey, c.Properties, c.TrackerID, c.Tags, c.Repeat, c.Resume},
 		fields: map[string]field{},
 	}
 	for f := range fieldCount {

@@ -86,7 +86,7 @@ func headed(lines *lines, columns *columnSet, line string, separator rune) *tabl
 	names = withoutEmptyEnd(names)
 	timed := slices.ContainsFunc(names, func(name string) bool {
 		f, known := columns.fields[fold(name)]
-		return known && (f == deliverAt || f == delay)
+		return known && (f == deliverAt || f == delay || f == repeat)
 	})
 	if err != nil || !timed || len(names) < 2 {
 		return nil

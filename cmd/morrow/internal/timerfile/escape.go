@@ -12,10 +12,10 @@ import (
 )
 
 // A CSV cell that could be a formula, or would not be read back as it is, is
-// percent-encoded, and the row's last cell lists those that are. The usual
+// percent-encoded, and a cell of the row lists those that are. The usual
 // apostrophe would not do: on reading, it cannot be told from a user's own.
 
-func textFields() []field { return []field{key, payload, orderingKey, properties} }
+func textFields() []field { return []field{key, payload, orderingKey, properties, tags, repeat} }
 
 func (c *cells) escape() {
 	var listed []string

@@ -71,7 +71,15 @@ func (r *Reader) objectCells(object map[string]json.RawMessage) (cells, error) {
 	if r.options.PayloadEncoding == "" && mayBeAPIMessage(object, c[payload]) {
 		return c, fmt.Errorf("payload %.60q may be base64, as peek --json and the API write it: give --payload-encoding base64 if it is, or --payload-encoding text if not", c[payload])
 	}
+	if isSpentOccurrence(object) && c[repeat] != "" {
+		return c, errors.New("is an occurrence that has gone out, as from peek --json, and its repeat would start the series anew: use `morrow export`")
+	}
 	return c, raw.refuseRounded(r.options)
+}
+
+func isSpentOccurrence(object map[string]json.RawMessage) bool {
+	_, isID := record.ParseID(jsonText(object["id"]))
+	return isID && object["occurrence"] != nil && jsonText(object["resume"]) == ""
 }
 
 func isAPIResponse(object map[string]json.RawMessage) bool {

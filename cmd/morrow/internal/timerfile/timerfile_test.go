@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
@@ -113,7 +114,18 @@ func TestAnExportReadsBackAndHoldsNoFormulaOrControlCode(t *testing.T) {
 			Payload:    append([]byte(text.Draw(t, "payload")), rapid.SliceOf(rapid.Byte()).Draw(t, "binary")...),
 			Properties: rapid.MapOfN(text, text, 0, 2).Draw(t, "properties"),
 		}
-		want := &morrowv1.NewMessage{Id: m.Id, Key: m.Key, OrderingKey: m.OrderingKey, DeliverAt: m.DeliverAt, Payload: m.Payload, Properties: m.Properties}
+		m.Tags = rapid.SliceOfNDistinct(text.Filter(func(tag string) bool { return tag != "" }), 0, 2, rapid.ID).Draw(t, "tags")
+		if rapid.Bool().Draw(t, "repeats") {
+			m.Repeat = &morrowv1.Repeat{
+				Cron: text.Draw(t, "cron"), Every: durationpb.New(time.Duration(rapid.Int64Range(1000, 3e12).Draw(t, "every")) * time.Millisecond),
+				Months: 2, TimeZone: "Etc/GMT+1", Until: m.DeliverAt, Count: 7, Missed: morrowv1.Missed_MISSED_ALL,
+			}
+			m.Resume = &morrowv1.SeriesPlace{FirstAt: timestamppb.New(time.UnixMilli(1e12)), PlannedAt: m.DeliverAt, Occurrence: 3}
+		}
+		want := &morrowv1.NewMessage{
+			Id: m.Id, Key: m.Key, OrderingKey: m.OrderingKey, DeliverAt: m.DeliverAt, Payload: m.Payload, Properties: m.Properties,
+			Tags: m.Tags, Repeat: m.Repeat, Resume: m.Resume,
+		}
 		var table, objects bytes.Buffer
 		for file, w := range map[*bytes.Buffer]Writer{&table: NewCSVWriter(&table, true), &objects: NewJSONWriter(&objects, true)} {
 			if err := errors.Join(w.Write(m), w.Flush()); err != nil {

@@ -14,6 +14,7 @@ import (
 )
 
 // Writer writes files that a Reader reads back as the same messages. They hold no control codes.
+// Only a series' waiting occurrence is written with the rule.
 type Writer interface {
 	Write(*morrowv1.Message) error
 	Flush() error
@@ -30,7 +31,8 @@ func NewCSVWriter(to io.Writer, tracker bool) Writer {
 	if tracker {
 		w.fields = append(w.fields, trackerID)
 	}
-	w.fields = append(w.fields, escaped)
+	// New columns go last, so that the others keep their places from release to release.
+	w.fields = append(w.fields, escaped, tags, repeat, resume)
 	_ = w.row(field.String) // Flush reports a failure
 	return w
 }
@@ -52,6 +54,18 @@ func (w *csvWriter) Write(m *morrowv1.Message) error {
 		}
 		c[properties] = string(object)
 	}
+	if len(m.Tags) > 0 {
+		list, err := json.Marshal(m.Tags)
+		if err != nil {
+			return err
+		}
+		c[tags] = string(list)
+	}
+	rule, place, err := seriesJSON(m)
+	if err != nil {
+		return err
+	}
+	c[repeat], c[resume] = string(rule), string(place)
 	c.escape()
 	return w.row(func(f field) string { return c[f] })
 }
@@ -80,7 +94,10 @@ func (w *jsonWriter) Write(m *morrowv1.Message) error {
 		OrderingKey   string            `json:"ordering_key,omitempty"`
 		Properties    map[string]string `json:"properties,omitempty"`
 		TrackerID     string            `json:"tracker_id,omitempty"`
-	}{Key: m.Key, DeliverAt: human.Time(m.DeliverAt.AsTime()), OrderingKey: m.OrderingKey, Properties: m.Properties}
+		Tags          []string          `json:"tags,omitempty"`
+		Repeat        json.RawMessage   `json:"repeat,omitempty"`
+		Resume        json.RawMessage   `json:"resume,omitempty"`
+	}{Key: m.Key, DeliverAt: human.Time(m.DeliverAt.AsTime()), OrderingKey: m.OrderingKey, Properties: m.Properties, Tags: m.Tags}
 	if utf8.Valid(m.Payload) && !bytea.Match(m.Payload) {
 		row.Payload = new(string(m.Payload))
 	} else {
@@ -89,13 +106,17 @@ func (w *jsonWriter) Write(m *morrowv1.Message) error {
 	if w.tracker {
 		row.TrackerID = m.Id
 	}
+	var err error
+	if row.Repeat, row.Resume, err = seriesJSON(m); err != nil {
+		return err
+	}
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(row); err != nil {
 		return err
 	}
-	_, err := w.to.Write(terminal.JSON(line.Bytes()))
+	_, err = w.to.Write(terminal.JSON(line.Bytes()))
 	return err
 }
 
