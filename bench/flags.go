@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	allScenarios = "schedule,drain,single,unary,lateness,burst,keys,subscriptions,topics,scale,ahead"
+	allScenarios = "schedule,drain,single,unary,push,lateness,burst,keys,subscriptions,topics,scale,ahead"
 	allSystems   = "morrow1,redis,morrow3,postgres,nats"
 	readmeChart  = "chart.svg"
 )

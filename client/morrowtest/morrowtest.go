@@ -3,7 +3,7 @@
 //	c := morrowtest.New(t).Client
 //
 // Any number can run at once, each with its own ports on loopback, its own data, and its
-// own clock, which [Server.Advance] moves.
+// own clock, which [Server.Advance] moves. A push subscription may call loopback, and nothing else.
 // Unlike the client, this package compiles the whole server in.
 package morrowtest
 
@@ -75,6 +75,7 @@ func (s *Server) start() (err error) {
 	s.node, err = node.Start(node.Config{
 		ID: "test", DataDir: s.dir, Listen: "127.0.0.1:0", ElectionTimeout: electionTimeout,
 		MinFreeDiskBytes: minFreeDiskBytes,
+		PushAllow:        []string{"127.0.0.0/8", "::1"},
 		Hooks:            node.Hooks{Now: s.Now},
 		Alone:            true, // two of protoactor's remotes in one process race
 	})

@@ -14,6 +14,7 @@ import (
 	kongcompletion "github.com/jotaen/kong-completion"
 
 	"github.com/morrow/morrow/cmd/morrow/internal/terminal"
+	"github.com/morrow/morrow/internal/base/secret"
 	"github.com/morrow/morrow/internal/base/version"
 )
 
@@ -58,7 +59,7 @@ const description = `The command line of Morrow, which holds messages until they
 func main() {
 	var line commandLine
 	if err := line.run(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "morrow:", terminal.Line(line.explain(err)))
+		fmt.Fprintln(os.Stderr, "morrow:", terminal.Line(secret.Hide(line.explain(err))))
 		os.Exit(exitStatus(err))
 	}
 }

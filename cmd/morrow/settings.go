@@ -21,7 +21,8 @@ type resetFlag struct {
 
 func (f resetFlag) fields() (fields []string) {
 	for _, flag := range f.Reset {
-		fields = append(fields, strings.ReplaceAll(strings.TrimPrefix(flag, "--"), "-", "_"))
+		field := strings.ReplaceAll(strings.TrimPrefix(flag, "--"), "-", "_")
+		fields = append(fields, strings.Replace(field, "push_", "push.", 1))
 	}
 	return fields
 }
@@ -32,6 +33,9 @@ func (p page) settings(config proto.Message) {
 	fields := message.Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
+		if field.Name() == "push" {
+			continue // it has rows of its own
+		}
 		var values []string
 		if value := message.Get(field); field.IsList() {
 			for j := range value.List().Len() {
@@ -52,10 +56,12 @@ func (p page) settings(config proto.Message) {
 func settingText(field protoreflect.FieldDescriptor, value protoreflect.Value) string {
 	switch field.Kind() {
 	case protoreflect.MessageKind:
-		return human.Span(value.Message().Interface().(*durationpb.Duration).AsDuration())
+		return spanText(value.Message().Interface().(*durationpb.Duration))
 	case protoreflect.EnumKind:
 		return typeName(morrowv1.SubscriptionType(value.Enum()))
 	default:
 		return fmt.Sprint(value.Interface())
 	}
 }
+
+func spanText(d *durationpb.Duration) string { return human.Span(d.AsDuration()) }

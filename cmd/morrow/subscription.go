@@ -10,7 +10,7 @@ import (
 
 type subscriptionCommands struct {
 	List   subscriptionListCommand   `cmd:"" aliases:"ls" help:"List a topic's subscriptions."`
-	Get    subscriptionGetCommand    `cmd:"" help:"Show a subscription's counts and settings."`
+	Get    subscriptionGetCommand    `cmd:"" help:"Show a subscription's counts, settings and latest push errors."`
 	Put    subscriptionPutCommand    `cmd:"" help:"Create a subscription, or change the settings that are given."`
 	Delete subscriptionDeleteCommand `cmd:"" help:"Remove a subscription and what is owed to it."`
 }
@@ -63,6 +63,7 @@ func (s *session) showSubscription(sub *morrowv1.Subscription) error {
 		p.subscriptions([]*morrowv1.Subscription{sub})
 		p.row()
 		p.settings(sub.Config)
+		p.push(sub)
 	})
 }
 
@@ -105,19 +106,25 @@ type subscriptionPutCommand struct {
 	MaxRate         *float64  `placeholder:"N" help:"Messages a second."`
 	Paused          *bool     `negatable:"" help:"Hand out nothing."`
 	resetFlag
+	pushFlags
 }
 
 func (*subscriptionPutCommand) Help() string {
 	return `A new subscription starts with every message that is still waiting.
 
   morrow subscription put webhooks default --max-attempts 5 --retry-delays 10s,1m,10m,1h
-  morrow subscription put webhooks default --paused`
+  morrow subscription put webhooks default --paused
+  morrow subscription put webhooks default --push-url https://example.com/hooks --push-secrets-file secrets`
 }
 
 func (c *subscriptionPutCommand) Run(s *session) error {
+	push, err := c.pushConfig()
+	if err != nil {
+		return err
+	}
 	config := &morrowv1.SubscriptionConfig{
 		Lease: c.Lease.proto(), MaxAttempts: c.MaxAttempts, RetryDelays: protoSpans(c.RetryDelays),
-		DeadLetterTopic: c.DeadLetterTopic, MaxLeased: c.MaxLeased, MaxRate: c.MaxRate, Paused: c.Paused,
+		DeadLetterTopic: c.DeadLetterTopic, MaxLeased: c.MaxLeased, MaxRate: c.MaxRate, Paused: c.Paused, Push: push,
 	}
 	if c.Type != nil {
 		name := typePrefix + strings.ToUpper(strings.ReplaceAll(string(*c.Type), "-", "_"))

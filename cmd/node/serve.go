@@ -37,6 +37,7 @@ type serveCommand struct {
 	AuthFile  string   `group:"Security" placeholder:"FILE" help:"Bearer tokens and their rights, in lines such as 'TOKEN produce,consume:tenant/namespace'."`
 	Insecure  bool     `group:"Security" help:"Listen beyond loopback even without TLS and tokens."`
 	AllowHost []string `group:"Security" placeholder:"NAME" help:"Further host names that a node without tokens answers to."`
+	PushAllow []string `group:"Security" placeholder:"HOST|RANGE" help:"What push subscriptions may call: names such as hooks.example.com, *.example.com or *, which count only at public addresses, and ranges such as 10.1.0.0/16 (default: nothing). Give it to every node."`
 
 	Memory        size `group:"Resources" default:"256MiB" placeholder:"SIZE" help:"For the ledger cache, mutable buckets and loaded segments (default: ${default}). The process takes more than this."`
 	MinFreeDisk   size `group:"Resources" placeholder:"SIZE" help:"Schedule is refused while this node has less free disk (default: 512MiB)."`
@@ -109,6 +110,7 @@ func (c *serveCommand) config() node.Config {
 		AuthFile:         c.AuthFile,
 		Insecure:         c.Insecure,
 		AllowHosts:       c.AllowHost,
+		PushAllow:        c.PushAllow,
 		MemoryBytes:      int64(c.Memory),
 		MinFreeDiskBytes: int64(c.MinFreeDisk),
 		SnapshotBytes:    int64(c.SnapshotAfter),

@@ -84,3 +84,11 @@ groups:
         annotations:
           summary: "The state of {{ $labels.instance }} diverged from the majority's, and was replaced."
           action: "Test its memory and disk, and report it. Then move the quarantine folder out of its data folder."
+
+      - alert: MorrowPushFailing
+        expr: sum by (job, topic) (rate(morrow_push_requests_total{result="failed"}[10m])) > sum by (job, topic) (rate(morrow_push_requests_total{result="ok"}[10m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most pushes of {{ $labels.topic }} are failing."
+          action: "Read the latest errors with `morrow subscription get`. If the receiver will be down for long, pause the subscription to save its attempts."

@@ -182,3 +182,22 @@ tests:
               summary: "The state of a diverged from the majority's, and was replaced."
               action: "Test its memory and disk, and report it. Then move the quarantine folder out of its data folder."
       - {eval_time: 3m, alertname: MorrowNodeQuarantined, exp_alerts: []}
+
+  - name: pushes that mostly fail are reported, and a few failures or an idle topic are not
+    interval: 1m
+    input_series:
+      - {series: 'morrow_push_requests_total{job="m", topic="down", result="failed"}', values: '0+10x30'}
+      - {series: 'morrow_push_requests_total{job="m", topic="down", result="ok"}', values: '0+0x30'}
+      - {series: 'morrow_push_requests_total{job="m", topic="fine", result="failed"}', values: '0+10x30'}
+      - {series: 'morrow_push_requests_total{job="m", topic="fine", result="ok"}', values: '0+100x30'}
+      - {series: 'morrow_push_requests_total{job="m", topic="idle", result="failed"}', values: '5+0x30'}
+      - {series: 'morrow_push_requests_total{job="m", topic="idle", result="ok"}', values: '0+0x30'}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: MorrowPushFailing, exp_alerts: []}
+      - eval_time: 20m
+        alertname: MorrowPushFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, topic: down}
+            exp_annotations:
+              summary: "Most pushes of down are failing."
+              action: "Read the latest errors with `morrow subscription get`. If the receiver will be down for long, pause the subscription to save its attempts."

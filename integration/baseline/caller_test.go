@@ -29,6 +29,7 @@ var unsettled = map[string][]protoreflect.Name{
 	"Bucket":           {"id", "segments", "size_bytes", "node"},
 	"TopicSummary":     {"overdue"},
 	"Message":          {"receipt"},
+	"PushStatus":       {"errors"},
 }
 
 // caller calls a lone node as a program of some release would: it knows that release's fields, and ignores any other.

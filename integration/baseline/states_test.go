@@ -17,6 +17,7 @@ func (w *writer) fill(tenant string) {
 	w.fillSeries(tenant + "/main/series")
 	w.fillHistory(tenant + "/main/history")
 	w.fillLabels(tenant + "/main/labels")
+	w.fillPush(tenant + "/main/push")
 	w.fillQuota(tenant)
 	w.fillRemovals(tenant + "/main/deleted")
 }

@@ -41,7 +41,7 @@ func TestWrite(t *testing.T) {
 	save(protosFile, goTool(t, "tool", "-modfile=tools/buf.mod", "buf", "build", "--exclude-source-info", "-o", "-"))
 
 	// With so short a trail, the log cannot stand in for the snapshot.
-	w := &writer{caller: newCaller(t, filepath.Join(draft, protosFile), "--log-keep", "1KiB")}
+	w := &writer{caller: newCaller(t, filepath.Join(draft, protosFile), "--log-keep", "1KiB", "--push-allow", "127.0.0.1")}
 	started := time.Now()
 	w.setClock(began)
 	w.Start(w.node)

@@ -19,6 +19,10 @@ import (
 
 // Poll implements QueueService.
 func (s *Service) Poll(ctx context.Context, req *morrowv1.PollRequest) (*morrowv1.PollResponse, error) {
+	return s.poll(ctx, req, false)
+}
+
+func (s *Service) poll(ctx context.Context, req *morrowv1.PollRequest, push bool) (*morrowv1.PollResponse, error) {
 	c, err := s.begin(ctx, req.Topic)
 	if err != nil {
 		return nil, err
@@ -30,7 +34,7 @@ func (s *Service) Poll(ctx context.Context, req *morrowv1.PollRequest) (*morrowv
 	if err := c.requireLabels(req.IfLabels); err != nil {
 		return nil, err
 	}
-	poll.Topic = c.topic
+	poll.Topic, poll.Push = c.topic, push
 	if err := c.needsV2(len(req.Ack) > 0, "ack"); err != nil {
 		return nil, err
 	}
@@ -38,7 +42,7 @@ func (s *Service) Poll(ctx context.Context, req *morrowv1.PollRequest) (*morrowv
 	var leased actors.Leased
 	if len(req.Ack) > 0 {
 		leased, response.Lost, err = c.ackAndPoll(req.Ack, poll)
-	} else if err = c.ensureSubscription(poll.Subscription); err == nil {
+	} else if err = c.ensureSubscription(poll); err == nil {
 		leased, err = s.config.Actors.Poll(ctx, c.term, poll)
 	}
 	if err != nil {
@@ -76,7 +80,7 @@ func (c call) ackAndPoll(receipts []string, poll actors.Poll) (leased actors.Lea
 func (c call) settleFirst(receipts []string, poll actors.Poll) (settling, error) {
 	settled, err := c.settle(poll.Subscription, "ack", receipts)
 	if isMissing(err) {
-		if err = c.ensureSubscription(poll.Subscription); err == nil {
+		if err = c.ensureSubscription(poll); err == nil {
 			settled, err = c.settle(poll.Subscription, "ack", receipts)
 		}
 	}
@@ -85,7 +89,7 @@ func (c call) settleFirst(receipts []string, poll actors.Poll) (settling, error)
 	}
 	return settled, c.confirm(c.view(func(_ *state.State, t *state.Topic) error {
 		if sub := t.Incarnate(settled.incarnation); sub != nil {
-			return sub.CheckConsumer(poll.Consumer)
+			return sub.CheckConsumer(poll.Consumer, poll.Push)
 		}
 		return nil
 	}))
@@ -106,8 +110,8 @@ func checkPoll(req *morrowv1.PollRequest) (actors.Poll, error) {
 }
 
 // ensureSubscription creates a topic's first subscription, and the topic with it.
-func (c call) ensureSubscription(name string) error {
-	first := true
+func (c call) ensureSubscription(poll actors.Poll) error {
+	name, first := poll.Subscription, true
 	missing := c.view(func(_ *state.State, t *state.Topic) error {
 		if t.Subscription(name) != nil {
 			return nil
@@ -115,7 +119,7 @@ func (c call) ensureSubscription(name string) error {
 		first = len(t.Subscriptions) == 0
 		return state.NoSubscription(t.Name, name)
 	})
-	if missing == nil || !first || c.config.NoAutoCreate {
+	if missing == nil || !first || poll.Push || c.config.NoAutoCreate {
 		return c.confirm(missing)
 	}
 	_, err := c.propose(&logv1.Command{Op: &logv1.Command_PutSubscription{PutSubscription: &logv1.PutSubscription{

@@ -38,6 +38,7 @@ type Service struct {
 	config Config
 	reader *backlog.Reader
 	gates  gates
+	pushes pushes
 }
 
 var (

@@ -23,6 +23,9 @@ func (s *Service) PutSubscription(ctx context.Context, req *morrowv1.PutSubscrip
 	if err != nil {
 		return nil, err
 	}
+	if err := c.needsV2(req.Config.GetPush() != nil, "config.push"); err != nil {
+		return nil, err
+	}
 	if err := c.untilFresh(func() error { return c.putSubscription(name, req) }); err != nil {
 		return nil, err
 	}
@@ -59,8 +62,12 @@ func (c call) putSubscription(name string, req *morrowv1.PutSubscriptionRequest)
 			return err
 		}
 	}
-	_, err = c.propose(&logv1.Command{Op: &logv1.Command_PutSubscription{PutSubscription: op}})
-	return err
+	if given := req.Config.GetPush().GetUrl(); given != "" {
+		if err := c.pushes.pusher.Check(given); err != nil {
+			return err
+		}
+	}
+	return c.changeSubscriptions(&logv1.Command{Op: &logv1.Command_PutSubscription{PutSubscription: op}})
 }
 
 // checkDeadLetterTopic keeps a subscription from writing where its admin could not.
@@ -86,7 +93,7 @@ func (s *Service) DeleteSubscription(ctx context.Context, req *morrowv1.DeleteSu
 	}
 	name, err := subscriptionName(req.Subscription)
 	if err == nil {
-		_, err = c.propose(&logv1.Command{Op: &logv1.Command_DeleteSubscription{DeleteSubscription: &logv1.DeleteSubscription{Name: name}}})
+		err = c.changeSubscriptions(&logv1.Command{Op: &logv1.Command_DeleteSubscription{DeleteSubscription: &logv1.DeleteSubscription{Name: name}}})
 	}
 	return &morrowv1.DeleteSubscriptionResponse{}, err
 }
@@ -97,16 +104,20 @@ type subscriptionReport struct {
 	partial     *morrowv1.Subscription
 	incarnation uint64
 	leases      *state.LeaseSnapshot
+	secrets     int
 }
 
 func (c call) describeSubscription(s *state.State, t *state.Topic, sub *state.Subscription) subscriptionReport {
 	return subscriptionReport{&morrowv1.Subscription{
 		Name: sub.Name, Config: settings.SubscriptionConfig(sub.Settings, t.MaxAttempts(sub)),
 		Backlog: t.Waiting() + sub.Owed(), DeadLetters: c.deadLetters(s, sub),
-	}, sub.Incarnation, sub.SnapshotLeases()}
+	}, sub.Incarnation, sub.SnapshotLeases(), len(sub.Settings.Push.GetSecrets())}
 }
 
 func (c call) completeSubscription(r subscriptionReport) (_ *morrowv1.Subscription, err error) {
+	if r.partial.Config.Push != nil {
+		c.describePush(r)
+	}
 	r.partial.Leased = r.leases.Lasting(c.config.Now().UnixMilli())
 	r.partial.OldestDueAt, err = c.oldestDue(backlog.Set{Topic: c.topic, Subscription: r.incarnation})
 	return r.partial, err

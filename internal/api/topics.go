@@ -67,7 +67,7 @@ func (s *Service) GetTopic(ctx context.Context, req *morrowv1.GetTopicRequest) (
 func (s *Service) DeleteTopic(ctx context.Context, req *morrowv1.DeleteTopicRequest) (*morrowv1.DeleteTopicResponse, error) {
 	c, err := s.begin(ctx, req.Topic)
 	if err == nil {
-		_, err = c.propose(&logv1.Command{Op: &logv1.Command_DeleteTopic{DeleteTopic: &logv1.DeleteTopic{}}})
+		err = c.changeSubscriptions(&logv1.Command{Op: &logv1.Command_DeleteTopic{DeleteTopic: &logv1.DeleteTopic{}}})
 	}
 	return &morrowv1.DeleteTopicResponse{}, err
 }

@@ -46,7 +46,7 @@ type Config struct {
 	TLSCert, TLSKey, TLSCA string
 	AuthFile               string
 	Insecure               bool
-	AllowHosts             []string
+	AllowHosts, PushAllow  []string
 
 	NoAutoCreate bool
 	// MemoryBytes is shared out: a quarter to the ledger cache, half to mutable buckets

@@ -23,6 +23,8 @@ import (
 	"github.com/morrow/morrow/internal/base/version"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/door/console"
+	"github.com/morrow/morrow/internal/door/push"
+	"github.com/morrow/morrow/internal/door/push/allow"
 	"github.com/morrow/morrow/internal/door/server"
 	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/raftstore"
@@ -40,6 +42,7 @@ type Node struct {
 	log     *slog.Logger
 	cluster *cluster.Cluster
 	server  *server.Server
+	pusher  *push.Pusher
 	store   *raftstore.Store
 	actors  *actors.Supervisor
 	// stops undo the steps of Start, and run in reverse.
@@ -69,7 +72,8 @@ func (n *Node) start(c Config) error {
 	}
 	certificates, badCertificates := certs.Load(c.TLSCert, c.TLSKey, c.TLSCA, n.log)
 	tokens, badTokens := auth.Load(c.AuthFile, n.log)
-	if err := cmp.Or(badCertificates, badTokens); err != nil {
+	pushAllow, badPushAllow := allow.Parse(c.PushAllow)
+	if err := cmp.Or(badCertificates, badTokens, badPushAllow); err != nil {
 		return err
 	}
 
@@ -136,9 +140,13 @@ func (n *Node) start(c Config) error {
 	n.store, n.actors = store, supervisor
 	set.Watch(metrics.Sources{Store: store, Cluster: n.cluster, Actors: supervisor})
 
+	service := api.New(api.Config{Store: store, Cluster: n.cluster, Actors: supervisor, Metrics: set, Now: store.Now, NoAutoCreate: c.NoAutoCreate})
+	n.pusher = push.New(push.Config{Queue: service.PushQueue(), Allow: pushAllow, Now: store.Now, Observer: set, Logger: n.log})
+	stopAssigning := service.AssignPushes(n.pusher)
+
 	hostname, _ := os.Hostname() // without one, the node answers to one name less
 	n.server = server.Start(listener, server.Config{
-		Service: api.New(api.Config{Store: store, Cluster: n.cluster, Actors: supervisor, Metrics: set, Now: store.Now, NoAutoCreate: c.NoAutoCreate}),
+		Service: service,
 		Cluster: n.cluster,
 		Metrics: set.Handler(), Observer: set,
 		Console: console.Handler(),
@@ -148,7 +156,7 @@ func (n *Node) start(c Config) error {
 		Dial:    c.Hooks.Dial,
 		Logger:  n.log,
 	})
-	n.stops = append(n.stops, n.cluster.Stop, buckets.Stop, supervisor.Stop, n.server.Stop)
+	n.stops = append(n.stops, n.cluster.Stop, buckets.Stop, supervisor.Stop, stopAssigning, n.server.Stop)
 
 	n.log.Info("listening", "node", store.NodeID(), "api", n.address, "data", c.DataDir,
 		"tls", certificates != nil, "tokens", tokens != nil, "version", version.String())
@@ -201,6 +209,7 @@ func (n *Node) Wait(ctx context.Context) error {
 func (n *Node) Stop() {
 	n.stopOnce.Do(func() {
 		n.log.Info("stopping")
+		n.pusher.Stop() // while the node still leads, and so can settle what it holds
 		ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
 		defer cancel()
 		n.cluster.HandOver(ctx)

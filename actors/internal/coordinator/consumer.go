@@ -32,7 +32,7 @@ func (c *soleConsumer) elect(s *step, sub *state.Subscription, waiting, leasing 
 	}
 	until = max(until, c.seen+sub.Settings.Lease)
 	if c.name == "" || s.now >= until {
-		if i := slices.IndexFunc(waiting, func(p *Poll) bool { return p.Consumer != "" && !p.cancelled }); i >= 0 {
+		if i := slices.IndexFunc(waiting, func(p *Poll) bool { return p.mayBeElected(sub) }); i >= 0 {
 			*c = soleConsumer{name: waiting[i].Consumer}
 		}
 	}
@@ -40,6 +40,10 @@ func (c *soleConsumer) elect(s *step, sub *state.Subscription, waiting, leasing 
 	if until = max(until, c.seen+sub.Settings.Lease); s.now < until {
 		s.wakeAt(until)
 	}
+}
+
+func (p *Poll) mayBeElected(sub *state.Subscription) bool {
+	return p.Consumer != "" && !p.cancelled && p.Push == (sub.Settings.Push != nil)
 }
 
 // note records whether the consumer has a poll open.
@@ -54,11 +58,13 @@ func (c *soleConsumer) note(s *step, waiting, leasing []*Poll) {
 
 // allows reports whether a poll may take records. An error ends it.
 func (c *soleConsumer) allows(sub *state.Subscription, p *Poll) (bool, error) {
-	switch {
+	switch err := sub.CheckConsumer(p.Consumer, p.Push); {
+	case err != nil:
+		return false, err
+	case p.Push && sub.Settings.Push == nil:
+		return false, nil // the pusher is about to be told
 	case !sub.OneAtATime():
 		return true, nil
-	case p.Consumer == "":
-		return false, sub.CheckConsumer(p.Consumer)
 	case p.Consumer == c.name:
 		return true, nil
 	case sub.Settings.Type == logv1.SubscriptionType_SUBSCRIPTION_TYPE_EXCLUSIVE:

@@ -18,6 +18,8 @@ type Request struct {
 	Wait     time.Duration
 	Lease    int64 // milliseconds; 0 for the subscription's
 	Consumer string
+	// Push marks the polls of the cluster itself, which alone serve a push subscription.
+	Push bool
 }
 
 // Leased is what a poll got.

@@ -59,6 +59,13 @@ func (w *Work) fill(batch []Message, first int64) {
 	}
 }
 
+// Payload is that of one message.
+func (w *Work) Payload(serial int64) []byte {
+	var m [1]Message
+	w.fill(m[:], serial)
+	return m[0].Payload
+}
+
 func (w *Work) rest(serial int64) []byte {
 	return w.noise[scramble(serial)%noiseSize:][:w.size-SerialSize]
 }

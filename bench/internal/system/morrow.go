@@ -59,7 +59,7 @@ type Morrow struct {
 func (n Node) start(ctx context.Context, nodes int, dir string) (System, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	cluster, err := testcluster.Start(ctx, testcluster.Options{Nodes: nodes, Dir: dir, Binary: n.Binary})
+	cluster, err := testcluster.Start(ctx, testcluster.Options{Nodes: nodes, Dir: dir, Binary: n.Binary, Env: []string{"MORROW_PUSH_ALLOW=127.0.0.1"}})
 	if err != nil {
 		return nil, err
 	}

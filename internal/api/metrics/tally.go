@@ -34,6 +34,7 @@ var latencyBounds = [...]int64{50, 100, 500, 1000, 5000, 30000, 60000}
 type tally struct {
 	events [events]int64
 	ops    [ops]opTally
+	push   pushTally
 }
 
 // The operations on a bucket. A load is timed by the coordinator that asked for
@@ -127,6 +128,7 @@ func (t *tally) write(out samples) {
 	} {
 		out.counter("morrow_messages_"+series.name+"_total", series.help, float64(t.events[event]))
 	}
+	t.push.write(out)
 	for op, name := range [ops]string{opCreate: "create", opLoad: "load", opDelete: "delete", opMerge: "merge"} {
 		t.ops[op].write(out.with("type", name))
 	}

@@ -9,18 +9,19 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/morrow/morrow/internal/base/secret"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 // New refuses a call. The field, if there is one, opens the message. The reason
-// decides the code.
+// decides the code. A signing secret that it would repeat is left out.
 func New(reason morrowv1.Reason, field, format string, args ...any) *connect.Error {
 	text := fmt.Sprintf(format, args...)
 	if field != "" {
 		text = field + ": " + text
 	}
-	err := connect.NewError(code(reason), errors.New(text))
-	if detail, bad := connect.NewErrorDetail(&morrowv1.Refusal{Reason: reason, Field: field}); bad == nil {
+	err := connect.NewError(code(reason), errors.New(secret.Hide(text)))
+	if detail, bad := connect.NewErrorDetail(&morrowv1.Refusal{Reason: reason, Field: secret.Hide(field)}); bad == nil {
 		err.AddDetail(detail)
 	}
 	return err

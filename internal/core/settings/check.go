@@ -3,6 +3,7 @@ package settings
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -101,22 +102,34 @@ func (p *patch) ladder(field string, into *[]int64, given []*durationpb.Duration
 
 // reset gives the named fields their defaults. Settings name their fields as the config does.
 func (p *patch) reset(settings, defaults, config proto.Message, fields []string) {
-	given := config.ProtoReflect()
-	known := given.Descriptor().Fields()
 	for i, name := range fields {
-		field := cmp.Or(known.ByJSONName(name), known.ByName(protoreflect.Name(name)))
-		switch {
-		case field == nil:
-			p.fail(refusal.New(morrowv1.Reason_REASON_UNKNOWN_FIELD, fmt.Sprintf("reset[%d]", i),
-				"%s is not a field of %s", refusal.Quote(name), given.Descriptor().Name()))
-		case given.Has(field):
-			p.fail(refusal.New(morrowv1.Reason_REASON_CONFLICTING_FIELDS, fmt.Sprintf("reset[%d]", i),
-				"%q is also given in config", name))
-		default:
-			stored := settings.ProtoReflect().Descriptor().Fields().ByName(field.Name())
-			if settings.ProtoReflect().Clear(stored); defaults.ProtoReflect().Has(stored) {
-				settings.ProtoReflect().Set(stored, defaults.ProtoReflect().Get(stored))
-			}
+		p.resetField(fmt.Sprintf("reset[%d]", i), settings.ProtoReflect(), defaults.ProtoReflect(), config.ProtoReflect(), name)
+	}
+}
+
+func (p *patch) resetField(at string, settings, defaults, given protoreflect.Message, path string) {
+	name, inner, nested := strings.Cut(path, ".")
+	known := given.Descriptor().Fields()
+	field := cmp.Or(known.ByJSONName(name), known.ByName(protoreflect.Name(name)))
+	var stored protoreflect.FieldDescriptor
+	if field != nil {
+		stored = settings.Descriptor().Fields().ByName(field.Name())
+	}
+	switch {
+	case stored == nil || nested && stored.Message() == nil:
+		p.fail(refusal.New(morrowv1.Reason_REASON_UNKNOWN_FIELD, at, "%s is not a field of %s", refusal.Quote(path), given.Descriptor().Name()))
+	case nested:
+		// Push is the only group of settings. If it is off, there is only the name to check.
+		group := defaultPush().ProtoReflect()
+		if settings.Has(stored) {
+			group = settings.Mutable(stored).Message()
+		}
+		p.resetField(at, group, defaultPush().ProtoReflect(), given.Get(field).Message(), inner)
+	case given.Has(field):
+		p.fail(refusal.New(morrowv1.Reason_REASON_CONFLICTING_FIELDS, at, "%q is also given in config", name))
+	default:
+		if settings.Clear(stored); defaults.Has(stored) {
+			settings.Set(stored, defaults.Get(stored))
 		}
 	}
 }

@@ -23,6 +23,7 @@ func PatchSubscription(topic, name string, current *logv1.SubscriptionSettings, 
 	s := proto.CloneOf(current)
 	var p patch
 	p.reset(s, DefaultSubscription(topic, name), c, reset)
+	p.push(s, c.Push)
 	if c.Type != nil {
 		// The two enums number their values alike.
 		s.Type = logv1.SubscriptionType(*c.Type)
@@ -60,7 +61,7 @@ func (p *patch) deadLetterTopic(topic, given string) string {
 	return full
 }
 
-// SubscriptionConfig shows settings to a caller, with the maxAttempts that is in force.
+// SubscriptionConfig shows settings to a caller, with the maxAttempts that is in force. It has no secrets.
 func SubscriptionConfig(s *logv1.SubscriptionSettings, maxAttempts int32) *morrowv1.SubscriptionConfig {
 	c := &morrowv1.SubscriptionConfig{
 		Type:            new(morrowv1.SubscriptionType(s.Type)),
@@ -73,6 +74,9 @@ func SubscriptionConfig(s *logv1.SubscriptionSettings, maxAttempts int32) *morro
 	}
 	if s.MaxRate > 0 {
 		c.MaxRate = new(s.MaxRate)
+	}
+	if push := s.Push; push != nil {
+		c.Push = &morrowv1.PushConfig{Url: push.Url, Timeout: Duration(push.Timeout), MaxConcurrency: new(push.MaxConcurrency)}
 	}
 	return c
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/state"
 )
@@ -143,6 +145,9 @@ func (h *history) checkSubscription(t *state.Topic, model *modelTopic, want *mod
 	}
 	if sub.Owed() != owed || leases != len(want.leases) || sub.SnapshotLeases().Lasting(now) != lasting {
 		h.t.Fatalf("%s is owed %d with %d leases, want %d with %d", sub.Name, sub.Owed(), leases, owed, len(want.leases))
+	}
+	if !proto.Equal(sub.Settings, want.settings) {
+		h.t.Fatalf("%s has the settings %v, want %v", sub.Name, sub.Settings, want.settings)
 	}
 	if name, until := sub.Consumer(); name != want.consumer || name != "" && until != want.busyUntil+want.settings.Lease {
 		h.t.Fatalf("at %d, %s serves %q until %d, want %q until %d", now, sub.Name, name, until, want.consumer, want.busyUntil+want.settings.Lease)

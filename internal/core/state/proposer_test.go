@@ -221,6 +221,9 @@ func (p *proposer) putSubscription(t *modelTopic) *logv1.PutSubscription {
 	s.Type, s.Lease = oneOf(p.Rand, shared, exclusive, failover, keyShared, keyShared), oneOf[int64](p.Rand, 100, 300)
 	s.MaxAttempts, s.MaxLeased = oneOf[int32](p.Rand, 0, 0, 1, 2, -1), oneOf[int32](p.Rand, 3, 100, 100)
 	s.RetryDelays, s.Paused = []int64{20, 150}, p.oneIn(15)
+	if p.newFormat() && p.oneIn(4) {
+		s.Push = &logv1.PushSettings{Url: "https://" + name + ".example", Secrets: []string{"whsec_" + name}, Timeout: 100, MaxConcurrency: 1 + p.Int32N(4)}
+	}
 	if to := oneOf(p.Rand, deadLetters, deadLetters, deadLetters, tracker, s.DeadLetterTopic); to != t.name {
 		s.DeadLetterTopic = to
 	}

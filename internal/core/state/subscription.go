@@ -84,8 +84,12 @@ func (sub *Subscription) OneAtATime() bool {
 		sub.Settings.Type == logv1.SubscriptionType_SUBSCRIPTION_TYPE_FAILOVER
 }
 
-// CheckConsumer refuses a poll that has no name and needs one.
-func (sub *Subscription) CheckConsumer(name string) error {
+// CheckConsumer refuses a poll that has no name and needs one, and all but the cluster's own on a push subscription.
+func (sub *Subscription) CheckConsumer(name string, push bool) error {
+	if sub.Settings.Push != nil && !push {
+		return refusal.New(morrowv1.Reason_REASON_PUSH_SUBSCRIPTION, "subscription",
+			"%q cannot be polled, because the cluster pushes its messages; to end that, name push in PutSubscription's reset", sub.Name)
+	}
 	if name != "" || !sub.OneAtATime() {
 		return nil
 	}

@@ -272,7 +272,10 @@ type SubscriptionConfig struct {
 	// Messages a second, in bursts of up to one second's worth. Default none.
 	MaxRate *float64 `protobuf:"fixed64,7,opt,name=max_rate,json=maxRate,proto3,oneof" json:"max_rate,omitempty"`
 	// Polls get nothing while it is set. Default false.
-	Paused        *bool `protobuf:"varint,8,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
+	Paused *bool `protobuf:"varint,8,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
+	// Makes the cluster the consumer: it posts each due message to a URL, and Poll is
+	// `failed_precondition`. To reset it ends that. Default none. Format 2.
+	Push          *PushConfig `protobuf:"bytes,9,opt,name=push,proto3" json:"push,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,6 +366,266 @@ func (x *SubscriptionConfig) GetPaused() bool {
 	return false
 }
 
+func (x *SubscriptionConfig) GetPush() *PushConfig {
+	if x != nil {
+		return x.Push
+	}
+	return nil
+}
+
+// PushConfig says where and how a subscription's messages are posted. In a request only
+// the fields that are given change, and `reset` names one as in `push.timeout`.
+//
+// A reply of 2xx acks. 429 and 503 with Retry-After snooze, for an hour at most. 410
+// dead-letters. Anything else, a redirect included, is a Nack.
+type PushConfig struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An http or https URL of up to 2 KiB, with no user or password, that the leader's
+	// --push-allow permits. Required at first. A message's property `morrow.push.url`
+	// overrides it. A token that is not the topic's admin is shown only scheme and host.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// Each signs every request, as Standard Webhooks describes. At most 8, each `whsec_`
+	// and the base64 of 16 to 256 bytes. They replace those that are set, and no
+	// response has them. Default none, which sends no signature.
+	Secrets []string `protobuf:"bytes,2,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// For a whole request, from the dial to the reply's headers. 100 ms to 30 min. Default 30 s.
+	Timeout *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// Open requests to each host, up to 1,024. An EXCLUSIVE or FAILOVER subscription
+	// has one. Default 64.
+	MaxConcurrency *int32 `protobuf:"varint,4,opt,name=max_concurrency,json=maxConcurrency,proto3,oneof" json:"max_concurrency,omitempty"`
+	// Adds the given secrets to those that are set, in place of replacing them. In requests only.
+	KeepSecrets   bool `protobuf:"varint,5,opt,name=keep_secrets,json=keepSecrets,proto3" json:"keep_secrets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PushConfig) Reset() {
+	*x = PushConfig{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PushConfig) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PushConfig) ProtoMessage() {}
+
+func (x *PushConfig) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PushConfig.ProtoReflect.Descriptor instead.
+func (*PushConfig) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PushConfig) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *PushConfig) GetSecrets() []string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *PushConfig) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *PushConfig) GetMaxConcurrency() int32 {
+	if x != nil && x.MaxConcurrency != nil {
+		return *x.MaxConcurrency
+	}
+	return 0
+}
+
+func (x *PushConfig) GetKeepSecrets() bool {
+	if x != nil {
+		return x.KeepSecrets
+	}
+	return false
+}
+
+// PushStatus is how a push subscription is doing. All but secret_count is what the
+// leader has seen, and starts afresh with the next one.
+type PushStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many secrets sign its requests.
+	SecretCount  int32 `protobuf:"varint,1,opt,name=secret_count,json=secretCount,proto3" json:"secret_count,omitempty"`
+	OpenRequests int32 `protobuf:"varint,2,opt,name=open_requests,json=openRequests,proto3" json:"open_requests,omitempty"`
+	// When a receiver last answered 2xx.
+	LastSuccessAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=last_success_at,json=lastSuccessAt,proto3" json:"last_success_at,omitempty"`
+	// The latest first, at most 20.
+	Errors        []*PushError `protobuf:"bytes,4,rep,name=errors,proto3" json:"errors,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PushStatus) Reset() {
+	*x = PushStatus{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PushStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PushStatus) ProtoMessage() {}
+
+func (x *PushStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PushStatus.ProtoReflect.Descriptor instead.
+func (*PushStatus) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PushStatus) GetSecretCount() int32 {
+	if x != nil {
+		return x.SecretCount
+	}
+	return 0
+}
+
+func (x *PushStatus) GetOpenRequests() int32 {
+	if x != nil {
+		return x.OpenRequests
+	}
+	return 0
+}
+
+func (x *PushStatus) GetLastSuccessAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastSuccessAt
+	}
+	return nil
+}
+
+func (x *PushStatus) GetErrors() []*PushError {
+	if x != nil {
+		return x.Errors
+	}
+	return nil
+}
+
+// PushError is one way in which requests to one host have failed.
+type PushError struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With its port. Empty if no request could be made.
+	Host string `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	// The status or the error, as in the Nack. It has no part of a URL's path or a reply's body.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// How often it happened.
+	Count int64 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// The rest tell of the last time.
+	At            *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=at,proto3" json:"at,omitempty"`
+	MessageId     string                 `protobuf:"bytes,5,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"`
+	Attempt       int32                  `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PushError) Reset() {
+	*x = PushError{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PushError) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PushError) ProtoMessage() {}
+
+func (x *PushError) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PushError.ProtoReflect.Descriptor instead.
+func (*PushError) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PushError) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *PushError) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *PushError) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *PushError) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+func (x *PushError) GetMessageId() string {
+	if x != nil {
+		return x.MessageId
+	}
+	return ""
+}
+
+func (x *PushError) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
 type PutTopicRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Topic  string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -377,7 +640,7 @@ type PutTopicRequest struct {
 
 func (x *PutTopicRequest) Reset() {
 	*x = PutTopicRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[2]
+	mi := &file_morrow_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +652,7 @@ func (x *PutTopicRequest) String() string {
 func (*PutTopicRequest) ProtoMessage() {}
 
 func (x *PutTopicRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[2]
+	mi := &file_morrow_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +665,7 @@ func (x *PutTopicRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutTopicRequest.ProtoReflect.Descriptor instead.
 func (*PutTopicRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PutTopicRequest) GetTopic() string {
@@ -442,7 +705,7 @@ type GetTopicRequest struct {
 
 func (x *GetTopicRequest) Reset() {
 	*x = GetTopicRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[3]
+	mi := &file_morrow_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +717,7 @@ func (x *GetTopicRequest) String() string {
 func (*GetTopicRequest) ProtoMessage() {}
 
 func (x *GetTopicRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[3]
+	mi := &file_morrow_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +730,7 @@ func (x *GetTopicRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTopicRequest.ProtoReflect.Descriptor instead.
 func (*GetTopicRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetTopicRequest) GetTopic() string {
@@ -501,7 +764,7 @@ type Bucket struct {
 
 func (x *Bucket) Reset() {
 	*x = Bucket{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[4]
+	mi := &file_morrow_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -513,7 +776,7 @@ func (x *Bucket) String() string {
 func (*Bucket) ProtoMessage() {}
 
 func (x *Bucket) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[4]
+	mi := &file_morrow_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -526,7 +789,7 @@ func (x *Bucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
 func (*Bucket) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Bucket) GetId() string {
@@ -603,14 +866,16 @@ type Subscription struct {
 	// The earliest due time in the backlog. Unset if that is empty.
 	OldestDueAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=oldest_due_at,json=oldestDueAt,proto3" json:"oldest_due_at,omitempty"`
 	// Messages that wait in its dead-letter topic.
-	DeadLetters   int64 `protobuf:"varint,6,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	DeadLetters int64 `protobuf:"varint,6,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	// Set if its config has push.
+	PushStatus    *PushStatus `protobuf:"bytes,7,opt,name=push_status,json=pushStatus,proto3" json:"push_status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[5]
+	mi := &file_morrow_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +887,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[5]
+	mi := &file_morrow_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +900,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Subscription) GetName() string {
@@ -680,6 +945,13 @@ func (x *Subscription) GetDeadLetters() int64 {
 	return 0
 }
 
+func (x *Subscription) GetPushStatus() *PushStatus {
+	if x != nil {
+		return x.PushStatus
+	}
+	return nil
+}
+
 type GetTopicResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The full name.
@@ -713,7 +985,7 @@ type GetTopicResponse struct {
 
 func (x *GetTopicResponse) Reset() {
 	*x = GetTopicResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[6]
+	mi := &file_morrow_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +997,7 @@ func (x *GetTopicResponse) String() string {
 func (*GetTopicResponse) ProtoMessage() {}
 
 func (x *GetTopicResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[6]
+	mi := &file_morrow_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +1010,7 @@ func (x *GetTopicResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTopicResponse.ProtoReflect.Descriptor instead.
 func (*GetTopicResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetTopicResponse) GetTopic() string {
@@ -841,7 +1113,7 @@ type ListTopicsRequest struct {
 
 func (x *ListTopicsRequest) Reset() {
 	*x = ListTopicsRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[7]
+	mi := &file_morrow_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +1125,7 @@ func (x *ListTopicsRequest) String() string {
 func (*ListTopicsRequest) ProtoMessage() {}
 
 func (x *ListTopicsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[7]
+	mi := &file_morrow_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +1138,7 @@ func (x *ListTopicsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTopicsRequest.ProtoReflect.Descriptor instead.
 func (*ListTopicsRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListTopicsRequest) GetPrefix() string {
@@ -921,7 +1193,7 @@ type TopicSummary struct {
 
 func (x *TopicSummary) Reset() {
 	*x = TopicSummary{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[8]
+	mi := &file_morrow_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +1205,7 @@ func (x *TopicSummary) String() string {
 func (*TopicSummary) ProtoMessage() {}
 
 func (x *TopicSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[8]
+	mi := &file_morrow_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +1218,7 @@ func (x *TopicSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicSummary.ProtoReflect.Descriptor instead.
 func (*TopicSummary) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TopicSummary) GetTopic() string {
@@ -1030,7 +1302,7 @@ type ListTopicsResponse struct {
 
 func (x *ListTopicsResponse) Reset() {
 	*x = ListTopicsResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[9]
+	mi := &file_morrow_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1314,7 @@ func (x *ListTopicsResponse) String() string {
 func (*ListTopicsResponse) ProtoMessage() {}
 
 func (x *ListTopicsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[9]
+	mi := &file_morrow_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1327,7 @@ func (x *ListTopicsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTopicsResponse.ProtoReflect.Descriptor instead.
 func (*ListTopicsResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListTopicsResponse) GetTopics() []*TopicSummary {
@@ -1081,7 +1353,7 @@ type DeleteTopicRequest struct {
 
 func (x *DeleteTopicRequest) Reset() {
 	*x = DeleteTopicRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[10]
+	mi := &file_morrow_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1365,7 @@ func (x *DeleteTopicRequest) String() string {
 func (*DeleteTopicRequest) ProtoMessage() {}
 
 func (x *DeleteTopicRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[10]
+	mi := &file_morrow_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1378,7 @@ func (x *DeleteTopicRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTopicRequest.ProtoReflect.Descriptor instead.
 func (*DeleteTopicRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeleteTopicRequest) GetTopic() string {
@@ -1124,7 +1396,7 @@ type DeleteTopicResponse struct {
 
 func (x *DeleteTopicResponse) Reset() {
 	*x = DeleteTopicResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[11]
+	mi := &file_morrow_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1408,7 @@ func (x *DeleteTopicResponse) String() string {
 func (*DeleteTopicResponse) ProtoMessage() {}
 
 func (x *DeleteTopicResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[11]
+	mi := &file_morrow_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1421,7 @@ func (x *DeleteTopicResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTopicResponse.ProtoReflect.Descriptor instead.
 func (*DeleteTopicResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 type PurgeTopicRequest struct {
@@ -1163,7 +1435,7 @@ type PurgeTopicRequest struct {
 
 func (x *PurgeTopicRequest) Reset() {
 	*x = PurgeTopicRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[12]
+	mi := &file_morrow_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1447,7 @@ func (x *PurgeTopicRequest) String() string {
 func (*PurgeTopicRequest) ProtoMessage() {}
 
 func (x *PurgeTopicRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[12]
+	mi := &file_morrow_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1460,7 @@ func (x *PurgeTopicRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeTopicRequest.ProtoReflect.Descriptor instead.
 func (*PurgeTopicRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PurgeTopicRequest) GetTopic() string {
@@ -1215,7 +1487,7 @@ type PurgeTopicResponse struct {
 
 func (x *PurgeTopicResponse) Reset() {
 	*x = PurgeTopicResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[13]
+	mi := &file_morrow_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1227,7 +1499,7 @@ func (x *PurgeTopicResponse) String() string {
 func (*PurgeTopicResponse) ProtoMessage() {}
 
 func (x *PurgeTopicResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[13]
+	mi := &file_morrow_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1240,7 +1512,7 @@ func (x *PurgeTopicResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeTopicResponse.ProtoReflect.Descriptor instead.
 func (*PurgeTopicResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PurgeTopicResponse) GetMessages() int64 {
@@ -1263,7 +1535,7 @@ type PutSubscriptionRequest struct {
 
 func (x *PutSubscriptionRequest) Reset() {
 	*x = PutSubscriptionRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[14]
+	mi := &file_morrow_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1547,7 @@ func (x *PutSubscriptionRequest) String() string {
 func (*PutSubscriptionRequest) ProtoMessage() {}
 
 func (x *PutSubscriptionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[14]
+	mi := &file_morrow_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1560,7 @@ func (x *PutSubscriptionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutSubscriptionRequest.ProtoReflect.Descriptor instead.
 func (*PutSubscriptionRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PutSubscriptionRequest) GetTopic() string {
@@ -1329,7 +1601,7 @@ type DeleteSubscriptionRequest struct {
 
 func (x *DeleteSubscriptionRequest) Reset() {
 	*x = DeleteSubscriptionRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[15]
+	mi := &file_morrow_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1613,7 @@ func (x *DeleteSubscriptionRequest) String() string {
 func (*DeleteSubscriptionRequest) ProtoMessage() {}
 
 func (x *DeleteSubscriptionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[15]
+	mi := &file_morrow_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1626,7 @@ func (x *DeleteSubscriptionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubscriptionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSubscriptionRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeleteSubscriptionRequest) GetTopic() string {
@@ -1379,7 +1651,7 @@ type DeleteSubscriptionResponse struct {
 
 func (x *DeleteSubscriptionResponse) Reset() {
 	*x = DeleteSubscriptionResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[16]
+	mi := &file_morrow_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1391,7 +1663,7 @@ func (x *DeleteSubscriptionResponse) String() string {
 func (*DeleteSubscriptionResponse) ProtoMessage() {}
 
 func (x *DeleteSubscriptionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[16]
+	mi := &file_morrow_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1404,7 +1676,7 @@ func (x *DeleteSubscriptionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubscriptionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSubscriptionResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 type RedriveRequest struct {
@@ -1426,7 +1698,7 @@ type RedriveRequest struct {
 
 func (x *RedriveRequest) Reset() {
 	*x = RedriveRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[17]
+	mi := &file_morrow_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1438,7 +1710,7 @@ func (x *RedriveRequest) String() string {
 func (*RedriveRequest) ProtoMessage() {}
 
 func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[17]
+	mi := &file_morrow_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1451,7 +1723,7 @@ func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveRequest.ProtoReflect.Descriptor instead.
 func (*RedriveRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RedriveRequest) GetTopic() string {
@@ -1506,7 +1778,7 @@ type RedriveResponse struct {
 
 func (x *RedriveResponse) Reset() {
 	*x = RedriveResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[18]
+	mi := &file_morrow_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1518,7 +1790,7 @@ func (x *RedriveResponse) String() string {
 func (*RedriveResponse) ProtoMessage() {}
 
 func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[18]
+	mi := &file_morrow_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1531,7 +1803,7 @@ func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveResponse.ProtoReflect.Descriptor instead.
 func (*RedriveResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RedriveResponse) GetMessages() int64 {
@@ -1564,7 +1836,7 @@ type ReplayRequest struct {
 
 func (x *ReplayRequest) Reset() {
 	*x = ReplayRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[19]
+	mi := &file_morrow_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1848,7 @@ func (x *ReplayRequest) String() string {
 func (*ReplayRequest) ProtoMessage() {}
 
 func (x *ReplayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[19]
+	mi := &file_morrow_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1861,7 @@ func (x *ReplayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayRequest.ProtoReflect.Descriptor instead.
 func (*ReplayRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReplayRequest) GetTopic() string {
@@ -1658,7 +1930,7 @@ type ReplayResponse struct {
 
 func (x *ReplayResponse) Reset() {
 	*x = ReplayResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[20]
+	mi := &file_morrow_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1670,7 +1942,7 @@ func (x *ReplayResponse) String() string {
 func (*ReplayResponse) ProtoMessage() {}
 
 func (x *ReplayResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[20]
+	mi := &file_morrow_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1683,7 +1955,7 @@ func (x *ReplayResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayResponse.ProtoReflect.Descriptor instead.
 func (*ReplayResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReplayResponse) GetMessages() int64 {
@@ -1708,7 +1980,7 @@ type GetForecastRequest struct {
 
 func (x *GetForecastRequest) Reset() {
 	*x = GetForecastRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[21]
+	mi := &file_morrow_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1720,7 +1992,7 @@ func (x *GetForecastRequest) String() string {
 func (*GetForecastRequest) ProtoMessage() {}
 
 func (x *GetForecastRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[21]
+	mi := &file_morrow_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1733,7 +2005,7 @@ func (x *GetForecastRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetForecastRequest.ProtoReflect.Descriptor instead.
 func (*GetForecastRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetForecastRequest) GetTopic() string {
@@ -1778,7 +2050,7 @@ type GetForecastResponse struct {
 
 func (x *GetForecastResponse) Reset() {
 	*x = GetForecastResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[22]
+	mi := &file_morrow_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1790,7 +2062,7 @@ func (x *GetForecastResponse) String() string {
 func (*GetForecastResponse) ProtoMessage() {}
 
 func (x *GetForecastResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[22]
+	mi := &file_morrow_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1803,7 +2075,7 @@ func (x *GetForecastResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetForecastResponse.ProtoReflect.Descriptor instead.
 func (*GetForecastResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetForecastResponse) GetFrom() *timestamppb.Timestamp {
@@ -1847,7 +2119,7 @@ type Quota struct {
 
 func (x *Quota) Reset() {
 	*x = Quota{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[23]
+	mi := &file_morrow_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1859,7 +2131,7 @@ func (x *Quota) String() string {
 func (*Quota) ProtoMessage() {}
 
 func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[23]
+	mi := &file_morrow_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1872,7 +2144,7 @@ func (x *Quota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quota.ProtoReflect.Descriptor instead.
 func (*Quota) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Quota) GetScope() string {
@@ -1908,7 +2180,7 @@ type PutQuotaRequest struct {
 
 func (x *PutQuotaRequest) Reset() {
 	*x = PutQuotaRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[24]
+	mi := &file_morrow_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1920,7 +2192,7 @@ func (x *PutQuotaRequest) String() string {
 func (*PutQuotaRequest) ProtoMessage() {}
 
 func (x *PutQuotaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[24]
+	mi := &file_morrow_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1933,7 +2205,7 @@ func (x *PutQuotaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutQuotaRequest.ProtoReflect.Descriptor instead.
 func (*PutQuotaRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PutQuotaRequest) GetScope() string {
@@ -1958,7 +2230,7 @@ type ListQuotasRequest struct {
 
 func (x *ListQuotasRequest) Reset() {
 	*x = ListQuotasRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[25]
+	mi := &file_morrow_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2242,7 @@ func (x *ListQuotasRequest) String() string {
 func (*ListQuotasRequest) ProtoMessage() {}
 
 func (x *ListQuotasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[25]
+	mi := &file_morrow_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2255,7 @@ func (x *ListQuotasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuotasRequest.ProtoReflect.Descriptor instead.
 func (*ListQuotasRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 type ListQuotasResponse struct {
@@ -1996,7 +2268,7 @@ type ListQuotasResponse struct {
 
 func (x *ListQuotasResponse) Reset() {
 	*x = ListQuotasResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[26]
+	mi := &file_morrow_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2008,7 +2280,7 @@ func (x *ListQuotasResponse) String() string {
 func (*ListQuotasResponse) ProtoMessage() {}
 
 func (x *ListQuotasResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[26]
+	mi := &file_morrow_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2021,7 +2293,7 @@ func (x *ListQuotasResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuotasResponse.ProtoReflect.Descriptor instead.
 func (*ListQuotasResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListQuotasResponse) GetQuotas() []*Quota {
@@ -2039,7 +2311,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[27]
+	mi := &file_morrow_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2051,7 +2323,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[27]
+	mi := &file_morrow_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2064,7 +2336,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 type Node struct {
@@ -2107,7 +2379,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[28]
+	mi := &file_morrow_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2119,7 +2391,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[28]
+	mi := &file_morrow_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2132,7 +2404,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Node) GetId() string {
@@ -2274,7 +2546,7 @@ type GetClusterResponse struct {
 
 func (x *GetClusterResponse) Reset() {
 	*x = GetClusterResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[29]
+	mi := &file_morrow_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2286,7 +2558,7 @@ func (x *GetClusterResponse) String() string {
 func (*GetClusterResponse) ProtoMessage() {}
 
 func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[29]
+	mi := &file_morrow_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2299,7 +2571,7 @@ func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *GetClusterResponse) GetLeader() string {
@@ -2355,7 +2627,7 @@ type MoveBucketRequest struct {
 
 func (x *MoveBucketRequest) Reset() {
 	*x = MoveBucketRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[30]
+	mi := &file_morrow_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2367,7 +2639,7 @@ func (x *MoveBucketRequest) String() string {
 func (*MoveBucketRequest) ProtoMessage() {}
 
 func (x *MoveBucketRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[30]
+	mi := &file_morrow_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2380,7 +2652,7 @@ func (x *MoveBucketRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveBucketRequest.ProtoReflect.Descriptor instead.
 func (*MoveBucketRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *MoveBucketRequest) GetTopic() string {
@@ -2412,7 +2684,7 @@ type MoveBucketResponse struct {
 
 func (x *MoveBucketResponse) Reset() {
 	*x = MoveBucketResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[31]
+	mi := &file_morrow_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2424,7 +2696,7 @@ func (x *MoveBucketResponse) String() string {
 func (*MoveBucketResponse) ProtoMessage() {}
 
 func (x *MoveBucketResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[31]
+	mi := &file_morrow_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2437,7 +2709,7 @@ func (x *MoveBucketResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveBucketResponse.ProtoReflect.Descriptor instead.
 func (*MoveBucketResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 type DrainNodeRequest struct {
@@ -2451,7 +2723,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[32]
+	mi := &file_morrow_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2463,7 +2735,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[32]
+	mi := &file_morrow_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2476,7 +2748,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -2501,7 +2773,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[33]
+	mi := &file_morrow_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2513,7 +2785,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[33]
+	mi := &file_morrow_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2526,7 +2798,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 type RemoveNodeRequest struct {
@@ -2538,7 +2810,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	mi := &file_morrow_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2550,7 +2822,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	mi := &file_morrow_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2563,7 +2835,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *RemoveNodeRequest) GetNode() string {
@@ -2581,7 +2853,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[35]
+	mi := &file_morrow_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2593,7 +2865,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[35]
+	mi := &file_morrow_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2606,7 +2878,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 type UpgradeFormatRequest struct {
@@ -2617,7 +2889,7 @@ type UpgradeFormatRequest struct {
 
 func (x *UpgradeFormatRequest) Reset() {
 	*x = UpgradeFormatRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[36]
+	mi := &file_morrow_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2629,7 +2901,7 @@ func (x *UpgradeFormatRequest) String() string {
 func (*UpgradeFormatRequest) ProtoMessage() {}
 
 func (x *UpgradeFormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[36]
+	mi := &file_morrow_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2642,7 +2914,7 @@ func (x *UpgradeFormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFormatRequest.ProtoReflect.Descriptor instead.
 func (*UpgradeFormatRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 type UpgradeFormatResponse struct {
@@ -2655,7 +2927,7 @@ type UpgradeFormatResponse struct {
 
 func (x *UpgradeFormatResponse) Reset() {
 	*x = UpgradeFormatResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[37]
+	mi := &file_morrow_v1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2667,7 +2939,7 @@ func (x *UpgradeFormatResponse) String() string {
 func (*UpgradeFormatResponse) ProtoMessage() {}
 
 func (x *UpgradeFormatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[37]
+	mi := &file_morrow_v1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2680,7 +2952,7 @@ func (x *UpgradeFormatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFormatResponse.ProtoReflect.Descriptor instead.
 func (*UpgradeFormatResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *UpgradeFormatResponse) GetFormat() int32 {
@@ -2698,7 +2970,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[38]
+	mi := &file_morrow_v1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2710,7 +2982,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[38]
+	mi := &file_morrow_v1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2723,7 +2995,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{38}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 type BackupResponse struct {
@@ -2735,7 +3007,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[39]
+	mi := &file_morrow_v1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2747,7 +3019,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[39]
+	mi := &file_morrow_v1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2760,7 +3032,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{39}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *BackupResponse) GetChunk() []byte {
@@ -2801,7 +3073,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x10_max_num_bucketsB\x14\n" +
 	"\x12_max_payload_bytesB\x0e\n" +
 	"\f_max_pendingB\r\n" +
-	"\v_caller_ids\"\xca\x03\n" +
+	"\v_caller_ids\"\xf5\x03\n" +
 	"\x12SubscriptionConfig\x124\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1b.morrow.v1.SubscriptionTypeH\x00R\x04type\x88\x01\x01\x12/\n" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12&\n" +
@@ -2811,13 +3083,36 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"max_leased\x18\x06 \x01(\x05H\x03R\tmaxLeased\x88\x01\x01\x12\x1e\n" +
 	"\bmax_rate\x18\a \x01(\x01H\x04R\amaxRate\x88\x01\x01\x12\x1b\n" +
-	"\x06paused\x18\b \x01(\bH\x05R\x06paused\x88\x01\x01B\a\n" +
+	"\x06paused\x18\b \x01(\bH\x05R\x06paused\x88\x01\x01\x12)\n" +
+	"\x04push\x18\t \x01(\v2\x15.morrow.v1.PushConfigR\x04pushB\a\n" +
 	"\x05_typeB\x0f\n" +
 	"\r_max_attemptsB\x14\n" +
 	"\x12_dead_letter_topicB\r\n" +
 	"\v_max_leasedB\v\n" +
 	"\t_max_rateB\t\n" +
-	"\a_paused\"\x92\x01\n" +
+	"\a_paused\"\xd7\x01\n" +
+	"\n" +
+	"PushConfig\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1d\n" +
+	"\asecrets\x18\x02 \x03(\tB\x03\x80\x01\x01R\asecrets\x123\n" +
+	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12,\n" +
+	"\x0fmax_concurrency\x18\x04 \x01(\x05H\x00R\x0emaxConcurrency\x88\x01\x01\x12!\n" +
+	"\fkeep_secrets\x18\x05 \x01(\bR\vkeepSecretsB\x12\n" +
+	"\x10_max_concurrency\"\xc6\x01\n" +
+	"\n" +
+	"PushStatus\x12!\n" +
+	"\fsecret_count\x18\x01 \x01(\x05R\vsecretCount\x12#\n" +
+	"\ropen_requests\x18\x02 \x01(\x05R\fopenRequests\x12B\n" +
+	"\x0flast_success_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\rlastSuccessAt\x12,\n" +
+	"\x06errors\x18\x04 \x03(\v2\x14.morrow.v1.PushErrorR\x06errors\"\xb2\x01\n" +
+	"\tPushError\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05count\x18\x03 \x01(\x03R\x05count\x12*\n" +
+	"\x02at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x1d\n" +
+	"\n" +
+	"message_id\x18\x05 \x01(\tR\tmessageId\x12\x18\n" +
+	"\aattempt\x18\x06 \x01(\x05R\aattempt\"\x92\x01\n" +
 	"\x0fPutTopicRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12.\n" +
 	"\x06config\x18\x02 \x01(\v2\x16.morrow.v1.TopicConfigR\x06config\x12\x14\n" +
@@ -2837,14 +3132,16 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x04node\x18\a \x01(\tR\x04node\x12<\n" +
 	"\ffirst_due_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"firstDueAt\x12:\n" +
-	"\vlast_due_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tlastDueAt\"\xee\x01\n" +
+	"\vlast_due_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tlastDueAt\"\xa6\x02\n" +
 	"\fSubscription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06config\x18\x02 \x01(\v2\x1d.morrow.v1.SubscriptionConfigR\x06config\x12\x18\n" +
 	"\abacklog\x18\x03 \x01(\x03R\abacklog\x12\x16\n" +
 	"\x06leased\x18\x04 \x01(\x03R\x06leased\x12>\n" +
 	"\roldest_due_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\voldestDueAt\x12!\n" +
-	"\fdead_letters\x18\x06 \x01(\x03R\vdeadLetters\"\xcf\x03\n" +
+	"\fdead_letters\x18\x06 \x01(\x03R\vdeadLetters\x126\n" +
+	"\vpush_status\x18\a \x01(\v2\x15.morrow.v1.PushStatusR\n" +
+	"pushStatus\"\xcf\x03\n" +
 	"\x10GetTopicResponse\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12.\n" +
 	"\x06config\x18\x02 \x01(\v2\x16.morrow.v1.TopicConfigR\x06config\x12\x18\n" +
@@ -3035,126 +3332,135 @@ func file_morrow_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_morrow_v1_admin_proto_goTypes = []any{
 	(SubscriptionType)(0),              // 0: morrow.v1.SubscriptionType
 	(*TopicConfig)(nil),                // 1: morrow.v1.TopicConfig
 	(*SubscriptionConfig)(nil),         // 2: morrow.v1.SubscriptionConfig
-	(*PutTopicRequest)(nil),            // 3: morrow.v1.PutTopicRequest
-	(*GetTopicRequest)(nil),            // 4: morrow.v1.GetTopicRequest
-	(*Bucket)(nil),                     // 5: morrow.v1.Bucket
-	(*Subscription)(nil),               // 6: morrow.v1.Subscription
-	(*GetTopicResponse)(nil),           // 7: morrow.v1.GetTopicResponse
-	(*ListTopicsRequest)(nil),          // 8: morrow.v1.ListTopicsRequest
-	(*TopicSummary)(nil),               // 9: morrow.v1.TopicSummary
-	(*ListTopicsResponse)(nil),         // 10: morrow.v1.ListTopicsResponse
-	(*DeleteTopicRequest)(nil),         // 11: morrow.v1.DeleteTopicRequest
-	(*DeleteTopicResponse)(nil),        // 12: morrow.v1.DeleteTopicResponse
-	(*PurgeTopicRequest)(nil),          // 13: morrow.v1.PurgeTopicRequest
-	(*PurgeTopicResponse)(nil),         // 14: morrow.v1.PurgeTopicResponse
-	(*PutSubscriptionRequest)(nil),     // 15: morrow.v1.PutSubscriptionRequest
-	(*DeleteSubscriptionRequest)(nil),  // 16: morrow.v1.DeleteSubscriptionRequest
-	(*DeleteSubscriptionResponse)(nil), // 17: morrow.v1.DeleteSubscriptionResponse
-	(*RedriveRequest)(nil),             // 18: morrow.v1.RedriveRequest
-	(*RedriveResponse)(nil),            // 19: morrow.v1.RedriveResponse
-	(*ReplayRequest)(nil),              // 20: morrow.v1.ReplayRequest
-	(*ReplayResponse)(nil),             // 21: morrow.v1.ReplayResponse
-	(*GetForecastRequest)(nil),         // 22: morrow.v1.GetForecastRequest
-	(*GetForecastResponse)(nil),        // 23: morrow.v1.GetForecastResponse
-	(*Quota)(nil),                      // 24: morrow.v1.Quota
-	(*PutQuotaRequest)(nil),            // 25: morrow.v1.PutQuotaRequest
-	(*ListQuotasRequest)(nil),          // 26: morrow.v1.ListQuotasRequest
-	(*ListQuotasResponse)(nil),         // 27: morrow.v1.ListQuotasResponse
-	(*GetClusterRequest)(nil),          // 28: morrow.v1.GetClusterRequest
-	(*Node)(nil),                       // 29: morrow.v1.Node
-	(*GetClusterResponse)(nil),         // 30: morrow.v1.GetClusterResponse
-	(*MoveBucketRequest)(nil),          // 31: morrow.v1.MoveBucketRequest
-	(*MoveBucketResponse)(nil),         // 32: morrow.v1.MoveBucketResponse
-	(*DrainNodeRequest)(nil),           // 33: morrow.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),          // 34: morrow.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),          // 35: morrow.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),         // 36: morrow.v1.RemoveNodeResponse
-	(*UpgradeFormatRequest)(nil),       // 37: morrow.v1.UpgradeFormatRequest
-	(*UpgradeFormatResponse)(nil),      // 38: morrow.v1.UpgradeFormatResponse
-	(*BackupRequest)(nil),              // 39: morrow.v1.BackupRequest
-	(*BackupResponse)(nil),             // 40: morrow.v1.BackupResponse
-	nil,                                // 41: morrow.v1.TopicConfig.LabelsEntry
-	(*durationpb.Duration)(nil),        // 42: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 43: google.protobuf.Timestamp
+	(*PushConfig)(nil),                 // 3: morrow.v1.PushConfig
+	(*PushStatus)(nil),                 // 4: morrow.v1.PushStatus
+	(*PushError)(nil),                  // 5: morrow.v1.PushError
+	(*PutTopicRequest)(nil),            // 6: morrow.v1.PutTopicRequest
+	(*GetTopicRequest)(nil),            // 7: morrow.v1.GetTopicRequest
+	(*Bucket)(nil),                     // 8: morrow.v1.Bucket
+	(*Subscription)(nil),               // 9: morrow.v1.Subscription
+	(*GetTopicResponse)(nil),           // 10: morrow.v1.GetTopicResponse
+	(*ListTopicsRequest)(nil),          // 11: morrow.v1.ListTopicsRequest
+	(*TopicSummary)(nil),               // 12: morrow.v1.TopicSummary
+	(*ListTopicsResponse)(nil),         // 13: morrow.v1.ListTopicsResponse
+	(*DeleteTopicRequest)(nil),         // 14: morrow.v1.DeleteTopicRequest
+	(*DeleteTopicResponse)(nil),        // 15: morrow.v1.DeleteTopicResponse
+	(*PurgeTopicRequest)(nil),          // 16: morrow.v1.PurgeTopicRequest
+	(*PurgeTopicResponse)(nil),         // 17: morrow.v1.PurgeTopicResponse
+	(*PutSubscriptionRequest)(nil),     // 18: morrow.v1.PutSubscriptionRequest
+	(*DeleteSubscriptionRequest)(nil),  // 19: morrow.v1.DeleteSubscriptionRequest
+	(*DeleteSubscriptionResponse)(nil), // 20: morrow.v1.DeleteSubscriptionResponse
+	(*RedriveRequest)(nil),             // 21: morrow.v1.RedriveRequest
+	(*RedriveResponse)(nil),            // 22: morrow.v1.RedriveResponse
+	(*ReplayRequest)(nil),              // 23: morrow.v1.ReplayRequest
+	(*ReplayResponse)(nil),             // 24: morrow.v1.ReplayResponse
+	(*GetForecastRequest)(nil),         // 25: morrow.v1.GetForecastRequest
+	(*GetForecastResponse)(nil),        // 26: morrow.v1.GetForecastResponse
+	(*Quota)(nil),                      // 27: morrow.v1.Quota
+	(*PutQuotaRequest)(nil),            // 28: morrow.v1.PutQuotaRequest
+	(*ListQuotasRequest)(nil),          // 29: morrow.v1.ListQuotasRequest
+	(*ListQuotasResponse)(nil),         // 30: morrow.v1.ListQuotasResponse
+	(*GetClusterRequest)(nil),          // 31: morrow.v1.GetClusterRequest
+	(*Node)(nil),                       // 32: morrow.v1.Node
+	(*GetClusterResponse)(nil),         // 33: morrow.v1.GetClusterResponse
+	(*MoveBucketRequest)(nil),          // 34: morrow.v1.MoveBucketRequest
+	(*MoveBucketResponse)(nil),         // 35: morrow.v1.MoveBucketResponse
+	(*DrainNodeRequest)(nil),           // 36: morrow.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),          // 37: morrow.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),          // 38: morrow.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),         // 39: morrow.v1.RemoveNodeResponse
+	(*UpgradeFormatRequest)(nil),       // 40: morrow.v1.UpgradeFormatRequest
+	(*UpgradeFormatResponse)(nil),      // 41: morrow.v1.UpgradeFormatResponse
+	(*BackupRequest)(nil),              // 42: morrow.v1.BackupRequest
+	(*BackupResponse)(nil),             // 43: morrow.v1.BackupResponse
+	nil,                                // 44: morrow.v1.TopicConfig.LabelsEntry
+	(*durationpb.Duration)(nil),        // 45: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 46: google.protobuf.Timestamp
 }
 var file_morrow_v1_admin_proto_depIdxs = []int32{
-	42, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
-	42, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
-	42, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
-	42, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
-	42, // 4: morrow.v1.TopicConfig.retention:type_name -> google.protobuf.Duration
-	41, // 5: morrow.v1.TopicConfig.labels:type_name -> morrow.v1.TopicConfig.LabelsEntry
+	45, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
+	45, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
+	45, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
+	45, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
+	45, // 4: morrow.v1.TopicConfig.retention:type_name -> google.protobuf.Duration
+	44, // 5: morrow.v1.TopicConfig.labels:type_name -> morrow.v1.TopicConfig.LabelsEntry
 	0,  // 6: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
-	42, // 7: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
-	42, // 8: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
-	1,  // 9: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
-	43, // 10: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
-	43, // 11: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
-	2,  // 12: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
-	43, // 13: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
-	1,  // 14: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
-	5,  // 15: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
-	6,  // 16: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
-	43, // 17: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
-	9,  // 18: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
-	43, // 19: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
-	2,  // 20: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
-	42, // 21: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
-	43, // 22: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
-	43, // 23: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
-	42, // 24: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
-	43, // 25: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
-	42, // 26: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
-	43, // 27: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
-	24, // 28: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
-	42, // 29: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
-	29, // 30: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
-	3,  // 31: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
-	4,  // 32: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
-	8,  // 33: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
-	11, // 34: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
-	13, // 35: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
-	15, // 36: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
-	16, // 37: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
-	18, // 38: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
-	20, // 39: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
-	22, // 40: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
-	25, // 41: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
-	26, // 42: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
-	28, // 43: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
-	31, // 44: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
-	33, // 45: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
-	35, // 46: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
-	37, // 47: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
-	39, // 48: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
-	7,  // 49: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
-	7,  // 50: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
-	10, // 51: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
-	12, // 52: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
-	14, // 53: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
-	6,  // 54: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
-	17, // 55: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
-	19, // 56: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
-	21, // 57: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
-	23, // 58: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
-	24, // 59: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
-	27, // 60: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
-	30, // 61: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
-	32, // 62: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
-	34, // 63: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
-	36, // 64: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
-	38, // 65: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
-	40, // 66: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
-	49, // [49:67] is the sub-list for method output_type
-	31, // [31:49] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	45, // 7: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
+	45, // 8: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
+	3,  // 9: morrow.v1.SubscriptionConfig.push:type_name -> morrow.v1.PushConfig
+	45, // 10: morrow.v1.PushConfig.timeout:type_name -> google.protobuf.Duration
+	46, // 11: morrow.v1.PushStatus.last_success_at:type_name -> google.protobuf.Timestamp
+	5,  // 12: morrow.v1.PushStatus.errors:type_name -> morrow.v1.PushError
+	46, // 13: morrow.v1.PushError.at:type_name -> google.protobuf.Timestamp
+	1,  // 14: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
+	46, // 15: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
+	46, // 16: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
+	2,  // 17: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
+	46, // 18: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
+	4,  // 19: morrow.v1.Subscription.push_status:type_name -> morrow.v1.PushStatus
+	1,  // 20: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
+	8,  // 21: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
+	9,  // 22: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
+	46, // 23: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
+	12, // 24: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
+	46, // 25: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
+	2,  // 26: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
+	45, // 27: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
+	46, // 28: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
+	46, // 29: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
+	45, // 30: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
+	46, // 31: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
+	45, // 32: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	46, // 33: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
+	27, // 34: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
+	45, // 35: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
+	32, // 36: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
+	6,  // 37: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
+	7,  // 38: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
+	11, // 39: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
+	14, // 40: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
+	16, // 41: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
+	18, // 42: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
+	19, // 43: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
+	21, // 44: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
+	23, // 45: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
+	25, // 46: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
+	28, // 47: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
+	29, // 48: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
+	31, // 49: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
+	34, // 50: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
+	36, // 51: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
+	38, // 52: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
+	40, // 53: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
+	42, // 54: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
+	10, // 55: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
+	10, // 56: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
+	13, // 57: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
+	15, // 58: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
+	17, // 59: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
+	9,  // 60: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
+	20, // 61: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
+	22, // 62: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
+	24, // 63: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
+	26, // 64: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
+	27, // 65: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
+	30, // 66: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
+	33, // 67: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
+	35, // 68: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
+	37, // 69: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
+	39, // 70: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
+	41, // 71: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
+	43, // 72: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
+	55, // [55:73] is the sub-list for method output_type
+	37, // [37:55] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_admin_proto_init() }
@@ -3164,13 +3470,14 @@ func file_morrow_v1_admin_proto_init() {
 	}
 	file_morrow_v1_admin_proto_msgTypes[0].OneofWrappers = []any{}
 	file_morrow_v1_admin_proto_msgTypes[1].OneofWrappers = []any{}
+	file_morrow_v1_admin_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_v1_admin_proto_rawDesc), len(file_morrow_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   41,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -79,6 +79,10 @@ const (
 	// failed_precondition: the topic has forgotten request ids as old as first_try_age.
 	// This repeat changed nothing, and the outcome of the first try stays unknown.
 	Reason_REASON_REQUEST_ID_FORGOTTEN Reason = 36
+	// failed_precondition: the cluster pushes this subscription's messages, so no one may poll it.
+	Reason_REASON_PUSH_SUBSCRIPTION Reason = 37
+	// failed_precondition: the leader's --push-allow does not permit the URL.
+	Reason_REASON_PUSH_NOT_ALLOWED Reason = 38
 	// failed_precondition: the topic's labels are not those of if_labels.
 	Reason_REASON_LABELS_DIFFER Reason = 39
 	// resource_exhausted: a request over 16 MiB.
@@ -132,6 +136,8 @@ var (
 		34: "REASON_NEEDS_UPGRADE",
 		35: "REASON_NODE_TOO_OLD",
 		36: "REASON_REQUEST_ID_FORGOTTEN",
+		37: "REASON_PUSH_SUBSCRIPTION",
+		38: "REASON_PUSH_NOT_ALLOWED",
 		39: "REASON_LABELS_DIFFER",
 		40: "REASON_REQUEST_TOO_LARGE",
 		41: "REASON_QUOTA_EXCEEDED",
@@ -171,6 +177,8 @@ var (
 		"REASON_NEEDS_UPGRADE":          34,
 		"REASON_NODE_TOO_OLD":           35,
 		"REASON_REQUEST_ID_FORGOTTEN":   36,
+		"REASON_PUSH_SUBSCRIPTION":      37,
+		"REASON_PUSH_NOT_ALLOWED":       38,
 		"REASON_LABELS_DIFFER":          39,
 		"REASON_REQUEST_TOO_LARGE":      40,
 		"REASON_QUOTA_EXCEEDED":         41,
@@ -273,7 +281,7 @@ const file_morrow_v1_refusal_proto_rawDesc = "" +
 	"\x17morrow/v1/refusal.proto\x12\tmorrow.v1\"J\n" +
 	"\aRefusal\x12)\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x11.morrow.v1.ReasonR\x06reason\x12\x14\n" +
-	"\x05field\x18\x02 \x01(\tR\x05field*\x83\b\n" +
+	"\x05field\x18\x02 \x01(\tR\x05field*\xbe\b\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18REASON_MALFORMED_REQUEST\x10\x01\x12\x18\n" +
@@ -301,7 +309,9 @@ const file_morrow_v1_refusal_proto_rawDesc = "" +
 	"\x17REASON_NODE_NOT_HOSTING\x10!\x12\x18\n" +
 	"\x14REASON_NEEDS_UPGRADE\x10\"\x12\x17\n" +
 	"\x13REASON_NODE_TOO_OLD\x10#\x12\x1f\n" +
-	"\x1bREASON_REQUEST_ID_FORGOTTEN\x10$\x12\x18\n" +
+	"\x1bREASON_REQUEST_ID_FORGOTTEN\x10$\x12\x1c\n" +
+	"\x18REASON_PUSH_SUBSCRIPTION\x10%\x12\x1b\n" +
+	"\x17REASON_PUSH_NOT_ALLOWED\x10&\x12\x18\n" +
 	"\x14REASON_LABELS_DIFFER\x10'\x12\x1c\n" +
 	"\x18REASON_REQUEST_TOO_LARGE\x10(\x12\x19\n" +
 	"\x15REASON_QUOTA_EXCEEDED\x10)\x12\x15\n" +

@@ -293,8 +293,10 @@ type SubscriptionSettings struct {
 	DeadLetterTopic string  `protobuf:"bytes,5,opt,name=dead_letter_topic,json=deadLetterTopic,proto3" json:"dead_letter_topic,omitempty"`
 	MaxLeased       int32   `protobuf:"varint,6,opt,name=max_leased,json=maxLeased,proto3" json:"max_leased,omitempty"`
 	// 0 for none.
-	MaxRate       float64 `protobuf:"fixed64,7,opt,name=max_rate,json=maxRate,proto3" json:"max_rate,omitempty"`
-	Paused        bool    `protobuf:"varint,8,opt,name=paused,proto3" json:"paused,omitempty"`
+	MaxRate float64 `protobuf:"fixed64,7,opt,name=max_rate,json=maxRate,proto3" json:"max_rate,omitempty"`
+	Paused  bool    `protobuf:"varint,8,opt,name=paused,proto3" json:"paused,omitempty"`
+	// Format 2.
+	Push          *PushSettings `protobuf:"bytes,9,opt,name=push,proto3" json:"push,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +387,82 @@ func (x *SubscriptionSettings) GetPaused() bool {
 	return false
 }
 
+func (x *SubscriptionSettings) GetPush() *PushSettings {
+	if x != nil {
+		return x.Push
+	}
+	return nil
+}
+
+// PushSettings is morrow.v1.PushConfig, likewise.
+type PushSettings struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Url            string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Secrets        []string               `protobuf:"bytes,2,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	Timeout        int64                  `protobuf:"varint,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	MaxConcurrency int32                  `protobuf:"varint,4,opt,name=max_concurrency,json=maxConcurrency,proto3" json:"max_concurrency,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *PushSettings) Reset() {
+	*x = PushSettings{}
+	mi := &file_morrow_log_v1_settings_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PushSettings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PushSettings) ProtoMessage() {}
+
+func (x *PushSettings) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_settings_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PushSettings.ProtoReflect.Descriptor instead.
+func (*PushSettings) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_settings_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PushSettings) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *PushSettings) GetSecrets() []string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *PushSettings) GetTimeout() int64 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
+func (x *PushSettings) GetMaxConcurrency() int32 {
+	if x != nil {
+		return x.MaxConcurrency
+	}
+	return 0
+}
+
 var File_morrow_log_v1_settings_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_settings_proto_rawDesc = "" +
@@ -410,7 +488,7 @@ const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"\x06labels\x18\x0e \x03(\v2\x14.morrow.log.v1.LabelR\x06labels\"1\n" +
 	"\x05Label\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xa5\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xd6\x02\n" +
 	"\x14SubscriptionSettings\x123\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1f.morrow.log.v1.SubscriptionTypeR\x04type\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\x03R\x05lease\x12!\n" +
@@ -420,7 +498,13 @@ const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"\n" +
 	"max_leased\x18\x06 \x01(\x05R\tmaxLeased\x12\x19\n" +
 	"\bmax_rate\x18\a \x01(\x01R\amaxRate\x12\x16\n" +
-	"\x06paused\x18\b \x01(\bR\x06paused*\xb6\x01\n" +
+	"\x06paused\x18\b \x01(\bR\x06paused\x12/\n" +
+	"\x04push\x18\t \x01(\v2\x1b.morrow.log.v1.PushSettingsR\x04push\"\x82\x01\n" +
+	"\fPushSettings\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1d\n" +
+	"\asecrets\x18\x02 \x03(\tB\x03\x80\x01\x01R\asecrets\x12\x18\n" +
+	"\atimeout\x18\x03 \x01(\x03R\atimeout\x12'\n" +
+	"\x0fmax_concurrency\x18\x04 \x01(\x05R\x0emaxConcurrency*\xb6\x01\n" +
 	"\x10SubscriptionType\x12!\n" +
 	"\x1dSUBSCRIPTION_TYPE_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18SUBSCRIPTION_TYPE_SHARED\x10\x01\x12\x1f\n" +
@@ -441,21 +525,23 @@ func file_morrow_log_v1_settings_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_log_v1_settings_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_morrow_log_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_morrow_log_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_morrow_log_v1_settings_proto_goTypes = []any{
 	(SubscriptionType)(0),        // 0: morrow.log.v1.SubscriptionType
 	(*TopicSettings)(nil),        // 1: morrow.log.v1.TopicSettings
 	(*Label)(nil),                // 2: morrow.log.v1.Label
 	(*SubscriptionSettings)(nil), // 3: morrow.log.v1.SubscriptionSettings
+	(*PushSettings)(nil),         // 4: morrow.log.v1.PushSettings
 }
 var file_morrow_log_v1_settings_proto_depIdxs = []int32{
 	2, // 0: morrow.log.v1.TopicSettings.labels:type_name -> morrow.log.v1.Label
 	0, // 1: morrow.log.v1.SubscriptionSettings.type:type_name -> morrow.log.v1.SubscriptionType
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	4, // 2: morrow.log.v1.SubscriptionSettings.push:type_name -> morrow.log.v1.PushSettings
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_settings_proto_init() }
@@ -469,7 +555,7 @@ func file_morrow_log_v1_settings_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_log_v1_settings_proto_rawDesc), len(file_morrow_log_v1_settings_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -82,7 +82,7 @@ type QueueServiceClient interface {
 	// node runs with --no-auto-create. Any other missing subscription is
 	// `not_found`. It gets nothing while the subscription is paused, at its
 	// max_leased or over its max_rate. A poll that is seen to be cancelled takes
-	// nothing.
+	// nothing. On a push subscription it is `failed_precondition`.
 	Poll(context.Context, *v1.PollRequest) (*v1.PollResponse, error)
 	// Ack ends deliveries for good: the messages never return to this
 	// subscription. It succeeds after the lease ran out too, until the message is
@@ -376,7 +376,7 @@ type QueueServiceHandler interface {
 	// node runs with --no-auto-create. Any other missing subscription is
 	// `not_found`. It gets nothing while the subscription is paused, at its
 	// max_leased or over its max_rate. A poll that is seen to be cancelled takes
-	// nothing.
+	// nothing. On a push subscription it is `failed_precondition`.
 	Poll(context.Context, *v1.PollRequest) (*v1.PollResponse, error)
 	// Ack ends deliveries for good: the messages never return to this
 	// subscription. It succeeds after the lease ran out too, until the message is
