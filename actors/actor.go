@@ -73,7 +73,7 @@ func (a *topicActor) step(event coordinator.Event) {
 	var v coordinator.View
 	a.config.Store.View(func(s *state.State) {
 		v = coordinator.View{
-			Topic: s.Topic(a.topic), Wall: a.config.Now().Round(0), Mono: time.Now(),
+			Topic: s.Topic(a.topic), Format: s.Format(), Wall: a.config.Now().Round(0), Mono: time.Now(),
 			LoadBytes: a.config.MemoryBytes/3 - (a.loadedBytes.Load() - a.bytes), Hosts: hosts{a.leadership},
 		}
 		effects, sleep = a.coordinator.Step(v, event)

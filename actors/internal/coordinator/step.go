@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/state"
 )
@@ -27,6 +28,7 @@ type View struct {
 	// LoadBytes is how much of immutable buckets this coordinator may have in memory.
 	LoadBytes int64
 	Hosts     Hosts
+	Format    format.Version
 }
 
 // Hosts is what the leader knows of the nodes that host buckets.
@@ -45,6 +47,7 @@ type step struct {
 	now        int64 // wall, in Unix milliseconds
 	loadBytes  int64
 	hosts      Hosts
+	format     format.Version
 
 	effects      []Effect
 	alarm        alarm
@@ -60,7 +63,7 @@ type alarm struct {
 var noAlarm = alarm{wall: record.End.Due}
 
 func newStep(v View) *step {
-	return &step{topic: v.Topic, wall: v.Wall, mono: v.Mono, now: v.Wall.UnixMilli(), loadBytes: v.LoadBytes, hosts: v.Hosts, alarm: noAlarm}
+	return &step{topic: v.Topic, wall: v.Wall, mono: v.Mono, now: v.Wall.UnixMilli(), loadBytes: v.LoadBytes, hosts: v.Hosts, format: v.Format, alarm: noAlarm}
 }
 
 func (s *step) emit(e Effect) { s.effects = append(s.effects, e) }

@@ -13,7 +13,7 @@ func (u *upkeep) step(s *step) {
 	if u.merging {
 		return
 	}
-	merge := s.topic.PlanMerge()
+	merge := s.topic.PlanMerge(s.format)
 	if merge == nil {
 		return
 	}

@@ -278,7 +278,7 @@ func (h *history) keepUp() {
 	from, nodes := h.upkeep.IntN(len(ids)), []string{"c", "a", "b"}
 	c := oneOf(h.upkeep,
 		command(t.Name, &logv1.Seal{}),
-		command(t.Name, cmp.Or(t.PlanMerge(), &logv1.Merge{})),
+		command(t.Name, cmp.Or(t.PlanMerge(format.V2), &logv1.Merge{})),
 		command(t.Name, &logv1.Merge{Runs: []*logv1.Merge_Run{{Buckets: ids[from:min(len(ids), from+1+h.upkeep.IntN(3))]}, {Buckets: someOf(h.upkeep, 3, ids)}}}),
 		command(t.Name, &logv1.MoveBucket{Bucket: ids[from], Node: oneOf(h.upkeep, nodes...)}),
 		command("", &logv1.Place{Hosts: nodes[h.upkeep.IntN(3):]}),

@@ -1,62 +1,84 @@
 package state
 
 import (
+	"math"
 	"slices"
 
+	"github.com/morrow/morrow/internal/core/format"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
-// maxPlannedPairs bounds the work of one plan, and the inputs of one merge.
-const maxPlannedPairs = 256
+const (
+	// maxPlannedPairs bounds the work of one plan, and with longestRun the inputs of one merge.
+	maxPlannedPairs = 256
+	longestRun      = 64
+)
 
 // PlanMerge returns the merges that a topic needs, or nil.
 //
-// The rule is PIP-195's: merge the adjacent pair that holds the fewest messages,
-// leftmost on a tie, leaving out the newest bucket. Applied one pair at a time it
-// rewrites the same tail again and again, so it is applied several times on
-// paper, and each result is written once.
+// PIP-195 merges the adjacent pair that holds the fewest messages, leftmost on a tie, leaving
+// out the newest bucket. That rewrites the same tail again and again. So format 1 applies it
+// several times on paper, and writes each result once. Later formats let longer runs compete
+// with the pairs, which rewrites a quarter as much on the way to a billion messages.
 //
 // The buckets that hold messages come first, then those of each archive.
-func (t *Topic) PlanMerge() *logv1.Merge {
+func (t *Topic) PlanMerge(version format.Version) *logv1.Merge {
 	most := int(t.Settings.MaxNumBuckets)
 	for _, buckets := range t.bucketLists() {
-		if most >= 0 && len(buckets) > most {
-			return planMerge(buckets, most)
+		switch excess := len(buckets) - most; {
+		case most < 0 || excess <= 0:
+		case version < format.V2:
+			return planMerge(buckets, max(excess, most/4), 2)
+		default:
+			return planMerge(buckets, excess, min(max(2, most/4*2), longestRun))
 		}
 	}
 	return nil
 }
 
-func planMerge(buckets []*Bucket, most int) *logv1.Merge {
-	type run struct {
-		from, to int
-		held     int64
+// plannedBucket is a bucket on paper: those from one index to another.
+type plannedBucket struct {
+	from, to int
+	held     int64
+}
+
+// planMerge leaves fewer buckets by at least a given number.
+func planMerge(buckets []*Bucket, fewer, longest int) *logv1.Merge {
+	paper := make([]plannedBucket, len(buckets)-1)
+	for i := range paper {
+		paper[i] = plannedBucket{i, i + 1, buckets[i].Held}
 	}
-	runs := make([]run, len(buckets)-1)
-	for i := range runs {
-		runs[i] = run{i, i + 1, buckets[i].Held}
-	}
-	for range min(max(len(buckets)-most, most/4), maxPlannedPairs) {
-		best := 0
-		for i := 1; i+1 < len(runs); i++ {
-			if runs[i].held+runs[i+1].held < runs[best].held+runs[best+1].held {
-				best = i
-			}
-		}
-		runs[best].to, runs[best].held = runs[best+1].to, runs[best].held+runs[best+1].held
-		runs = slices.Delete(runs, best+1, best+2)
+	for want := len(paper) - min(fewer, maxPlannedPairs); len(paper) > want; {
+		first, last, held := cheapestRun(paper, longest)
+		paper = slices.Replace(paper, first, last+1, plannedBucket{paper[first].from, paper[last].to, held})
 	}
 
 	merge := &logv1.Merge{}
-	for _, r := range runs {
-		if r.to-r.from == 1 {
+	for _, p := range paper {
+		if p.to-p.from == 1 {
 			continue
 		}
-		planned := &logv1.Merge_Run{}
-		for _, b := range buckets[r.from:r.to] {
-			planned.Buckets = append(planned.Buckets, b.ID)
+		run := &logv1.Merge_Run{}
+		for _, b := range buckets[p.from:p.to] {
+			run.Buckets = append(run.Buckets, b.ID)
 		}
-		merge.Runs = append(merge.Runs, planned)
+		merge.Runs = append(merge.Runs, run)
 	}
 	return merge
+}
+
+// cheapestRun weighs a run's messages against the square of the places that it frees: n places
+// take about n²/2 new buckets before any of those has to be merged twice.
+func cheapestRun(paper []plannedBucket, longest int) (first, last int, held int64) {
+	least := math.Inf(1)
+	for i := range paper {
+		sum := paper[i].held
+		for j := i + 1; j < min(i+longest, len(paper)); j++ {
+			sum += paper[j].held
+			if cost := float64(sum) / float64((j-i)*(j-i)); cost < least {
+				first, last, held, least = i, j, sum, cost
+			}
+		}
+	}
+	return first, last, held
 }

@@ -122,7 +122,7 @@ func (s *script) run(verb string, args []string) {
 	case "merge":
 		merge := &logv1.Merge{Runs: []*logv1.Merge_Run{{Buckets: s.numbers(args)}}}
 		if len(args) == 0 {
-			merge = cmp.Or(s.Topic(orders).PlanMerge(), &logv1.Merge{})
+			merge = cmp.Or(s.Topic(orders).PlanMerge(s.Format()), &logv1.Merge{})
 		}
 		s.propose(orders, merge)
 	case "join":
