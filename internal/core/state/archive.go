@@ -125,11 +125,11 @@ func (a *Archive) image(sets setEncoding) *logv1.ArchiveImage {
 	return image
 }
 
-func (a *Archive) restore(image *logv1.ArchiveImage) error {
+func (a *Archive) restore(image *logv1.ArchiveImage, sets setDecoding) error {
 	for i, each := range image.GetBuckets() {
 		b := restoreBucket(each)
 		b.slots = &slotSet{}
-		if err := b.slots.restore(image.Slots[i]); err != nil {
+		if err := sets.slots(b.slots, image.Slots[i]); err != nil {
 			return err
 		}
 		a.Buckets = append(a.Buckets, b)

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bufio"
 	"encoding/binary"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -14,7 +15,7 @@ import (
 // equal digests, in every release that has them: replicas of different releases compare.
 func (sn *Snapshot) Digest() uint64 {
 	hash := xxh3.New()
-	_ = sn.encode(hash, &hashedSets{}) // it writes to memory
+	_ = sn.encode(bufio.NewWriter(hash), &hashedSets{}) // it writes to memory
 	return hash.Sum64()
 }
 
@@ -29,6 +30,8 @@ func (h *hashedSets) slots(s *slotSet) []byte { return h.sum(&s.bits) }
 func (h *hashedSets) ids(s *idSet) []*logv1.LedgerEntries {
 	return []*logv1.LedgerEntries{{Entries: h.sum(&s.bits)}}
 }
+
+func (*hashedSets) endTopic() {}
 
 func (h *hashedSets) sum(s *bitSet) []byte {
 	var sum uint64

@@ -165,14 +165,14 @@ func (h *History) image(sets setEncoding) *logv1.HistoryImage {
 	return image
 }
 
-func (h *History) restore(image *logv1.HistoryImage) (err error) {
+func (h *History) restore(image *logv1.HistoryImage, sets setDecoding) (err error) {
 	if image == nil {
 		return nil
 	}
 	h.lastOutcome, h.since, h.outcomes.more = image.LastOutcome, image.Since, make([]slotSet, len(image.More))
 	for digit, encoded := range image.More {
-		err = errors.Join(err, h.outcomes.more[digit].restore(encoded))
+		err = errors.Join(err, sets.slots(&h.outcomes.more[digit], encoded))
 	}
-	return errors.Join(err, h.outcomes.some.restore(image.Retained), h.withdrawn.restore(image.Withdrawn),
-		h.Messages.restore(image.Messages), h.Outcomes.restore(image.Outcomes))
+	return errors.Join(err, sets.slots(&h.outcomes.some, image.Retained), sets.slots(&h.withdrawn, image.Withdrawn),
+		h.Messages.restore(image.Messages, sets), h.Outcomes.restore(image.Outcomes, sets))
 }

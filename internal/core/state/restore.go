@@ -2,13 +2,10 @@ package state
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
@@ -31,11 +28,17 @@ func Restore(r io.Reader) (*State, error) {
 		s.putQuota(q)
 	}
 	for range head.Topics {
+		var sets setDecoding = wholeSetReader{}
+		if s.format >= format.V2 {
+			if sets, err = readPagedSets(in); err != nil {
+				return nil, fmt.Errorf("read the state: %w", err)
+			}
+		}
 		image, err := readImage[logv1.TopicImage](in)
 		if err != nil {
 			return nil, err
 		}
-		if err := s.restoreTopic(image); err != nil {
+		if err := s.restoreTopic(image, sets); err != nil {
 			return nil, fmt.Errorf("restore topic %s: %w", image.Name, err)
 		}
 	}
@@ -61,7 +64,7 @@ func readImage[T any, M message[T]](in *bufio.Reader) (M, error) {
 	return image, image.UnmarshalVT(encoded)
 }
 
-func (s *State) restoreTopic(image *logv1.TopicImage) error {
+func (s *State) restoreTopic(image *logv1.TopicImage, sets setDecoding) error {
 	t := &Topic{
 		Name: image.Name, Incarnation: image.Incarnation, Revision: image.Revision, Settings: image.Settings,
 		Mutable: Mutable{FirstSlot: image.MutableSlot, topLedger: image.TopLedger},
@@ -77,10 +80,10 @@ func (s *State) restoreTopic(image *logv1.TopicImage) error {
 		t.Held += b.Held
 		s.load[b.Node]++
 	}
-	err = errors.Join(err, t.waiting.restore(image.Waiting), t.waitingIDs.restore(image.WaitingIds), t.History.restore(image.History))
+	err = errors.Join(err, sets.slots(&t.waiting, image.Waiting), sets.ids(&t.waitingIDs, image.WaitingIds), t.History.restore(image.History, sets))
 	for _, each := range image.Subscriptions {
 		sub := &Subscription{}
-		err = errors.Join(err, sub.restore(each))
+		err = errors.Join(err, sub.restore(each, sets))
 		t.Subscriptions = append(t.Subscriptions, sub)
 	}
 	s.addTopic(t)
@@ -94,7 +97,7 @@ func restoreBucket(b *logv1.BucketImage) *Bucket {
 	}
 }
 
-func (sub *Subscription) restore(image *logv1.SubscriptionImage) error {
+func (sub *Subscription) restore(image *logv1.SubscriptionImage, sets setDecoding) error {
 	sub.Name, sub.Incarnation, sub.Revision, sub.Settings = image.Name, image.Incarnation, image.Revision, image.Settings
 	sub.consumer, sub.consumerSeen = image.Consumer, image.ConsumerSeen
 	for _, l := range image.Leases {
@@ -112,49 +115,16 @@ func (sub *Subscription) restore(image *logv1.SubscriptionImage) error {
 		p := ackPeriod{acked.Start, map[uint32]*slotSet{}}
 		for i, number := range acked.Numbers {
 			p.byNumber[number] = &slotSet{}
-			if err := p.byNumber[number].restore(acked.Slots[i]); err != nil {
+			if err := sets.slots(p.byNumber[number], acked.Slots[i]); err != nil {
 				return err
 			}
 		}
 		sub.acked = append(sub.acked, p)
 	}
 	if len(image.Copies) > 0 {
-		if err := sub.copies.restore(image.Copies); err != nil {
+		if err := sets.slots(&sub.copies, image.Copies); err != nil {
 			return err
 		}
 	}
-	return errors.Join(sub.owed.restore(image.Owed), sub.owedIDs.restore(image.OwedIds))
-}
-
-// restore reads what encodeSlots wrote.
-func (s *slotSet) restore(encoded []byte) error {
-	in := bytes.NewReader(encoded)
-	var count uint64
-	if err := binary.Read(in, binary.LittleEndian, &count); err != nil {
-		return err
-	}
-	for range count {
-		var high uint32
-		if err := binary.Read(in, binary.LittleEndian, &high); err != nil {
-			return err
-		}
-		bits := roaring.New()
-		if _, err := bits.ReadFrom(in); err != nil {
-			return err
-		}
-		s.bits.addBitmap(uint64(high), bits)
-		s.size += int64(bits.GetCardinality())
-	}
-	return nil
-}
-
-func (s *idSet) restore(image []*logv1.LedgerEntries) error {
-	for _, each := range image {
-		entries := roaring.New()
-		if err := entries.UnmarshalBinary(each.Entries); err != nil {
-			return err
-		}
-		s.bits.addBitmap(each.Ledger, entries)
-	}
-	return nil
+	return errors.Join(sets.slots(&sub.owed, image.Owed), sets.ids(&sub.owedIDs, image.OwedIds))
 }

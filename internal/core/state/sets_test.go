@@ -12,13 +12,14 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
 )
 
 func slotSetOf(t *testing.T, slots *roaring64.Bitmap) (set slotSet) {
 	encoded, _ := slots.ToBytes()
-	if err := set.restore(encoded); err != nil {
+	if err := (wholeSetReader{}).slots(&set, encoded); err != nil {
 		t.Fatal(err)
 	}
 	return set
@@ -74,7 +75,7 @@ func TestIDsAreFoundAcrossPagesUpToTheLastEntry(t *testing.T) {
 		written.waitingIDs.add(record.ID{Ledger: 7, Entry: entry})
 		written.waitingIDs.add(record.ID{Ledger: 8, Entry: entry - 1})
 	}
-	if err := topic.waitingIDs.restore(wholeSets{}.ids(&written.waitingIDs)); err != nil {
+	if err := (wholeSetReader{}).ids(&topic.waitingIDs, wholeSets{}.ids(&written.waitingIDs)); err != nil {
 		t.Fatal(err)
 	}
 	if wide, narrow := topic.HeldEntries(7, 1, math.MaxUint32), topic.HeldEntries(7, 0, 65_535); wide.String() != "{65535,65536,4294967295}" || narrow.String() != "{0,65535}" {
@@ -98,14 +99,13 @@ func TestASnapshotAndTheNextWriteCopyLittleOfALargeState(t *testing.T) {
 		topic.Mutable.add(record.Record{Position: record.Position{Slot: slot}, ID: record.ID{Entry: uint32(slot)}, Body: new(record.Content).Append(nil)})
 	}
 
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	s.Snapshot()
-	topic.waiting.remove(2)
-	sub.leases.remove(2)
-	sub.lanes.leave(2)
-	runtime.ReadMemStats(&after)
-	if copied := after.TotalAlloc - before.TotalAlloc; copied > 1<<20 {
+	copied := allocatedBy(func() {
+		s.Snapshot()
+		topic.waiting.remove(2)
+		sub.leases.remove(2)
+		sub.lanes.leave(2)
+	})
+	if copied > 1<<20 {
 		t.Errorf("they allocated %d bytes", copied)
 	}
 }
@@ -171,4 +171,42 @@ func BenchmarkABillionWaiting(b *testing.B) {
 			_ = s.Snapshot().Encode(io.Discard)
 		}
 	})
+}
+
+func TestLargeSetsAreWrittenAndReadWithoutACopy(t *testing.T) {
+	s := New()
+	s.format = format.V2
+	topic := s.createTopic("shop/eu/orders", settings.DefaultTopic())
+	for page := range uint64(500) { // 8 MB of bitmaps, some past 32 bits
+		for i := range uint64(4100) {
+			topic.waiting.add(page<<24 + 2*i)
+			topic.waitingIDs.add(record.ID{Ledger: page / 2, Entry: uint32(page<<16 + 3*i)})
+		}
+	}
+	var (
+		image    bytes.Buffer
+		restored *State
+		err      error
+	)
+	image.Grow(9 << 20)
+	if n := allocatedBy(func() { err = s.Snapshot().Encode(&image) }); err != nil || n > 1<<20 {
+		t.Fatalf("writing allocated %d bytes: %v", n, err)
+	}
+	if _, err := Restore(bytes.NewReader(image.Bytes()[:image.Len()/2])); err == nil {
+		t.Error("half of the sets were read without an error")
+	}
+	if n := allocatedBy(func() { restored, err = Restore(&image) }); err != nil || n > 10<<20 {
+		t.Fatalf("reading allocated %d bytes: %v", n, err)
+	}
+	if restored.Snapshot().Digest() != s.Snapshot().Digest() || restored.Topic(topic.Name).Waiting() != topic.Waiting() {
+		t.Error("the sets came back changed")
+	}
+}
+
+func allocatedBy(do func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	do()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
 }

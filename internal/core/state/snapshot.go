@@ -130,34 +130,23 @@ func (sub *Subscription) image(sets setEncoding) *logv1.SubscriptionImage {
 	return image
 }
 
-// setEncoding puts sets into an image: whole for Encode, and as hashes for a digest.
-type setEncoding interface {
-	slots(*slotSet) []byte
-	ids(*idSet) []*logv1.LedgerEntries
-}
-
-type wholeSets struct{}
-
-func (wholeSets) slots(s *slotSet) []byte { return encodeSlots(s.bits.bitmaps()) }
-
-func (wholeSets) ids(s *idSet) (image []*logv1.LedgerEntries) {
-	for ledger, bits := range s.bits.bitmaps() {
-		entries, _ := bits.ToBytes() // it writes to memory
-		image = append(image, &logv1.LedgerEntries{Ledger: ledger, Entries: entries})
-	}
-	return image
-}
-
 // Encode writes the snapshot in the layout that snapshot.proto gives.
-func (sn *Snapshot) Encode(w io.Writer) error { return sn.encode(w, wholeSets{}) }
-
-func (sn *Snapshot) encode(w io.Writer, sets setEncoding) error {
+func (sn *Snapshot) Encode(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 64<<10)
+	if sn.Format() < format.V2 {
+		return sn.encode(out, wholeSets{})
+	}
+	return sn.encode(out, &pagedSets{out: out})
+}
+
+func (sn *Snapshot) encode(out *bufio.Writer, sets setEncoding) error {
 	if err := writeImage(out, sn.head); err != nil {
 		return err
 	}
 	for _, t := range slices.SortedFunc(slices.Values(sn.topics), func(a, b *Topic) int { return cmp.Compare(a.Name, b.Name) }) {
-		if err := writeImage(out, t.image(sets)); err != nil {
+		image := t.image(sets)
+		sets.endTopic()
+		if err := writeImage(out, image); err != nil {
 			return err
 		}
 	}

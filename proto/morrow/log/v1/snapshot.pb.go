@@ -23,7 +23,13 @@ const (
 
 // The state in a snapshot is a StateImage, then its TopicImages, then its
 // RequestImages (format 1) or RequestLogImages, each preceded by its size as a
-// varint. Sets are in the portable format of 64-bit Roaring bitmaps.
+// varint. At format 1, sets are in the portable format of 64-bit Roaring bitmaps.
+//
+// From format 2 on, a topic's sets precede its image, and a 0 ends them. Each is a
+// count of pages, and for each page its high number (a slot's upper half, or an id's
+// ledger) and a 32-bit Roaring bitmap of one container. The image has the set's
+// number in its place, counted from 1, or nothing for an empty set. A set of ids
+// is one LedgerEntries with that number as its entries. All numbers are varints.
 type StateImage struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
