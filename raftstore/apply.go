@@ -34,7 +34,9 @@ func (f *fsm) ApplyBatch(entries []*raft.Log) []any {
 	outcomes := make([]any, len(entries))
 	var topics []string
 	for i, entry := range entries {
+		began := time.Now()
 		results, effects, err := s.apply(entry)
+		s.applying.Add(int64(time.Since(began)))
 		outcomes[i] = outcome{results, err}
 		topics = append(topics, effects.Topics...)
 		if len(effects.Builds) > 0 {
@@ -119,6 +121,7 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	if s.broken.Load() {
 		return nil, context.Cause(s.ctx)
 	}
+	s.applying.Store(0)
 	return s.capture(), nil
 }
 

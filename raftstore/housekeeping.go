@@ -15,12 +15,15 @@ const (
 	quietBytes = 64 << 10
 	// maxTrailBytes bounds the log that is kept for a follower that is catching up.
 	maxTrailBytes = 1 << 30
+	// replayTime is what a restart may spend on the log, unless snapshots are too slow for that.
+	replayTime = time.Second
 )
 
 // pressure is what speaks for a snapshot.
 type pressure struct {
-	logBytes    int64 // applied since the last snapshot
-	reclaimable int64 // ledgers that only the last snapshot keeps
+	logBytes    int64         // applied since the last snapshot
+	replay      time.Duration // what applying them took
+	reclaimable int64         // ledgers that only the last snapshot keeps
 	idle        bool
 
 	lastBytes int64
@@ -31,10 +34,11 @@ type pressure struct {
 // callsForSnapshot keeps the cost of snapshots in proportion to the work between them.
 func (p pressure) callsForSnapshot(snapshotBytes int64) bool {
 	switch {
-	case p.logBytes >= max(snapshotBytes, 2*p.lastBytes):
+	case p.logBytes >= max(snapshotBytes, 2*p.lastBytes), p.replay >= max(replayTime, 2*p.lastTook):
 		return true
 	case p.idle:
-		return p.since >= max(quietTime, 2*p.lastTook) && (p.reclaimable > 0 || p.logBytes >= max(1<<20, p.lastBytes/2))
+		return p.since >= max(quietTime, 2*p.lastTook) &&
+			(p.reclaimable > 0 || p.logBytes >= max(1<<20, p.lastBytes/2) || p.replay >= replayTime/4)
 	default:
 		return p.reclaimable > 0 && p.since >= max(3*time.Second, 20*p.lastTook)
 	}
@@ -58,13 +62,14 @@ func (s *Store) keepHouse(replayed uint64) {
 			quietFrom, quietSince = applied, time.Now()
 		}
 		p.logBytes, p.reclaimable = s.log.Bytes(latest.Index, applied), s.reclaimable()
-		p.lastBytes, p.since = latest.Size, time.Since(last)
+		p.lastBytes, p.since, p.replay = latest.Size, time.Since(last), time.Duration(s.applying.Load())
 		if !p.callsForSnapshot(s.cfg.SnapshotBytes) && !s.snapshotDamaged.Swap(false) {
 			continue
 		}
 		began := time.Now()
 		err := s.takeSnapshot()
-		last, p.lastTook, p.idle = time.Now(), time.Since(began), false
+		// One stall of the disk must not put off the next snapshot for long.
+		last, p.lastTook, p.idle = time.Now(), min(time.Since(began), 2*p.lastTook+quietTime), false
 		if err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) && s.ctx.Err() == nil {
 			// The log still holds everything, and on a full disk acks must go on.
 			s.logger.Warn("cannot take a snapshot now", "error", err)

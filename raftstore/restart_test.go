@@ -58,15 +58,18 @@ func TestSnapshotsFollowTheWork(t *testing.T) {
 		pressure
 		want bool
 	}{
-		"a long log":                         {pressure{logBytes: limit}, true},
-		"a log shorter than the state":       {pressure{logBytes: limit, lastBytes: limit, since: time.Hour}, false},
-		"idle, with nothing to gain":         {pressure{idle: true, logBytes: 4 << 10, since: time.Hour}, false},
-		"idle, with a log to replay":         {pressure{idle: true, logBytes: 2 << 20, since: time.Second}, true},
-		"idle, with one byte to free":        {pressure{idle: true, reclaimable: 1, since: time.Second}, true},
-		"busy, just after a snapshot":        {pressure{reclaimable: 1 << 30, since: time.Second}, false},
-		"busy, after a slow snapshot":        {pressure{reclaimable: 1 << 30, since: 10 * time.Second, lastTook: time.Second}, false},
-		"busy, a while after a snapshot":     {pressure{reclaimable: 1, since: 5 * time.Second}, true},
-		"busy, with a short log and no gain": {pressure{logBytes: 2 << 20, since: time.Hour}, false},
+		"a long log":                                 {pressure{logBytes: limit}, true},
+		"a log shorter than the state":               {pressure{logBytes: limit, lastBytes: limit, since: time.Hour}, false},
+		"a short log that is slow to replay":         {pressure{logBytes: 1 << 20, lastBytes: limit, replay: time.Second}, true},
+		"the same, where snapshots are slower":       {pressure{logBytes: 1 << 20, lastBytes: limit, replay: time.Second, lastTook: time.Second}, false},
+		"idle, with a slow log beside a large state": {pressure{idle: true, lastBytes: limit, replay: time.Second / 2, since: time.Second}, true},
+		"idle, with nothing to gain":                 {pressure{idle: true, logBytes: 4 << 10, since: time.Hour}, false},
+		"idle, with a log to replay":                 {pressure{idle: true, logBytes: 2 << 20, since: time.Second}, true},
+		"idle, with one byte to free":                {pressure{idle: true, reclaimable: 1, since: time.Second}, true},
+		"busy, just after a snapshot":                {pressure{reclaimable: 1 << 30, since: time.Second}, false},
+		"busy, after a slow snapshot":                {pressure{reclaimable: 1 << 30, since: 10 * time.Second, lastTook: time.Second}, false},
+		"busy, a while after a snapshot":             {pressure{reclaimable: 1, since: 5 * time.Second}, true},
+		"busy, with a short log and no gain":         {pressure{logBytes: 2 << 20, since: time.Hour}, false},
 	} {
 		if got := test.callsForSnapshot(limit); got != test.want {
 			t.Errorf("%s: got %v", name, got)

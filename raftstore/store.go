@@ -51,6 +51,8 @@ type Store struct {
 	broken  atomic.Bool // an entry or a snapshot could not be applied
 	stalled atomic.Bool // applying waits for backlogged ledgers
 	digests digests
+	// applying is the time that entries have taken since the last snapshot began, which a restart would spend again.
+	applying atomic.Int64
 
 	leadership leadership
 	clockCheck atomic.Pointer[func(time.Time) bool]
