@@ -7,21 +7,21 @@ import (
 	"runtime/metrics"
 )
 
-// paceCollector lets the heap grow between collections by half of what is live, and
-// by a quarter of the memory budget on top. Go's default collects a small heap all
-// the time and doubles a large one, and a memory limit would spend the CPU on
-// collecting once a backlog outgrew it.
+// paceCollector lets the heap grow between collections by its headroom. Go's default
+// collects a small heap all the time and doubles a large one, and a memory limit would
+// spend the CPU on collecting once a backlog outgrew it.
 func paceCollector(budget int64) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 	const smallestHeap = 4 << 20 // the runtime scales this by the percentage too
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	var pace func(previous int)
 	pace = func(previous int) {
 		metrics.Read(samples)
 		live := max(int64(samples[0].Value.Uint64()+samples[1].Value.Uint64()), smallestHeap)
-		percent := int(50 + 100*(budget/4)/live)
+		scanned := int64(samples[1].Value.Uint64() + samples[2].Value.Uint64())
+		percent := int(100 * headroom(budget, live, scanned) / live)
 		if 10*percent < 9*previous || 10*percent > 11*previous {
 			debug.SetGCPercent(percent) // stops the world
 		} else {
@@ -31,4 +31,10 @@ func paceCollector(budget int64) {
 		runtime.AddCleanup(new(*byte), pace, percent)
 	}
 	pace(0)
+}
+
+// headroom is a quarter of the memory budget, and half of what is live. Past the budget, what
+// has no pointers adds less: that is mostly the sets of a large backlog, which cost a collection nothing.
+func headroom(budget, live, scanned int64) int64 {
+	return budget/4 + max(min(live, max(budget, scanned))/2, live/8)
 }
