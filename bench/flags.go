@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	allScenarios = "schedule,drain,single,unary,push,lateness,burst,keys,subscriptions,topics,scale,ahead"
+	allScenarios = "schedule,drain,single,unary,push,lateness,burst,keys,subscriptions,topics,scale,ahead,billion"
 	allSystems   = "morrow1,redis,morrow3,postgres,nats"
 	readmeChart  = "chart.svg"
 )
 
 type flags struct {
 	Quick   bool     `help:"One smaller round of schedule, drain, single and unary, on Morrow and Redis."`
-	Only    []string `help:"Scenarios to run, of ${enum} (default: all)." enum:"${scenarios}" placeholder:"NAME"`
+	Only    []string `help:"Scenarios to run, of ${enum} (default: all but billion)." enum:"${scenarios}" placeholder:"NAME"`
 	Skip    []string `help:"Scenarios to leave out." enum:"${scenarios}" placeholder:"NAME"`
 	Systems []string `help:"Systems to run, of ${enum} (default: all)." enum:"${systems}" placeholder:"NAME"`
 	Rounds  int      `help:"Turns of each system in schedule, drain, single and unary, and repeats of a lateness stream (default: 3)." placeholder:"N"`
@@ -31,6 +31,7 @@ type flags struct {
 	Dir     string  `help:"Where the servers keep their data. It must be on a real disk, or syncs cost nothing." default:"${temp}" type:"existingdir"`
 	Node    string  `help:"Run this binary in place of a new build of cmd/node." type:"existingfile" placeholder:"FILE"`
 	GRPC    bool    `help:"Make the calls that do not use the Go client by gRPC, in place of the Connect protocol over HTTP/1.1." name:"grpc"`
+	Step    bool    `help:"Before each stage of billion, freeze the node and wait for a line of input."`
 
 	JSON    bool   `help:"Print one JSON object in place of a table." name:"json"`
 	Profile string `help:"Write the leader's CPU and heap profiles of each measured phase here. This slows it a little." placeholder:"DIR"`
@@ -63,7 +64,7 @@ func (f *flags) complete() {
 		f.Chart = cmp.Or(f.Chart, readmeChart)
 	}
 	if len(f.Only) == 0 {
-		f.Only = scenarios
+		f.Only = slices.DeleteFunc(scenarios, func(name string) bool { return name == "billion" })
 	}
 	f.Only = slices.DeleteFunc(f.Only, func(name string) bool { return slices.Contains(f.Skip, name) })
 	if len(f.Systems) == 0 {

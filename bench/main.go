@@ -87,6 +87,9 @@ func (f *flags) prepare(build string, results *result.Set) (run *scenario.Run, e
 		Only: f.Only, Rounds: f.Rounds, Sizes: f.sizes(), Scale: f.Scale, Pending: f.Pending, PayloadSize: f.Payload,
 		Dir: f.Dir, Profiles: f.Profile, Results: results, Progress: os.Stderr,
 	}
+	if f.Step {
+		run.Steps = os.Stdin
+	}
 	node := system.Node{Binary: f.Node, GRPC: f.GRPC}
 	if node.Binary == "" {
 		if node.Binary, err = system.BuildNode(build); err != nil {

@@ -4,8 +4,8 @@ package load
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/binary"
+	"math/rand/v2"
 	"strconv"
 	"time"
 )
@@ -41,7 +41,7 @@ type Work struct {
 // NewWork has payloads of a size that is at least SerialSize.
 func NewWork(size int, due Timetable) *Work {
 	w := &Work{due: due, size: size, noise: make([]byte, noiseSize+size)}
-	rand.Read(w.noise)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(w.noise) // the same in every process, and it never fails
 	return w
 }
 
@@ -83,7 +83,10 @@ func (w *Work) serial(payload []byte) (int64, bool) {
 type Timetable func(serial int64) int64
 
 // PastMonth scatters due times over the last 30 days.
-func PastMonth() Timetable { return scatter(time.Now().Add(-month), month) }
+func PastMonth() Timetable { return MonthBefore(time.Now()) }
+
+// MonthBefore scatters due times over the 30 days before an instant.
+func MonthBefore(end time.Time) Timetable { return scatter(end.Add(-month), month) }
 
 // InOrder spreads n due times evenly over the last 30 days, in the order of their serial numbers.
 func InOrder(n int64) Timetable {

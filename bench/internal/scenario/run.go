@@ -38,6 +38,9 @@ type Run struct {
 	// Dir gets the systems' folders. Profiles, if set, gets the leader's profiles.
 	Dir, Profiles string
 
+	// Steps, if set, holds each stage of billion back until it gives a line.
+	Steps io.Reader
+
 	Results  *result.Set
 	Progress io.Writer
 }
@@ -59,6 +62,7 @@ func (r *Run) All(ctx context.Context, save func() error) (failures error) {
 		{[]string{"topics"}, r.topics},
 		{[]string{"scale"}, r.scale},
 		{[]string{"ahead"}, r.ahead},
+		{[]string{"billion"}, r.billion},
 	} {
 		if ctx.Err() == nil && slices.ContainsFunc(s.names, r.wants) {
 			failures = errors.Join(failures, s.run(ctx), save())

@@ -63,18 +63,23 @@ func RssAnon(pids []int) (most int64) {
 
 // WatchRssAnon samples RssAnon until stop, which returns the peak.
 func WatchRssAnon(pids func() []int) (stop func() int64) {
+	return Watch(50*time.Millisecond, func() int64 { return RssAnon(pids()) })
+}
+
+// Watch takes samples until stop, which takes one more and returns the peak.
+func Watch(every time.Duration, sample func() int64) (stop func() int64) {
 	peak := make(chan int64)
 	go func() {
 		for most := int64(0); ; {
-			most = max(most, RssAnon(pids()))
+			most = max(most, sample())
 			select {
 			case peak <- most:
 				return
-			case <-time.After(50 * time.Millisecond):
+			case <-time.After(every):
 			}
 		}
 	}()
-	return func() int64 { return max(<-peak, RssAnon(pids())) }
+	return func() int64 { return max(<-peak, sample()) }
 }
 
 // Mapped is how many bytes a process has mapped and resident, of the files whose path has a given part.
