@@ -26,6 +26,7 @@ import (
 	"github.com/morrow/morrow/internal/door/push"
 	"github.com/morrow/morrow/internal/door/push/allow"
 	"github.com/morrow/morrow/internal/door/server"
+	"github.com/morrow/morrow/internal/door/sqs"
 	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/raftstore"
 )
@@ -150,6 +151,7 @@ func (n *Node) start(c Config) error {
 		Cluster: n.cluster,
 		Metrics: set.Handler(), Observer: set,
 		Console: console.Handler(),
+		SQS:     sqs.New(tokens, store.Now),
 		Certs:   certificates,
 		Tokens:  tokens,
 		Hosts:   append([]string{hostname, ports.api.listen.host, ports.api.advertise.host}, c.AllowHosts...),

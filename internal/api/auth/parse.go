@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,15 +56,15 @@ func (t table) add(token string, rights []string) error {
 	if len(rights) == 0 {
 		return errors.New("the token has no rights; they follow it after a space, as in `TOKEN produce:tenant/namespace`")
 	}
-	digest := sha256.Sum256([]byte(token))
-	if _, repeated := t[digest]; repeated {
+	id := keyIDOf(token)
+	if _, repeated := t[id]; repeated {
 		return errors.New("the token is on an earlier line too; give all its rights on one")
 	}
 	grant, err := ParseGrant(rights...)
 	if err != nil {
 		return err
 	}
-	t[digest] = grant
+	t[id] = holder{token, grant}
 	return nil
 }
 

@@ -2,6 +2,8 @@ package auth
 
 import (
 	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -18,7 +20,20 @@ type Tokens struct {
 
 // table is keyed by digest, so that the time of a lookup says nothing about how
 // much of a guess was right.
-type table map[[sha256.Size]byte]Grant
+type table map[keyID]holder
+
+// keyID is the start of a token's SHA-256. It names the token in a signed request.
+type keyID [10]byte
+
+type holder struct {
+	token string
+	grant Grant
+}
+
+func keyIDOf(token string) keyID {
+	digest := sha256.Sum256([]byte(token))
+	return keyID(digest[:])
+}
 
 // Load reads an auth file. With no path it returns nil.
 func Load(path string, log *slog.Logger) (*Tokens, error) {
@@ -44,9 +59,20 @@ func (t *Tokens) Authenticate(header string) (Grant, error) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return Grant{}, refusal.New(morrowv1.Reason_REASON_UNAUTHENTICATED, "", "this node needs a token: send the header `Authorization: Bearer TOKEN`")
 	}
-	grant, ok := (*t.file.Get())[sha256.Sum256([]byte(strings.TrimSpace(token)))]
-	if !ok {
+	token = strings.TrimSpace(token)
+	found, ok := (*t.file.Get())[keyIDOf(token)]
+	if !ok || subtle.ConstantTimeCompare([]byte(token), []byte(found.token)) == 0 {
 		return Grant{}, refusal.New(morrowv1.Reason_REASON_UNAUTHENTICATED, "", "the token is not in this node's auth file")
 	}
-	return grant, nil
+	return found.grant, nil
+}
+
+// Secret returns the token whose SHA-256 begins with these 20 hex digits.
+func (t *Tokens) Secret(accessKeyID string) (token string, ok bool) {
+	id, err := hex.DecodeString(accessKeyID)
+	if err != nil || len(id) != len(keyID{}) {
+		return "", false
+	}
+	found, ok := (*t.file.Get())[keyID(id)]
+	return found.token, ok
 }

@@ -38,6 +38,8 @@ type call struct {
 	body    []byte
 	// asked is set once the caller has been asked for the body.
 	asked bool
+	// inMemory marks a call from within the node, whose response cannot be paced by its reader.
+	inMemory bool
 }
 
 func (s *Server) serveCall(w *reply, r *http.Request, p *procedure) {
@@ -54,16 +56,20 @@ func (s *Server) serveCall(w *reply, r *http.Request, p *procedure) {
 	}
 	defer w.permit.release()
 	w.whole = !c.format.framed
+	if err := s.complete(ctx, c); err != nil {
+		s.refuse(w, r, err)
+	}
+}
 
-	if p.class == pollClass {
+// complete is dispatch, except that a poll ends as soon as the node stops.
+func (s *Server) complete(ctx context.Context, c *call) error {
+	if c.class == pollClass {
 		var end context.CancelCauseFunc
 		ctx, end = context.WithCancelCause(ctx)
 		defer end(nil)
 		defer context.AfterFunc(s.stopping, func() { end(errStopping()) })()
 	}
-	if err := s.dispatch(ctx, c); err != nil {
-		s.refuse(w, r, err)
-	}
+	return s.dispatch(ctx, c)
 }
 
 // admit reads the request if the node has room for it. The call then holds a permit.
@@ -71,6 +77,10 @@ func (s *Server) admit(c *call) (err error) {
 	if c.format, err = formatOf(c.request, c.procedure); err != nil {
 		return err
 	}
+	return s.admitBody(c)
+}
+
+func (s *Server) admitBody(c *call) (err error) {
 	w := c.reply
 	if w.permit, err = s.classes[c.class].admit(); err != nil {
 		return err

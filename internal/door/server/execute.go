@@ -67,13 +67,17 @@ func (c *call) conclude(ctx context.Context, err error) error {
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		return interruption(ctx)
 	case errors.Is(err, budget.ErrFull):
-		err = overloaded("the node has no room for the reply, since earlier ones are not yet read")
+		err = errNoRoom()
 	case !c.reply.begun && refusal.Reason(err) == morrowv1.Reason_REASON_NO_LEADER:
 		c.reply.muted = true
 		c.reply.room.Release()
 	}
 	c.reply.server.observe(err)
 	return err
+}
+
+func errNoRoom() error {
+	return overloaded("the node has no room for the reply, since earlier ones are not yet read")
 }
 
 // interceptor stands before every handler.

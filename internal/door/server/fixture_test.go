@@ -15,6 +15,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/morrow/morrow/internal/door/sqs"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	rpc "github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
 )
@@ -141,7 +142,7 @@ func startNode(t testing.TB, service fakeService, options ...option) *node {
 	address := listener.Addr().String()
 	cluster := &fakeCluster{self: address, leader: address, changed: make(chan struct{})}
 	seen := &counts{}
-	config := Config{Service: service, Observer: seen, Cluster: cluster, Metrics: page(), Console: page(), Logger: slog.New(slog.DiscardHandler)}
+	config := Config{Service: service, Observer: seen, Cluster: cluster, Metrics: page(), Console: page(), SQS: sqs.New(nil, time.Now), Logger: slog.New(slog.DiscardHandler)}
 	limits := defaultLimits()
 	limits.leaderWait = time.Minute
 	for _, apply := range options {

@@ -54,6 +54,8 @@ func (s *Server) forward(callCtx context.Context, c *call, leader string, change
 		panic(http.ErrAbortHandler) // no error can follow half a message, and it must not look whole
 	case callCtx.Err() != nil:
 		return interruption(callCtx)
+	case refusal.Reason(err) == morrowv1.Reason_REASON_OVERLOADED:
+		return err
 	default:
 		return refusal.New(morrowv1.Reason_REASON_LEADERSHIP_LOST, "", "the leader changed or went away under the call, and its outcome is unknown; repeat it with the same requestId")
 	}
@@ -102,7 +104,7 @@ func (s *Server) watchLeader(ctx context.Context, leader string, changed <-chan 
 
 // relay writes the leader's response. A single message is read whole first if there is room,
 // so that losing the leader halfway still ends in a refusal. Otherwise it passes through at
-// the caller's pace, and so keeps its room on the leader.
+// the caller's pace, and so keeps its room on the leader. One for a call in memory waits for room.
 func (c *call) relay(response *http.Response) (err error) {
 	w := c.reply
 	w.reserve("")
@@ -110,8 +112,13 @@ func (c *call) relay(response *http.Response) (err error) {
 	whole := false
 	if !c.streams {
 		head, err = fill(response.Body, nil, maxRequestBytes, func(size int) error {
-			if size > bufferedBytes && !w.room.Try(size, nil) {
+			switch {
+			case size <= bufferedBytes || w.room.Try(size, nil):
+				return nil
+			case !c.inMemory:
 				return budget.ErrFull
+			case w.room.Wait(c.request.Context(), size) != nil:
+				return errNoRoom()
 			}
 			return nil
 		})

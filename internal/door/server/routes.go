@@ -13,6 +13,7 @@ import (
 
 	"github.com/morrow/morrow/internal/api/auth"
 	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/door/sqs"
 )
 
 const (
@@ -104,6 +105,9 @@ func (s *Server) authenticate(r *http.Request) (context.Context, error) {
 }
 
 func (s *Server) serveConsole(w http.ResponseWriter, r *http.Request) {
+	if sqs.RefuseQuery(w, r) {
+		return
+	}
 	if s.Console != nil && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
 		s.Console.ServeHTTP(w, r)
 		return

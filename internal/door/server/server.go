@@ -18,6 +18,7 @@ import (
 	"github.com/morrow/morrow/internal/base/budget"
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/door/sqs"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
 )
@@ -57,6 +58,8 @@ type Config struct {
 	// Console, if set, gets each GET that no other route takes. It needs no token,
 	// so it must serve only files.
 	Console http.Handler
+	// SQS gets each request in AWS's protocol, at any path.
+	SQS *sqs.Door
 
 	// Certs is nil for no TLS, and Tokens is nil to give every caller every right.
 	Certs  *certs.Source
@@ -177,6 +180,8 @@ func (s *Server) serve(raw http.ResponseWriter, r *http.Request) {
 	defer s.contain(w, r)
 	if err := s.sites.check(r); err != nil {
 		s.refuse(w, r, err)
+	} else if sqs.Takes(r) {
+		s.serveSQS(w, r)
 	} else if p := s.procedures[r.URL.Path]; p != nil {
 		s.serveCall(w, r, p)
 	} else {
@@ -201,10 +206,14 @@ func (s *Server) contain(w *reply, r *http.Request) {
 
 // refuse answers with an error in the caller's protocol.
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	s.observe(err)
+	if sqs.Takes(r) {
+		sqs.Refuse(w, err)
+		return
+	}
 	if connect.CodeOf(err) == connect.CodeUnauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	s.observe(err)
 	_ = s.errors.Write(w, r, err) // fails only if the caller is gone
 }
 
