@@ -37,8 +37,10 @@ func (z zones) firstDue(m *morrowv1.NewMessage, when time.Time) (time.Time, erro
 		return when, fmt.Errorf("repeat every is %s, and must be whole milliseconds, from 1s to 100 years", human.Span(every))
 	}
 	rule, err := repeat.CompileWith(repeat.Spec{Cron: r.Cron, Every: every.Milliseconds(), Months: r.Months, TimeZone: r.TimeZone}, z.load)
-	if err != nil {
+	if bad, refused := errors.AsType[*repeat.FieldError](err); refused && bad.Field != "" {
 		return when, fmt.Errorf("repeat %w", err)
+	} else if err != nil {
+		return when, err
 	}
 	if first, ok := rule.First(when.UnixMilli()); ok && m.Resume == nil {
 		return time.UnixMilli(first).UTC(), nil

@@ -33,7 +33,7 @@ func TestTheCheckRefusesTheTagsAndRulesThatANodeWould(t *testing.T) {
 		`"tags":"1,2,3,4,5,6,7,8,9"`:                   "9 tags",
 		`"tags":"` + strings.Repeat("x", 257) + `"`:    "257 bytes",
 		`"repeat":{"months":1}`:                        "no key",
-		`"key":"k","repeat":{}`:                        "exactly one",
+		`"key":"k","repeat":{}`:                        "line 1: repeat needs exactly one",
 		`"key":"k","repeat":{"cron":"0 0 30 2 *"}`:     "repeat cron",
 		`"key":"k","repeat":{"every":"0s","months":1}`: "repeat every",
 		`"key":"k","repeat":{"every":"1.0005s"}`:       "whole milliseconds",

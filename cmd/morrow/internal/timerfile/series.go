@@ -85,7 +85,7 @@ func readMembers(cell string, known members) error {
 		if i < 0 {
 			return fmt.Errorf("has %.40q, and may have %s, each once", given, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
 		}
-		if text := jsonText(object[given]); text != "" {
+		if text := strings.TrimSpace(jsonText(object[given])); text != "" {
 			if err := known[names[i]](text); err != nil {
 				return fmt.Errorf("%s %w", names[i], err)
 			}
@@ -104,7 +104,7 @@ func textInto(to *string) func(string) error {
 
 func wholeInto(to *int32) func(string) error {
 	return func(text string) error {
-		n, err := strconv.ParseUint(text, 10, 31)
+		n, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 31) // as a data frame writes a column with gaps
 		if *to = int32(n); err != nil {
 			return fmt.Errorf("%.60q is not a whole number such as 3", text)
 		}

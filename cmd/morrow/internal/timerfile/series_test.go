@@ -37,8 +37,8 @@ func TestARuleIsReadAsTheAPIAndPeopleWriteIt(t *testing.T) {
 		`{"cron":"","every":"3600s","months":0,"until":"2031-03-04T00:00:00Z","count":3,"missed":"MISSED_ALL"}`: hourly,
 		`{"Every":"1 hour","until":"4 Mar 2031","count":"3","missed":"all","cron":null}`:                        hourly,
 
-		`{"months":1,"timeZone":"Asia/Tokyo"}`: {Months: 1, TimeZone: "Asia/Tokyo"},
-		"0,30 9 * * *":                         {Cron: "0,30 9 * * *", TimeZone: "UTC"},
+		`{"months":1.0,"timeZone":"Asia/Tokyo "}`: {Months: 1, TimeZone: "Asia/Tokyo"},
+		"0,30 9 * * *": {Cron: "0,30 9 * * *", TimeZone: "UTC"},
 	} {
 		if got, err := readAll(withCell("repeat", cell), Options{Times: human.Times{Zone: time.UTC}}); err != nil || !proto.Equal(got[0].Repeat, want) {
 			t.Errorf("%s gives %v, %v", cell, got, err)

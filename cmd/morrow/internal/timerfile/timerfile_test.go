@@ -117,7 +117,7 @@ func TestAnExportReadsBackAndHoldsNoFormulaOrControlCode(t *testing.T) {
 		m.Tags = rapid.SliceOfNDistinct(text.Filter(func(tag string) bool { return tag != "" }), 0, 2, rapid.ID).Draw(t, "tags")
 		if rapid.Bool().Draw(t, "repeats") {
 			m.Repeat = &morrowv1.Repeat{
-				Cron: text.Draw(t, "cron"), Every: durationpb.New(time.Duration(rapid.Int64Range(1000, 3e12).Draw(t, "every")) * time.Millisecond),
+				Cron: strings.TrimSpace(text.Draw(t, "cron")), Every: durationpb.New(time.Duration(rapid.Int64Range(1000, 3e12).Draw(t, "every")) * time.Millisecond),
 				Months: 2, TimeZone: "Etc/GMT+1", Until: m.DeliverAt, Count: 7, Missed: morrowv1.Missed_MISSED_ALL,
 			}
 			m.Resume = &morrowv1.SeriesPlace{FirstAt: timestamppb.New(time.UnixMilli(1e12)), PlannedAt: m.DeliverAt, Occurrence: 3}
