@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -17,25 +16,55 @@ const (
 	messageOverhead  = 96
 	propertyOverhead = 16
 
-	// After so many refusals a part is halved, or a batch of bad messages would be sent once for each.
-	maxResends = 8
-
 	messagesField protowire.Number = 2 // of ScheduleRequest
 )
 
-// batch holds messages as they go on the wire. That copies them, which frees the
-// caller's buffers, and lets any of them be sent with no further work.
+// list is the field of a request that holds its items, by the name that a refusal gives it.
+type list string
+
+const (
+	messageList list = "messages" // of Schedule
+	idList      list = "ids"      // of Cancel
+	keyList     list = "keys"     // of Cancel
+	receiptList list = "receipts" // of Ack
+)
+
+// form is a request without its items. Items of one form can go together.
+type form struct {
+	source
+	list       list
+	onConflict morrowv1.OnConflict
+}
+
+// item is a message, or else an id, key or receipt.
+type item struct {
+	message *NewMessage
+	name    string
+}
+
+// batch holds items that have an outcome each. Messages are held as they go on the wire. That
+// copies them, which frees the caller's buffers, and lets any of them be sent with no further work.
 type batch struct {
-	wire   []byte
-	starts []int
-	weight int64
+	form
+	size    int
+	weight  int64
+	wire    []byte
+	starts  []int
+	scratch wireNewMessage
+	names   []string
 
 	done    chan struct{}
 	results []Result
 	errs    []error // nil if none failed
 }
 
-func weigh(m *NewMessage) int64 {
+func newBatch(f form) *batch { return &batch{form: f, done: make(chan struct{})} }
+
+func (it item) weigh() int64 {
+	m := it.message
+	if m == nil {
+		return int64(propertyOverhead + len(it.name))
+	}
 	size := messageOverhead + len(m.Payload) + len(m.Key) + len(m.OrderingKey) + len(m.ID) + len(m.DeduplicationID)
 	for name, value := range m.Properties {
 		size += propertyOverhead + len(name) + len(value)
@@ -50,11 +79,21 @@ func weigh(m *NewMessage) int64 {
 }
 
 func (b *batch) fits(weight int64) bool {
-	return len(b.starts) < maxItems && b.weight+weight <= maxBatchBytes
+	return b.size < maxItems && b.weight+weight <= maxBatchBytes
 }
 
-func (b *batch) add(m *morrowv1.NewMessage, weight int64) (index int) {
-	b.starts, b.weight = append(b.starts, len(b.wire)), b.weight+weight
+func (b *batch) add(it item, weight int64) (index int) {
+	if it.message == nil {
+		b.names = append(b.names, it.name)
+	} else {
+		b.encode(b.scratch.set(it.message))
+	}
+	b.size, b.weight = b.size+1, b.weight+weight
+	return b.size - 1
+}
+
+func (b *batch) encode(m *morrowv1.NewMessage) {
+	b.starts = append(b.starts, len(b.wire))
 	size := m.SizeVT()
 	if room := size + messageOverhead; cap(b.wire)-len(b.wire) < room {
 		b.wire = slices.Grow(b.wire, max(room, len(b.wire))) // doubles, where append would grow by a quarter
@@ -64,15 +103,13 @@ func (b *batch) add(m *morrowv1.NewMessage, weight int64) (index int) {
 	_, _ = m.MarshalToSizedBufferVT(b.wire) // it writes backwards from the end, and cannot fail on plain fields
 	// The scratch message must not keep the caller's memory.
 	m.Payload, m.Properties, m.Tags = nil, nil, nil
-	return len(b.starts) - 1
 }
 
-// fail takes the indexes of messages.
-func (b *batch) fail(err error, messages ...int) {
+func (b *batch) fail(err error, indexes ...int) {
 	if b.errs == nil {
 		b.errs = make([]error, len(b.results))
 	}
-	for _, i := range messages {
+	for _, i := range indexes {
 		b.errs[i] = err
 	}
 }
@@ -88,59 +125,62 @@ func (b *batch) wireOf(part []int) (wire []byte) {
 	return wire
 }
 
-func (p *Producer) send(ctx context.Context, b *batch) {
-	all := make([]int, len(b.starts))
+// seal ends the adding, and returns the indexes of all items.
+func (b *batch) seal() []int {
+	all := make([]int, b.size)
 	for i := range all {
 		all[i] = i
 	}
-	b.results, b.starts = make([]Result, len(all)), append(b.starts, len(b.wire))
-	_ = p.sendPart(ctx, b, all) // each message has its own error
-	b.wire, b.starts = nil, nil
+	b.results, b.starts = make([]Result, b.size), append(b.starts, len(b.wire))
+	return all
 }
 
-// sendPart fails the message that a refusal names and sends the rest again, which is safe
-// because a refusal stores nothing. If none is named, it halves the part until those at fault
-// stand alone. It returns the refusal of a full quota, which later messages share.
-func (p *Producer) sendPart(ctx context.Context, b *batch, part []int) error {
-	for range maxResends {
-		err := p.sendOnce(ctx, b, part)
-		if err == nil {
-			return nil
-		}
-		if at, own := blamedMessage(err, len(part)); own != nil {
-			b.fail(own, part[at])
-			if part = slices.Delete(part, at, at+1); len(part) == 0 {
-				return nil
-			}
-			continue
-		}
-		full := errors.Is(err, ErrQuotaExceeded) && !errors.Is(err, ErrOutcomeUnknown)
-		if len(part) > 1 && (full || mayBlameAMessage(err)) {
-			break
-		}
-		if b.fail(err, part...); full {
-			return err
-		}
-		return nil
-	}
-	middle := len(part) / 2
-	if middle > 0 {
-		if full := p.sendPart(ctx, b, part[:middle]); full != nil {
-			b.fail(full, part[middle:]...)
-			return full
-		}
-	}
-	return p.sendPart(ctx, b, part[middle:])
+// finish lets the results be read.
+func (b *batch) finish() {
+	b.wire, b.starts, b.names = nil, nil, nil
+	close(b.done)
 }
 
-func (p *Producer) sendOnce(ctx context.Context, b *batch, part []int) error {
-	request := &morrowv1.ScheduleRequest{Topic: p.topic, OnConflict: p.onConflict}
-	request.ProtoReflect().SetUnknown(b.wireOf(part))
-	if len(part) == len(b.results) {
-		return p.client.schedule(ctx, request, b.results)
+func (b *batch) result(index int) (Result, error) {
+	if b.errs != nil && b.errs[index] != nil {
+		return Result{}, b.errs[index]
 	}
+	return b.results[index], nil
+}
+
+// await reports whether the batch is finished. That wins over a context that has ended.
+func (b *batch) await(ctx context.Context) bool {
+	select {
+	case <-b.done:
+		return true
+	case <-ctx.Done():
+	}
+	select {
+	case <-b.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// send makes one call with some of the items, and notes their results if it succeeds.
+func (b *batch) send(ctx context.Context, c *Client, part []int) (err error) {
 	results := make([]Result, len(part))
-	err := p.client.schedule(ctx, request, results)
+	if b.list == messageList {
+		request := &morrowv1.ScheduleRequest{Topic: b.topic, OnConflict: b.onConflict}
+		request.ProtoReflect().SetUnknown(b.wireOf(part))
+		err = c.schedule(ctx, request, results)
+	} else {
+		names := make([]string, len(part))
+		for at, i := range part {
+			names[at] = b.names[i]
+		}
+		if b.list == receiptList {
+			err = c.ack(ctx, b.source, names, results)
+		} else {
+			err = c.cancel(ctx, cancelRequest(b.form, names), results)
+		}
+	}
 	for at, i := range part {
 		b.results[i] = results[at]
 	}

@@ -2,8 +2,9 @@
 //
 // A [Client] is given the addresses of a cluster's nodes. It leaves a node that is
 // down or frozen and repeats calls through an election, in a way that never doubles
-// a message. On top of its plain calls, a [Producer] batches messages from many
-// goroutines, and [Client.Work] runs a handler on the messages that come due.
+// a message. Single calls from many goroutines share requests. On top of its plain
+// calls, a [Producer] batches messages in order without waiting for each, and
+// [Client.Work] runs a handler on the messages that come due.
 package client
 
 import (
@@ -50,6 +51,8 @@ type Client struct {
 	admin     morrowv1connect.AdminServiceClient
 	transport *transport
 	route     route
+	lines     lines
+	strays    strays
 	patience  time.Duration
 	log       *slog.Logger
 
@@ -67,6 +70,7 @@ func New(config Config) (*Client, error) {
 	c := &Client{
 		transport: newTransport(config),
 		route:     route{addresses: slices.Clone(config.Addresses), silent: map[int]time.Time{}},
+		lines:     lines{byForm: map[form]*line{}},
 		patience:  cmp.Or(config.Patience, defaultPatience),
 		log:       cmp.Or(config.Logger, slog.Default()),
 

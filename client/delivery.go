@@ -57,7 +57,7 @@ func (w *worker) handle(d *delivery, verdicts chan<- verdict) {
 
 func (w *worker) judge(d *delivery, err error) verdict {
 	if err == nil {
-		return verdict{ack: true}
+		return acked
 	}
 	v := failed(err)
 	if v.release { // a snooze

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"io"
@@ -205,9 +206,19 @@ func (f *fixture) hold(method string) (arrived <-chan struct{}, resume func()) {
 	in := make(chan struct{})
 	held, resume := context.WithCancel(f.ctx)
 	f.proxy.on(method, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		bodyOf(r)
 		close(in)
 		<-held.Done()
 		server.ServeHTTP(w, r)
 	})
 	return in, resume
+}
+
+// bodyOf waits until the client has sent the body, and leaves it to be read again. It is nil if it did not arrive whole.
+func bodyOf(r *http.Request) []byte {
+	body, err := io.ReadAll(r.Body)
+	if r.Body = io.NopCloser(bytes.NewReader(body)); err != nil {
+		return nil
+	}
+	return body
 }

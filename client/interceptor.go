@@ -22,6 +22,9 @@ func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
 		message, began := withRequestID(request.Any().(proto.Message)), time.Now()
 		k := call{client: i.client, effect: effectOf(message)}
+		if k.effect != reads {
+			i.client.strays.await(ctx, message)
+		}
 		send := func(ctx context.Context, sent proto.Message) (err error) {
 			request.Header().Del("Connect-Timeout-Ms") // each attempt states the time that is left
 			response, err = next(ctx, replaced{request, sent})
@@ -67,9 +70,13 @@ func effectOf(request proto.Message) effect {
 		return changes
 	case *morrowv1.GetRequest, *morrowv1.PeekRequest, *morrowv1.ContainsRequest, *morrowv1.GetTopicRequest,
 		*morrowv1.HistoryRequest, *morrowv1.PreviewRepeatRequest,
-		*morrowv1.ListTopicsRequest, *morrowv1.GetForecastRequest, *morrowv1.ListQuotasRequest, *morrowv1.GetClusterRequest,
-		*morrowv1.PollRequest: // what a lost reply had leased comes back by itself
+		*morrowv1.ListTopicsRequest, *morrowv1.GetForecastRequest, *morrowv1.ListQuotasRequest, *morrowv1.GetClusterRequest:
 		return reads
+	case *morrowv1.PollRequest:
+		if len(request.GetAck()) > 0 {
+			return changes
+		}
+		return reads // what a lost reply had leased comes back by itself
 	case *morrowv1.PurgeTopicRequest: // a repeat would miscount, and drop what was scheduled in between
 		return changesOnce
 	default:

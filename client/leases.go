@@ -14,11 +14,19 @@ const settleCalls = 16
 
 // settle sends the verdicts that gathered while the last ones were under way.
 func (w *worker) settle() {
-	if w.settling || len(w.verdicts) == 0 {
+	if w.settling {
 		return
 	}
-	round := w.verdicts
-	w.settling, w.verdicts = true, map[verdict][]*Message{}
+	round := map[verdict][]*Message{}
+	for v, messages := range w.verdicts {
+		if len(messages) > 0 && (v != acked || !w.acksWait) {
+			round[v] = messages
+			delete(w.verdicts, v)
+		}
+	}
+	if w.settling = len(round) > 0; !w.settling {
+		return
+	}
 	go func() {
 		var calls errgroup.Group
 		calls.SetLimit(settleCalls)
@@ -46,8 +54,8 @@ func (w *worker) settle() {
 func (w *worker) report(v verdict, messages []*Message) error {
 	for {
 		lost, err := w.client.settle(w.calling, v, messages)
-		if len(lost) > 0 && v.ack {
-			w.log.Warn("messages were handled after they were cancelled or handed out again", "messages", len(lost))
+		if v.ack {
+			w.warnOfLostAcks(len(lost))
 		}
 		if err == nil || errors.Is(err, errOverEitherWay) {
 			return nil
@@ -57,6 +65,12 @@ func (w *worker) report(v verdict, messages []*Message) error {
 			return err
 		}
 		sleep(w.calling, lastPause)
+	}
+}
+
+func (w *worker) warnOfLostAcks(lost int) {
+	if lost > 0 {
+		w.log.Warn("messages were handled after they were cancelled or handed out again", "messages", lost)
 	}
 }
 

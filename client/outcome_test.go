@@ -1,7 +1,6 @@
 package client_test
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -101,10 +100,8 @@ func TestARepeatThatTheClusterHasForgottenEndsUnknown(t *testing.T) {
 
 // ageIn is nil if a Schedule states none, or did not arrive whole.
 func ageIn(r *http.Request) *durationpb.Duration {
-	body, err := io.ReadAll(r.Body)
-	r.Body = io.NopCloser(bytes.NewReader(body))
 	var request morrowv1.ScheduleRequest
-	if err != nil || request.UnmarshalVT(body) != nil {
+	if request.UnmarshalVT(bodyOf(r)) != nil {
 		return nil
 	}
 	return request.FirstTryAge

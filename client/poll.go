@@ -29,22 +29,63 @@ type PollOptions struct {
 // Poll leases the messages that are due, the earliest first. Each is the caller's until
 // it is acked, nacked or released, or its lease runs out. [Client.Work] does all of that.
 func (c *Client) Poll(ctx context.Context, topic string, options *PollOptions) ([]*Message, error) {
-	o := orZero(options)
-	response, err := c.queue.Poll(ctx, &morrowv1.PollRequest{
+	messages, _, err := c.poll(ctx, topic, orZero(options), nil)
+	return messages, err
+}
+
+// poll first acks messages of the same subscription, and counts those that were lost.
+func (c *Client) poll(ctx context.Context, topic string, o PollOptions, acks []*Message) (messages []*Message, lost int, err error) {
+	request := &morrowv1.PollRequest{
 		Topic: topic, Subscription: o.Subscription, Max: narrow(o.Max),
 		Wait: optionalDuration(o.Wait), Lease: optionalDuration(o.Lease), Consumer: o.Consumer,
-	})
-	if err != nil {
-		return nil, err
 	}
-	return messagesOf(response.Messages, source{topic, o.Subscription}), nil
+	for _, m := range acks {
+		request.Ack = append(request.Ack, m.receipt)
+	}
+	response, err := c.queue.Poll(ctx, request)
+	if err != nil {
+		return nil, 0, err
+	}
+	return messagesOf(response.Messages, source{topic, o.Subscription}), len(response.Lost), nil
 }
 
 // Ack ends the deliveries of messages that were polled from one subscription: they
 // never return to it. Those whose delivery was over already, since they were cancelled
 // or handed out again, come back in lost.
+//
+// Concurrent calls with one message each share requests, as those of Schedule do.
 func (c *Client) Ack(ctx context.Context, messages ...*Message) (lost []*Message, err error) {
-	return c.settle(ctx, verdict{ack: true}, messages)
+	if len(messages) != 1 {
+		return c.settle(ctx, acked, messages)
+	}
+	return withReceipts(messages, func(from source, receipts []string) ([]string, error) {
+		result, err := c.share(ctx, form{source: from, list: receiptList}, item{name: receipts[0]}, func(ctx context.Context) (Result, error) {
+			results := make([]Result, 1)
+			err := c.ack(ctx, from, receipts, results)
+			return results[0], err
+		})
+		if result.Outcome == NotFound {
+			return receipts, nil
+		}
+		return nil, err
+	})
+}
+
+// ack gives the outcome NotFound to each receipt that is lost.
+func (c *Client) ack(ctx context.Context, from source, receipts []string, into []Result) error {
+	response, err := c.queue.Ack(ctx, from.ack(receipts))
+	lost := response.GetLost()
+	slices.Sort(lost)
+	for i, receipt := range receipts {
+		if _, found := slices.BinarySearch(lost, receipt); found {
+			into[i].Outcome = NotFound
+		}
+	}
+	return err
+}
+
+func (from source) ack(receipts []string) *morrowv1.AckRequest {
+	return &morrowv1.AckRequest{Topic: from.topic, Subscription: from.subscription, Receipts: receipts}
 }
 
 // Nack uses up an attempt. The messages return after the subscription's next retry
@@ -75,7 +116,7 @@ func (c *Client) Extend(ctx context.Context, lease time.Duration, messages ...*M
 func (c *Client) settle(ctx context.Context, v verdict, messages []*Message) ([]*Message, error) {
 	return withReceipts(messages, func(from source, receipts []string) ([]string, error) {
 		if v.ack {
-			response, err := c.queue.Ack(ctx, &morrowv1.AckRequest{Topic: from.topic, Subscription: from.subscription, Receipts: receipts})
+			response, err := c.queue.Ack(ctx, from.ack(receipts))
 			return response.GetLost(), err
 		}
 		response, err := c.queue.Nack(ctx, v.nack(from, receipts))

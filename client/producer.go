@@ -3,12 +3,11 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
-
-	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 const defaultBufferBytes = 16 << 20
@@ -29,17 +28,15 @@ type ProducerOptions struct {
 // a failover, except for one that fails with [ErrOutcomeUnknown]. A message that is
 // refused fails alone, and those after it go on.
 type Producer struct {
-	client     *Client
-	topic      string
-	onConflict morrowv1.OnConflict
-	limit      int64
-	room       *semaphore.Weighted
+	client *Client
+	form   form
+	limit  int64
+	room   *semaphore.Weighted
 
-	mu      sync.Mutex
-	wake    sync.Cond
-	queue   []*batch // the last may still grow
-	scratch wireNewMessage
-	closed  bool
+	mu     sync.Mutex
+	wake   sync.Cond
+	queue  []*batch // the last may still grow
+	closed bool
 
 	abort context.CancelFunc
 	done  chan struct{}
@@ -52,7 +49,7 @@ func (c *Client) NewProducer(topic string, options *ProducerOptions) *Producer {
 	limit := cmp.Or(max(o.BufferBytes, 0), defaultBufferBytes)
 	ctx, abort := context.WithCancel(context.Background())
 	p := &Producer{
-		client: c, topic: topic, onConflict: onConflict(o.Replace, o.Supersede), limit: limit, room: semaphore.NewWeighted(limit),
+		client: c, form: scheduleForm(topic, o.Replace, o.Supersede), limit: limit, room: semaphore.NewWeighted(limit),
 		abort: abort, done: make(chan struct{}),
 	}
 	p.wake.L = &p.mu
@@ -64,7 +61,8 @@ func (c *Client) NewProducer(topic string, options *ProducerOptions) *Producer {
 // limits that wait alone. After an error, which is the context's or [ErrClosed], the
 // message is not sent.
 func (p *Producer) Send(ctx context.Context, message NewMessage) (Pending, error) {
-	weight := min(weigh(&message), p.limit)
+	it := item{message: &message}
+	weight := min(it.weigh(), p.limit)
 	if err := p.room.Acquire(ctx, weight); err != nil {
 		return Pending{}, err
 	}
@@ -75,11 +73,11 @@ func (p *Producer) Send(ctx context.Context, message NewMessage) (Pending, error
 		return Pending{}, ErrClosed
 	}
 	if n := len(p.queue); n == 0 || !p.queue[n-1].fits(weight) {
-		p.queue = append(p.queue, &batch{done: make(chan struct{})})
+		p.queue = append(p.queue, newBatch(p.form))
 		p.wake.Signal()
 	}
 	b := p.queue[len(p.queue)-1]
-	return Pending{b, b.add(p.scratch.set(&message), weight)}, nil
+	return Pending{b, b.add(it, weight)}, nil
 }
 
 // Close refuses further messages, and waits until each that was sent has its result.
@@ -102,18 +100,42 @@ func (p *Producer) run(ctx context.Context) {
 	var first error
 	// One batch at a time: a second could overtake the repeat of the first.
 	for b := p.next(); b != nil; b = p.next() {
-		p.send(ctx, b)
+		_ = p.send(ctx, b, b.seal()) // each message has its own error
 		for _, err := range b.errs {
 			if err != nil {
 				failures, first = failures+1, cmp.Or(first, err)
 			}
 		}
 		p.room.Release(b.weight)
-		close(b.done)
+		b.finish()
 	}
 	if failures > 0 {
 		p.err = fmt.Errorf("%d of the messages failed, the first with: %w", failures, first)
 	}
+}
+
+// send halves a part whose refusal names no message, until those at fault stand alone. That keeps
+// the order. It returns the refusal of a full quota, which later messages share.
+func (p *Producer) send(ctx context.Context, b *batch, part []int) error {
+	part, err := b.sift(part, func(part []int) ([]int, error) { return part, b.send(ctx, p.client, part) })
+	if len(part) == 0 {
+		return nil
+	}
+	full := errors.Is(err, ErrQuotaExceeded) && !errors.Is(err, ErrOutcomeUnknown)
+	if err != nil && (len(part) == 1 || !full && !mayBlameAnItem(err)) {
+		if b.fail(err, part...); full {
+			return err
+		}
+		return nil
+	}
+	middle := len(part) / 2
+	if middle > 0 {
+		if full := p.send(ctx, b, part[:middle]); full != nil {
+			b.fail(full, part[middle:]...)
+			return full
+		}
+	}
+	return p.send(ctx, b, part[middle:])
 }
 
 // next waits for a batch. It returns nil once the producer is closed and empty.
@@ -142,17 +164,8 @@ func (p Pending) Wait(ctx context.Context) (Result, error) {
 	if p.batch == nil {
 		return Result{}, fmt.Errorf("%w: the message was not sent", ErrInvalidArgument)
 	}
-	select {
-	case <-p.batch.done: // a result that is there wins over a context that has ended
-	default:
-		select {
-		case <-p.batch.done:
-		case <-ctx.Done():
-			return Result{}, ctx.Err()
-		}
+	if !p.batch.await(ctx) {
+		return Result{}, ctx.Err()
 	}
-	if p.batch.errs != nil && p.batch.errs[p.index] != nil {
-		return Result{}, p.batch.errs[p.index]
-	}
-	return p.batch.results[p.index], nil
+	return p.batch.result(p.index)
 }

@@ -74,12 +74,28 @@ func (k *call) run(ctx context.Context, try func(context.Context) error) error {
 		if failure.Reason != morrowv1.Reason_REASON_OVERLOADED {
 			c.route.leave(node, a.status != 0)
 		}
-		if k.pause(ctx, failure) {
+		if notify, ok := ctx.Value(failedAttemptKey{}).(func()); ok {
+			notify()
+		}
+		// Only a request that may have run must stay as it is. Those who share any other repeat their own parts.
+		if ticketIn(ctx) != nil && !k.outcomeUnknown() || k.pause(ctx, failure) {
 			return k.giveUp(connect.CodeUnavailable, nil)
 		}
 	}
+	return k.interruption(ctx)
+}
+
+type failedAttemptKey struct{}
+
+// onFailedAttempt has a call run notify after each attempt that it may repeat.
+func onFailedAttempt(ctx context.Context, notify func()) context.Context {
+	return context.WithValue(ctx, failedAttemptKey{}, notify)
+}
+
+// interruption is the error of a call that was interrupted.
+func (k *call) interruption(ctx context.Context) error {
 	switch {
-	case c.open.Err() != nil:
+	case k.client.open.Err() != nil:
 		return k.giveUp(connect.CodeCanceled, ErrClosed)
 	case errors.Is(ctx.Err(), context.Canceled):
 		return k.giveUp(connect.CodeCanceled, ctx.Err())

@@ -26,12 +26,21 @@ type ScheduleOptions struct {
 }
 
 // Schedule stores a message. When it returns, the message is on the disks of a majority.
+//
+// Concurrent calls share requests, unless they have a RequestID. Each keeps its own outcome and deadline.
 func (c *Client) Schedule(ctx context.Context, topic string, message NewMessage, options *ScheduleOptions) (Result, error) {
-	results, err := c.ScheduleMany(ctx, topic, []NewMessage{message}, options)
-	if err != nil {
-		return Result{}, err
+	alone := func(ctx context.Context) (Result, error) {
+		results, err := c.ScheduleMany(ctx, topic, []NewMessage{message}, options)
+		if err != nil {
+			return Result{}, err
+		}
+		return results[0], nil
 	}
-	return results[0], nil
+	o := orZero(options)
+	if o.RequestID != "" {
+		return alone(ctx)
+	}
+	return c.share(ctx, scheduleForm(topic, o.Replace, o.Supersede), item{message: &message}, alone)
 }
 
 // ScheduleMany stores 1 to 10,000 messages in order, or none, and returns a result for each.
@@ -47,6 +56,10 @@ func (c *Client) ScheduleMany(ctx context.Context, topic string, messages []NewM
 		return nil, err
 	}
 	return results, nil
+}
+
+func scheduleForm(topic string, replace, supersede bool) form {
+	return form{source: source{topic: topic}, list: messageList, onConflict: onConflict(replace, supersede)}
 }
 
 func onConflict(replace, supersede bool) morrowv1.OnConflict {
@@ -89,22 +102,44 @@ type CancelOptions struct {
 // Cancel removes a message from every subscription; by key, all that are held under it,
 // which ends a series. The outcome says whether it was in time: Cancelled,
 // CancelledAfterDelivery or NotFound.
+//
+// Concurrent calls with no options share requests, as those of Schedule do.
 func (c *Client) Cancel(ctx context.Context, topic string, ref Ref, options *CancelOptions) (Result, error) {
-	o := orZero(options)
-	request := &morrowv1.CancelRequest{Topic: topic, DeadLetters: o.DeadLetters, RequestId: o.RequestID}
+	o, f, name := orZero(options), form{source: source{topic: topic}, list: keyList}, ref.key
 	if ref.id != "" {
-		request.Ids = []string{ref.id}
-	} else {
-		request.Keys = []string{ref.key}
+		f.list, name = idList, ref.id
 	}
+	alone := func(ctx context.Context) (Result, error) {
+		request, results := cancelRequest(f, []string{name}), make([]Result, 1)
+		request.DeadLetters, request.RequestId = o.DeadLetters, o.RequestID
+		err := c.cancel(ctx, request, results)
+		return results[0], err
+	}
+	if o != (CancelOptions{}) {
+		return alone(ctx)
+	}
+	return c.share(ctx, f, item{name: name}, alone)
+}
+
+func cancelRequest(f form, names []string) *morrowv1.CancelRequest {
+	if f.list == idList {
+		return &morrowv1.CancelRequest{Topic: f.topic, Ids: names}
+	}
+	return &morrowv1.CancelRequest{Topic: f.topic, Keys: names}
+}
+
+func (c *Client) cancel(ctx context.Context, request *morrowv1.CancelRequest, into []Result) error {
 	response, err := c.queue.Cancel(ctx, request)
 	if err != nil {
-		return Result{}, err
+		return err
 	}
-	if len(response.Outcomes) != 1 {
-		return Result{}, miscounted(len(response.Outcomes), 1)
+	if len(response.Outcomes) != len(into) {
+		return miscounted(len(response.Outcomes), len(into))
 	}
-	return Result{Outcome: outcomeOf(response.Outcomes[0], Cancelled, CancelledAfterDelivery, NotFound)}, nil
+	for i, outcome := range response.Outcomes {
+		into[i].Outcome = outcomeOf(outcome, Cancelled, CancelledAfterDelivery, NotFound)
+	}
+	return nil
 }
 
 // CancelCounts is the answer to CancelByTag.

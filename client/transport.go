@@ -89,6 +89,9 @@ func (t *transport) Do(request *http.Request) (*http.Response, error) {
 		}
 	}}))
 	request.URL.Scheme, request.URL.Host, request.Host = t.scheme, a.address, ""
+	if shared := ticketIn(ctx); shared != nil {
+		shared.guard(request)
+	}
 	if t.token != "" {
 		request.Header.Set("Authorization", "Bearer "+t.token)
 	}

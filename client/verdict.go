@@ -55,6 +55,8 @@ type verdict struct {
 	reason string
 }
 
+var acked = verdict{ack: true}
+
 func failed(cause error) (v verdict) {
 	if r, ok := errors.AsType[*ruling](cause); ok {
 		v = r.verdict

@@ -51,6 +51,7 @@ func untilInterrupted(reports chan<- error) client.Handler {
 
 func TestAWorkerTakesOnlyWhatItCanStartAndAcksInBatches(t *testing.T) {
 	f := setUp(t)
+	f.proxy.on("Poll", nil, refuse(morrowv1.Reason_REASON_NEEDS_UPGRADE)) // so that acks go apart, and can be held
 	f.schedule(make([]client.NewMessage, 60)...)
 	started := make(chan struct{}, 60)
 	proceed, open := context.WithCancel(f.ctx)

@@ -13,6 +13,8 @@ const (
 	pollWait = time.Second
 	// lastCalls is how long a stopped worker with no handler left waits for the cluster.
 	lastCalls = 10 * time.Second
+	// acksApart is how long polls carry no acks after one that did has failed, as at format 1.
+	acksApart = time.Minute
 )
 
 // worker is one run of Work. Its fields belong to the goroutine of run. Others do the
@@ -34,7 +36,10 @@ type worker struct {
 	verdicts  map[verdict][]*Message // not yet sent
 
 	polling, extending, settling bool
-	err                          error
+	// acksWait keeps acks for the next poll, while one that does not wait is under way.
+	acksWait       bool
+	acksApartUntil time.Time
+	err            error
 }
 
 func (w *worker) run(ctx context.Context) error {
@@ -70,6 +75,7 @@ func (w *worker) run(ctx context.Context) error {
 				(<-w.events)()
 			}
 		case <-ticker.C:
+			w.acksWait = false // the poll may be stuck
 			w.keepLeases()
 		case <-stopped:
 			stopped, graceOver = nil, time.After(w.options.Grace)
@@ -82,18 +88,33 @@ func (w *worker) run(ctx context.Context) error {
 }
 
 // poll asks for as many messages as can start. It runs ahead of the acks, by one round at most.
+//
+// It carries the acks that are ready, and then does not wait for messages: its answer ends their
+// leases here, and later acks are kept for the poll after it.
 func (w *worker) poll() {
-	o := w.options
-	idle := min(o.Concurrency-max(w.unhandled, len(w.held)-o.Concurrency), maxItems)
-	if w.polling || idle <= 0 || w.taking.Err() != nil {
+	if w.polling || w.taking.Err() != nil {
 		return
 	}
-	w.polling = true
+	o, acks := w.options, w.verdicts[acked]
+	if acks = acks[:min(len(acks), maxItems)]; time.Now().Before(w.acksApartUntil) {
+		acks = nil
+	}
+	idle := min(o.Concurrency-max(w.unhandled, len(w.held)-len(acks)-o.Concurrency), maxItems)
+	if idle <= 0 {
+		return
+	}
+	options := PollOptions{Subscription: o.Subscription, Max: idle, Wait: pollWait, Lease: o.Lease, Consumer: o.Consumer}
+	if w.polling, w.acksWait = true, len(acks) > 0; w.acksWait {
+		options.Wait, w.verdicts[acked] = 0, w.verdicts[acked][len(acks):]
+	}
 	go func() {
-		messages, err := w.client.Poll(w.calling, w.topic, &PollOptions{
-			Subscription: o.Subscription, Max: idle, Wait: pollWait, Lease: o.Lease, Consumer: o.Consumer,
-		})
+		messages, lost, err := w.client.poll(w.calling, w.topic, options, acks)
 		received := time.Now()
+		w.warnOfLostAcks(lost)
+		if len(acks) > 0 {
+			w.events <- func() { w.polledWith(acks, messages, received, err) }
+			return
+		}
 		if curable(err) {
 			w.log.Warn("the worker cannot poll", "error", err)
 			sleep(w.taking, lastPause)
@@ -106,6 +127,19 @@ func (w *worker) poll() {
 			w.start(messages, received)
 		}
 	}()
+}
+
+// polledWith does not judge an error. The acks and the poll go again apart, and each meets its own.
+func (w *worker) polledWith(acks, messages []*Message, received time.Time, err error) {
+	w.polling, w.acksWait = false, false
+	if err != nil {
+		w.verdicts[acked], w.acksApartUntil = append(w.verdicts[acked], acks...), received.Add(acksApart)
+		return
+	}
+	for _, m := range acks {
+		delete(w.held, m)
+	}
+	w.start(messages, received)
 }
 
 // start runs the messages of one poll, those with one ordering key in a row.
