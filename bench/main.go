@@ -85,7 +85,7 @@ func (f *flags) run(ctx context.Context) (failures error) {
 func (f *flags) prepare(build string, results *result.Set) (run *scenario.Run, err error) {
 	run = &scenario.Run{
 		Only: f.Only, Rounds: f.Rounds, Sizes: f.sizes(), Scale: f.Scale, Pending: f.Pending, PayloadSize: f.Payload,
-		Dir: f.Dir, Profiles: f.Profile, Results: results, Progress: os.Stderr,
+		GRPC: f.GRPC, Dir: f.Dir, Profiles: f.Profile, Results: results, Progress: os.Stderr,
 	}
 	if f.Step {
 		run.Steps = os.Stdin

@@ -72,14 +72,19 @@ func (t *trial) footprint(ctx context.Context, held int64) (float64, error) {
 	if err := t.awaitDeletions(ctx); err != nil {
 		return 0, err
 	}
+	heap, mapped, err := t.memoryInUse(ctx)
+	return heap + mapped, errors.Join(err, t.recordDisk(held))
+}
+
+func (t *trial) memoryInUse(ctx context.Context) (heap, mapped float64, err error) {
 	heap, heapErr := t.morrow.LiveHeap(ctx)
-	mapped, err := usage.Mapped(t.morrow.Leader.PID(), "/ledgers/")
-	if err := errors.Join(heapErr, err, t.recordDisk(held)); err != nil {
-		return 0, err
+	resident, err := usage.Mapped(t.morrow.Leader.PID(), "/ledgers/")
+	if err := errors.Join(heapErr, err); err != nil {
+		return 0, 0, err
 	}
 	t.recordMemory("live_heap", int64(heap))
-	t.recordMemory("mapped_ledgers", mapped)
-	return heap + float64(mapped), nil
+	t.recordMemory("mapped_ledgers", resident)
+	return heap, float64(resident), nil
 }
 
 // awaitDeletions waits for the snapshot that frees the inputs of the last merges.

@@ -106,22 +106,29 @@ func (t *trial) afterFillOf(ctx context.Context, n int64) (time.Time, error) {
 }
 
 func (t *trial) drainBesideStream(ctx context.Context, instant time.Time, tally *load.Tally) error {
-	drained := make(chan struct{})
+	return t.besideStream(ctx, instant, func(ctx context.Context) error {
+		return t.drain(ctx, t.morrow.Callers(system.Topic, batchCallers), tally)
+	})
+}
+
+// besideStream runs a phase from an instant on, and meanwhile measures another topic's lateness.
+func (t *trial) besideStream(ctx context.Context, instant time.Time, phase func(context.Context) error) error {
+	ended := make(chan struct{})
 	if err := sleepUntil(ctx, instant.Add(-load.Lead)); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return t.part("other_topic").stream(ctx, otherTopic, load.Steady{PerSecond: besideBurstRate, Length: time.Hour, Stop: drained})
+		return t.part("other_topic").stream(ctx, otherTopic, load.Steady{PerSecond: besideBurstRate, Length: time.Hour, Stop: ended})
 	})
 	group.Go(func() error {
 		// The stream records its figures only after this has recorded its own.
-		defer close(drained)
+		defer close(ended)
 		// Polls are waiting when the instant comes.
 		if err := sleepUntil(ctx, instant.Add(-20*time.Millisecond)); err != nil {
 			return err
 		}
-		return t.drain(ctx, t.morrow.Callers(system.Topic, batchCallers), tally)
+		return phase(ctx)
 	})
 	return group.Wait()
 }

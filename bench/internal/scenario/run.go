@@ -28,8 +28,10 @@ type Run struct {
 	Systems []system.Kind
 	// OneNode is the Morrow for scenarios that compare it with itself.
 	OneNode system.Kind
-	Rounds  int
-	Sizes   Sizes
+	// GRPC is how plain calls are made.
+	GRPC   bool
+	Rounds int
+	Sizes  Sizes
 	// Scale multiplies each count of messages and each length of time.
 	Scale float64
 	// Pending is the backlog of the largest scenarios, before Scale.
@@ -60,6 +62,9 @@ func (r *Run) All(ctx context.Context, save func() error) (failures error) {
 		{[]string{"keys"}, r.keys},
 		{[]string{"subscriptions"}, r.subscriptions},
 		{[]string{"topics"}, r.topics},
+		{[]string{"release", "retention"}, r.versus},
+		{[]string{"series"}, r.series},
+		{[]string{"history"}, r.history},
 		{[]string{"scale"}, r.scale},
 		{[]string{"ahead"}, r.ahead},
 		{[]string{"billion"}, r.billion},

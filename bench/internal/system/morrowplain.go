@@ -64,17 +64,26 @@ func (vtCodec) Unmarshal(data []byte, message any) error {
 
 // PlainCallers make a request for each call, with the generated code alone, as a program in another language does.
 func (m *Morrow) PlainCallers(topic string, n int) []load.Caller {
-	return plainCallers(m.Queue, topic, n)
+	return plainCallers(m.Queue, topic, nil, n)
+}
+
+// Extras sets what only Morrow's messages have, such as tags or a rule. The message
+// is reused, and comes with the extras of an earlier one.
+type Extras func(serial int64, m *morrowv1.NewMessage)
+
+// CallersWith are PlainCallers of Topic that give each message its extras.
+func (m *Morrow) CallersWith(extras Extras, n int) []load.Caller {
+	return plainCallers(m.Queue, Topic, extras, n)
 }
 
 // JSONCallers are PlainCallers that speak JSON.
 func (m *Morrow) JSONCallers(topic string, n int) []load.Caller {
-	return plainCallers(morrowv1connect.NewQueueServiceClient(m.http, m.Leader.URL(), connect.WithProtoJSON(), noCompression), topic, n)
+	return plainCallers(morrowv1connect.NewQueueServiceClient(m.http, m.Leader.URL(), connect.WithProtoJSON(), noCompression), topic, nil, n)
 }
 
-func plainCallers(queue morrowv1connect.QueueServiceClient, topic string, n int) (callers []load.Caller) {
+func plainCallers(queue morrowv1connect.QueueServiceClient, topic string, extras Extras, n int) (callers []load.Caller) {
 	for range n {
-		callers = append(callers, &plainCaller{queue: queue, topic: topic})
+		callers = append(callers, &plainCaller{queue: queue, topic: topic, extras: extras})
 	}
 	return callers
 }
@@ -82,6 +91,7 @@ func plainCallers(queue morrowv1connect.QueueServiceClient, topic string, n int)
 type plainCaller struct {
 	queue    morrowv1connect.QueueServiceClient
 	topic    string
+	extras   Extras // may be nil
 	messages []*morrowv1.NewMessage
 	receipts []string
 	payloads [][]byte
@@ -95,6 +105,9 @@ func (c *plainCaller) Schedule(ctx context.Context, batch []load.Message) error 
 		out := c.messages[i]
 		out.Payload, out.Key = m.Payload, m.Key
 		out.DeliverAt.Seconds, out.DeliverAt.Nanos = m.Due/1000, int32(m.Due%1000)*1e6
+		if c.extras != nil {
+			c.extras(m.Serial, out)
+		}
 	}
 	request := &morrowv1.ScheduleRequest{Topic: c.topic, Messages: c.messages[:len(batch)]}
 	for {
