@@ -30,19 +30,21 @@ func loadZone(name string) (*time.Location, error) {
 	return location, err
 }
 
-// Rules compiles those of one batch, in which neighbours tend to be alike. The zero value is ready.
-type Rules struct {
-	spec repeat.Spec
-	rule *repeat.Rule
-}
+// Rules compiles those of one batch, each once. The zero value is ready.
+type Rules struct{ compiled map[repeat.Spec]*repeat.Rule }
 
 // Of returns a series' rule. Its error is a *repeat.FieldError.
-func (r *Rules) Of(s *logv1.Series) (rule *repeat.Rule, err error) {
-	if spec := (repeat.Spec{Cron: s.Cron, Every: s.Every, Months: s.Months, TimeZone: s.TimeZone}); r.rule == nil || spec != r.spec {
-		r.spec = spec
-		r.rule, err = repeat.CompileWith(spec, loadZone)
+func (r *Rules) Of(s *logv1.Series) (*repeat.Rule, error) {
+	spec := repeat.Spec{Cron: s.Cron, Every: s.Every, Months: s.Months, TimeZone: s.TimeZone}
+	if rule := r.compiled[spec]; rule != nil {
+		return rule, nil
 	}
-	return r.rule, err
+	if r.compiled == nil {
+		r.compiled = map[repeat.Spec]*repeat.Rule{}
+	}
+	rule, err := repeat.CompileWith(spec, loadZone)
+	r.compiled[spec] = rule
+	return rule, err
 }
 
 // Next returns the due time of what follows an occurrence, which is due at one time and
