@@ -1,17 +1,21 @@
 package record
 
 import (
-	"bytes"
 	"encoding/binary"
 	"iter"
 	"slices"
 
 	"github.com/zeebo/xxh3"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
-const extrasMark = "\x80\x00"
+const (
+	extrasMark = "\x80\x00"
+	// tagsField is how protobuf announces one of Extras.Tags.
+	tagsField = 1<<3 | byte(protowire.BytesType)
+)
 
 // HasExtras reports whether the body needs format 2.
 func (b Body) HasExtras() bool {
@@ -57,10 +61,30 @@ func appendExtras(dst []byte, extras *logv1.Extras) []byte {
 	return dst
 }
 
+// Tags yields the message's tags, which share b's memory. It decodes nothing else:
+// they are the first field of the extras, and fields are written in order.
+func (b Body) Tags(yield func(tag []byte) bool) {
+	if !b.HasExtras() {
+		return
+	}
+	encoded, _, _ := cut(b[len(extrasMark):])
+	for len(encoded) > 0 && encoded[0] == tagsField {
+		tag, rest, ok := cut(encoded[1:])
+		if !ok || !yield(tag) {
+			return
+		}
+		encoded = rest
+	}
+}
+
 // HasTag reports whether the message has a tag.
 func (b Body) HasTag(tag string) bool {
-	encoded := b[:len(b)-len(b.plain())]
-	return bytes.Contains(encoded, []byte(tag)) && slices.Contains(b.Extras().GetTags(), tag)
+	for each := range b.Tags {
+		if string(each) == tag {
+			return true
+		}
+	}
+	return false
 }
 
 // HashTag is stored in ledgers, as HashKey is.

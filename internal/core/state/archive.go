@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/morrow/morrow/internal/core/record"
@@ -18,6 +19,28 @@ type Archive struct {
 	unsealed slotSet
 	bytes    int64
 	rows     int64 // what Records will add to a ledger's tables
+
+	// The low bits of the hashes under which a ledger will list Records, and where each record's end.
+	keys    []uint16
+	keysEnd []int32
+}
+
+// WithKeys yields the unsealed records that have one of the key hashes, and now and then another.
+func (a *Archive) WithKeys(hashes []uint64) iter.Seq[*record.Record] {
+	return func(yield func(*record.Record) bool) {
+		var wanted [1 << 10]uint64
+		for _, hash := range hashes {
+			wanted[uint16(hash)/64] |= 1 << (hash % 64)
+		}
+		for at := 0; at < len(a.keys); at++ {
+			if key := a.keys[at]; wanted[key/64]&(1<<(key%64)) != 0 {
+				i, _ := slices.BinarySearch(a.keysEnd, int32(at+1))
+				if at = int(a.keysEnd[i]) - 1; !yield(&a.Records[i]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Has reports whether a record counts in the archive.
@@ -41,9 +64,14 @@ func (a *Archive) add(r record.Record) {
 	a.unsealed.add(r.Slot)
 	a.bytes += weight(r.Body)
 	a.rows++
-	if r.ID == (record.ID{}) {
-		a.rows += int64(len(r.Body.Extras().GetOutcomes().GetSlots()))
+	if key := r.Body.Key(); len(key) > 0 {
+		a.keys = append(a.keys, uint16(record.HashKey(key)))
+	} else if r.ID == (record.ID{}) {
+		for home := range record.Slots(r.Body.Extras().GetOutcomes()) {
+			a.keys, a.rows = append(a.keys, uint16(record.HashSlot(home))), a.rows+1
+		}
 	}
+	a.keysEnd = append(a.keysEnd, int32(len(a.keys)))
 }
 
 func (a *Archive) takeRecords() []record.Record {

@@ -44,6 +44,15 @@ func setOf[T comparable](items []T) map[T]bool {
 	return set
 }
 
+func (f *Filter) keyHashes() []uint64 {
+	hashes := make([]uint64, len(f.Keys))
+	for i, key := range f.Keys {
+		hashes[i] = record.HashKey([]byte(key))
+	}
+	slices.Sort(hashes)
+	return slices.Compact(hashes)
+}
+
 // look returns, in order, the next positions that a bucket lists, and where to look on from.
 func (f *Filter) look(ctx context.Context, b *pinned, from record.Position) (at []record.Position, next record.Position, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -61,12 +70,7 @@ func (f *Filter) look(ctx context.Context, b *pinned, from record.Position) (at 
 		at, next, err = b.ledger.FindTag(ctx, record.HashTag(f.Tag), from, tagsPerLook)
 		return at, next, b.explain(err)
 	default:
-		hashes := make([]uint64, len(f.Keys))
-		for i, key := range f.Keys {
-			hashes[i] = record.HashKey([]byte(key))
-		}
-		slices.Sort(hashes)
-		err = b.ledger.FindKeys(ctx, slices.Compact(hashes), found)
+		err = b.ledger.FindKeys(ctx, f.keyHashes(), found)
 	}
 	slices.SortFunc(at, record.Position.Compare)
 	if at = slices.Compact(at); len(at) > othersPerLook {

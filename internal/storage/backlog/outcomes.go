@@ -23,8 +23,15 @@ func (r *Reader) Outcomes(ctx context.Context, topic string, homes []uint64, now
 	var records []record.Record
 	var buckets pins
 	defer buckets.release()
+	hashes := make([]uint64, len(homes))
+	for i, home := range homes {
+		hashes[i] = record.HashSlot(home)
+	}
 	err := r.view(topic, func(found *state.Topic) {
-		t, records = found, slices.Clip(found.History.Outcomes.Records)
+		t = found
+		for each := range t.History.Outcomes.WithKeys(hashes) {
+			records = append(records, *each)
+		}
 		for _, b := range t.History.Outcomes.Buckets {
 			r.pin(&buckets, b)
 		}
@@ -32,7 +39,7 @@ func (r *Reader) Outcomes(ctx context.Context, topic string, homes []uint64, now
 	if err != nil {
 		return nil, err
 	}
-	sealed, err := readOutcomes(ctx, buckets, homes)
+	sealed, err := readOutcomes(ctx, buckets, hashes)
 	if err != nil {
 		return nil, err
 	}
@@ -66,13 +73,9 @@ func (r *Reader) Outcomes(ctx context.Context, topic string, homes []uint64, now
 	return byHome, nil
 }
 
-func readOutcomes(ctx context.Context, buckets pins, homes []uint64) (records []record.Record, err error) {
+func readOutcomes(ctx context.Context, buckets pins, hashes []uint64) (records []record.Record, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	hashes := make([]uint64, len(homes))
-	for i, home := range homes {
-		hashes[i] = record.HashSlot(home)
-	}
 	for n := range buckets {
 		b := &buckets[n]
 		var at []record.Position

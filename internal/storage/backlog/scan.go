@@ -34,7 +34,7 @@ func (r *Reader) Scan(ctx context.Context, set Set, from record.Position, before
 		err := r.view(set.Topic, func(t *state.Topic) {
 			counts = set.in(t)
 			for each := range set.unsealed(t) {
-				if !each.Less(from) && each.Due < before && counts(each.Slot) && passes(each) {
+				if !each.Less(from) && each.Due < before && passes(each) && counts(each.Slot) {
 					mutable.records = append(mutable.records, *each)
 				}
 			}

@@ -60,14 +60,26 @@ func (set *Set) archive(t *state.Topic) *state.Archive {
 // unsealed yields the records in memory that may be in the set, inside a View.
 func (set *Set) unsealed(t *state.Topic) iter.Seq[*record.Record] {
 	return func(yield func(*record.Record) bool) {
-		if a := set.archive(t); a != nil {
+		if a := set.archive(t); a != nil && len(set.Keys) > 0 {
+			for r := range a.WithKeys(set.keyHashes()) {
+				if !yield(r) {
+					return
+				}
+			}
+		} else if a != nil {
 			for i := range a.Records {
 				if !yield(&a.Records[i]) {
 					return
 				}
 			}
 		}
-		if set.Kind != outcomes {
+		switch {
+		case set.Kind == outcomes:
+		case len(set.Keys) == 1:
+			held := t.Mutable.WithKey(nil, []byte(set.Keys[0]))
+			for i := 0; i < len(held) && yield(&held[i]); i++ {
+			}
+		default:
 			t.Mutable.From(set.FromSlot)(yield)
 		}
 	}

@@ -40,8 +40,8 @@ func (s *Sealed) sortByTag() (items []ranked) {
 		return nil
 	}
 	for _, it := range s.byDue() {
-		for _, tag := range s.record(it).Body.Extras().GetTags() {
-			items = append(items, ranked{record.HashTag(tag), it.index})
+		for tag := range s.record(it).Body.Tags {
+			items = append(items, ranked{record.HashTag(string(tag)), it.index})
 		}
 	}
 	return sortByRank(items)
