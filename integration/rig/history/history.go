@@ -111,6 +111,8 @@ type Call struct {
 	Busy     bool   `json:",omitempty"`
 	// Backoff says that a Nack left its delay to the subscription.
 	Backoff bool `json:",omitempty"`
+	// WithPoll says that an Ack's first try was part of a Poll, which is recorded too.
+	WithPoll bool `json:",omitempty"`
 	// Snooze says that a Nack uses no attempt.
 	Snooze bool `json:",omitempty"`
 	// All says that a Redrive named no ids. Its Messages are those that were seen to be dead.

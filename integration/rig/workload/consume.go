@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -38,16 +39,19 @@ func (c *client) draw(fates []fate) (index int) {
 // consumer polls, and deals with what it gets. Once the producers have stopped, it acks everything.
 func consumer(topic string, s history.Subscription, fates []fate) round {
 	return func(c *client, ctx context.Context) {
-		fates := fates
 		most := 1 << c.rand.IntN(7)
-		messages := c.poll(ctx, topic, s.Name, most)
+		messages, _ := c.poll(ctx, topic, s.Name, most, nil)
+		if len(messages) > 0 && c.format2.Load() && c.oneIn(4) {
+			messages = c.ackWithPoll(ctx, &history.Call{Topic: topic, Subscription: s.Name, Messages: settling(messages...)}, most)
+		}
+		fates := fates
 		if c.draining.Load() {
 			fates = []fate{{1, ack}}
 		}
 		dealt := make([][]history.Message, len(fates))
 		for _, m := range messages {
 			i := c.draw(fates)
-			dealt[i] = append(dealt[i], history.Message{Name: m.Name, Key: m.Key, Receipt: m.Receipt})
+			dealt[i] = append(dealt[i], settling(m)...)
 		}
 		for i, f := range fates {
 			if len(dealt[i]) > 0 && f.settle != nil {
@@ -60,17 +64,27 @@ func consumer(topic string, s history.Subscription, fates []fate) round {
 	}
 }
 
-func (c *client) poll(ctx context.Context, topic, subscription string, most int) []history.Message {
+// settling keeps of deliveries what an Ack or Nack names.
+func settling(deliveries ...history.Message) (named []history.Message) {
+	for _, m := range deliveries {
+		named = append(named, history.Message{Name: m.Name, Key: m.Key, Receipt: m.Receipt})
+	}
+	return named
+}
+
+// poll acks some receipts first. It returns the reply to those, or nil if there was none.
+func (c *client) poll(ctx context.Context, topic, subscription string, most int, acks []string) ([]history.Message, *morrowv1.PollResponse) {
 	const shortestLease = 200 * time.Millisecond
 	call := &history.Call{
 		Kind: history.Poll, Topic: topic, Subscription: subscription, Consumer: c.name, Span: shortestLease + c.upTo(longestLease-shortestLease),
 	}
 	request := &morrowv1.PollRequest{
-		Topic: topic, Subscription: subscription, Consumer: c.name, Max: int32(most),
+		Topic: topic, Subscription: subscription, Consumer: c.name, Max: int32(most), Ack: acks,
 		Wait: durationpb.New(c.upTo(300 * time.Millisecond)), Lease: durationpb.New(call.Span),
 	}
-	c.record(ctx, call, false, func(ctx context.Context, client testcluster.Client) error {
-		response, err := client.Poll(ctx, request)
+	var response *morrowv1.PollResponse
+	c.record(ctx, call, false, func(ctx context.Context, client testcluster.Client) (err error) {
+		response, err = client.Poll(ctx, request)
 		if call.Busy = refusal.Reason(err) == morrowv1.Reason_REASON_CONSUMER_BUSY; call.Busy {
 			return nil
 		}
@@ -82,17 +96,35 @@ func (c *client) poll(ctx context.Context, topic, subscription string, most int)
 		}
 		return err
 	})
-	return call.Messages
+	return call.Messages, response
 }
 
 func ack(c *client, ctx context.Context, call *history.Call) {
 	call.Kind = history.Ack
-	request := &morrowv1.AckRequest{Topic: call.Topic, Subscription: call.Subscription, Receipts: receiptsOf(call)}
+	c.record(ctx, call, true, func(ctx context.Context, client testcluster.Client) error { return tryAck(ctx, client, call) })
+}
+
+func tryAck(ctx context.Context, client testcluster.Client, call *history.Call) error {
+	response, err := client.Ack(ctx, &morrowv1.AckRequest{Topic: call.Topic, Subscription: call.Subscription, Receipts: receiptsOf(call)})
+	markLost(call, response.GetLost())
+	return err
+}
+
+// ackWithPoll returns what the poll gave. However that fails, it may have acked, and a repeat is a plain Ack.
+func (c *client) ackWithPoll(ctx context.Context, call *history.Call, most int) (next []history.Message) {
+	call.Kind, call.WithPoll = history.Ack, true
 	c.record(ctx, call, true, func(ctx context.Context, client testcluster.Client) error {
-		response, err := client.Ack(ctx, request)
-		markLost(call, response.GetLost())
-		return err
+		if call.Tries > 1 {
+			return tryAck(ctx, client, call)
+		}
+		var response *morrowv1.PollResponse
+		if next, response = c.poll(ctx, call.Topic, call.Subscription, most, receiptsOf(call)); response == nil {
+			return errors.New("its poll failed")
+		}
+		markLost(call, response.Lost)
+		return nil
 	})
+	return next
 }
 
 func nack(c *client, ctx context.Context, call *history.Call) {

@@ -17,7 +17,7 @@ func prices() traffic {
 		switch c.rand.IntN(6) {
 		case 0:
 			c.touch(ctx, call, "")
-		case 1:
+		case 1, 2:
 			c.readHistory(ctx, topic, history.Selection{Key: key(c)}, "")
 		default:
 			call.Replace, call.Supersede, call.Span = true, !c.oneIn(4), c.upTo(300*time.Millisecond)

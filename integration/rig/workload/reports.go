@@ -16,7 +16,7 @@ import (
 func reports() traffic {
 	const topic = "reports"
 	produce := func(c *client, ctx context.Context) {
-		key := fmt.Sprint("r", c.rand.IntN(24))
+		key := fmt.Sprint("r", c.rand.IntN(14))
 		call := &history.Call{Topic: topic, Messages: []history.Message{{Key: key}}}
 		switch c.rand.IntN(6) {
 		case 0, 1:
@@ -38,8 +38,11 @@ func reports() traffic {
 			"a third occurrence":              occurrence(3),
 			"a series that is declared again": answered(history.Schedule, history.Duplicate),
 			"a series that is swapped":        answered(history.Schedule, history.Replaced),
-			"a series that is cancelled":      answered(history.Cancel, history.Cancelled),
-			"an entry of an Ack":              answered(history.ReadHistory, history.Acked),
+			"a series that is cancelled": func(call *history.Call) bool {
+				return call.Kind == history.Cancel && call.Messages[0].Result != history.NotFound
+			},
+			"an Ack with a poll": func(call *history.Call) bool { return call.WithPoll && call.Tries == 1 },
+			"an entry of an Ack": answered(history.ReadHistory, history.Acked),
 		},
 	}
 }

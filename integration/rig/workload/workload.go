@@ -27,7 +27,7 @@ type Workload struct {
 	hire func(*crew, ...round)
 
 	producers, consumers crew
-	draining             atomic.Bool
+	draining, format2    atomic.Bool
 	// giveUp ends even the repeats of calls that are under way.
 	giveUp context.CancelFunc
 
@@ -80,9 +80,12 @@ func Start(ctx context.Context, cluster *testcluster.Cluster, options Options) (
 	return w, nil
 }
 
-// AddFormat2 adds topics with series, tags, history, Replay, snooze and SUPERSEDE. Call it once,
-// on a cluster that writes format 2.
-func (w *Workload) AddFormat2(ctx context.Context) error { return w.add(ctx, format2Traffic()) }
+// AddFormat2 adds topics with series, tags, history, Replay, snooze and SUPERSEDE, and lets
+// all consumers ack with their polls. Call it once, on a cluster that writes format 2.
+func (w *Workload) AddFormat2(ctx context.Context) error {
+	w.format2.Store(true)
+	return w.add(ctx, format2Traffic())
+}
 
 func (w *Workload) add(ctx context.Context, all []traffic) error {
 	for _, t := range all {
