@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-func nack(at int64, name string, receipt int, delay time.Duration) Call {
-	return with(settle(Nack, at, name, receipt), func(c *Call, _ *Message) { c.Span = delay * time.Millisecond })
+func nack(at int64, name string, receipt int, delay int64) Call {
+	return with(settle(Nack, at, name, receipt), func(c *Call, _ *Message) { c.Span = time.Duration(delay * ms) })
 }
 
 // anew is the first lease of a later record, whose number is also its receipt's.
