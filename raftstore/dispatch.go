@@ -113,14 +113,26 @@ func (s *Store) stamp(proposals []*Proposal) ([]byte, []*Proposal) {
 		head.Limits.RequestBytes = math.MaxInt64
 		proposals = slices.DeleteFunc(proposals, func(p *Proposal) bool {
 			if needsTime(p) {
-				p.answer(state.Result{Err: refusal.New(morrowv1.Reason_REASON_NO_LEADER, "",
-					"the leader's clock is not confirmed by a majority of the nodes; nothing was changed")})
+				p.answer(state.Result{Err: unconfirmedClock()})
 			}
 			return needsTime(p)
 		})
 	}
 	encoded, _ := head.MarshalVT() // plain numbers cannot fail
 	return encoded, proposals
+}
+
+// TrustedNow is Now for a read that a wrong time would make untrue. It fails when a command about a topic would.
+func (s *Store) TrustedNow() (time.Time, error) {
+	now := s.cfg.Now()
+	if check := s.clockCheck.Load(); check != nil && !(*check)(now) {
+		return now, unconfirmedClock()
+	}
+	return now, nil
+}
+
+func unconfirmedClock() error {
+	return refusal.New(morrowv1.Reason_REASON_NO_LEADER, "", "the leader's clock is not confirmed by a majority of the nodes; nothing was changed")
 }
 
 func groupByEntry(proposals []*Proposal) (groups [][]*Proposal) {

@@ -5,6 +5,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,6 +78,36 @@ func TestTheDiskComesBackAsRetentionEnds(t *testing.T) {
 	await(wave)
 	c.SetFaults(n, testcluster.Faults{ClockOffset: 37 * time.Hour})
 	await(0)
+}
+
+func TestALeaderWhoseClockStepsPastTheRetentionHidesNoHistory(t *testing.T) {
+	const topic = "reminders"
+	c := newTrial(t, 3)
+	c.retain(topic, 30*time.Minute)
+	c.schedule(topic, &morrowv1.NewMessage{})
+	c.ack(topic, c.take(topic, 1))
+	stepped, ctx := c.Leader(), c.ctx()
+	var (
+		readers    sync.WaitGroup
+		handedOver atomic.Bool
+	)
+	defer readers.Wait()
+	defer handedOver.Store(true)
+	for range 2 {
+		readers.Go(func() {
+			for !handedOver.Load() {
+				if page, err := stepped.GRPC().History(ctx, &morrowv1.HistoryRequest{Topic: topic}); err == nil && len(page.Entries) != 1 {
+					t.Errorf("the history has %d entries", len(page.Entries))
+					return
+				}
+			}
+		})
+	}
+	c.SetFaults(stepped, testcluster.Faults{ClockOffset: time.Hour})
+	c.waitForLeader(func(n *testcluster.Node) bool { return n != stepped })
+	if page := c.history(&morrowv1.HistoryRequest{Topic: topic}); len(page.Entries) != 1 {
+		t.Errorf("the next leader has %v", page)
+	}
 }
 
 func TestABackupRestoresSeriesTagsAndHistoryWhole(t *testing.T) {

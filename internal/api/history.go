@@ -21,7 +21,7 @@ func (s *Service) History(ctx context.Context, req *morrowv1.HistoryRequest) (*m
 	if err != nil {
 		return nil, err
 	}
-	page := historyPage{call: c, now: s.config.Now().UnixMilli(), next: record.End}
+	page := historyPage{call: c, next: record.End}
 	filter, err := historyFilter(req)
 	if err == nil && req.Subscription != "" {
 		page.subscription, err = subscriptionName(req.Subscription)
@@ -32,6 +32,13 @@ func (s *Service) History(ctx context.Context, req *morrowv1.HistoryRequest) (*m
 	if err != nil {
 		return nil, err
 	}
+
+	// By a clock that has run ahead, entries would seem to be past their retention.
+	now, err := s.config.Store.TrustedNow()
+	if err != nil {
+		return nil, err
+	}
+	page.now = now.UnixMilli()
 
 	// Outcomes are looked up for many messages at once, and for one more than the page can take.
 	var homes []record.Record

@@ -65,7 +65,7 @@ func (c *checker) checkListing(read *Call) map[string][]sighting {
 			c.blame(TrueHistory, e, "the call asked for %+v", read.Select)
 		case i > 0 && e.ScheduledFor < read.Messages[i-1].ScheduledFor:
 			c.blame(TrueHistory, e, "it is listed after a message that was due later")
-		case e.Entry.Finished+int64(c.topics[e.Topic].Retention) < earliest && !c.steppedDuring(read):
+		case e.Entry.Finished+int64(c.topics[e.Topic].Retention) < earliest:
 			c.blame(TrueHistory, e, "its retention had ended")
 		case c.knowsEndings(e.Topic) && !slices.ContainsFunc(c.entries[e.Name], func(last sighting) bool { return *last.Message == *e.Message }):
 			c.blame(TrueHistory, e, "the last history lacks it")
@@ -81,7 +81,7 @@ func (c *checker) checkListing(read *Call) map[string][]sighting {
 // retains tells whether a read must still show an outcome that came after a true time.
 func (c *checker) retains(read *Call, since int64) bool {
 	earliest, latest := c.clockRange(since, read.Ended)
-	return latest < earliest+int64(c.topics[read.Topic].Retention) && (read.All || !c.steppedDuring(read))
+	return latest < earliest+int64(c.topics[read.Topic].Retention)
 }
 
 // checkAcks pairs the deliveries of a message that were acked with its entries.
