@@ -71,6 +71,10 @@ func TestALeaderThatDiesAsOccurrencesComeDueLeavesOneOfEachAndTheNextWaiting(t *
 		pollers.Go(func() error {
 			return testcluster.Until(ctx, func(ctx context.Context) error {
 				polled, err := api.Poll(ctx, &morrowv1.PollRequest{Topic: topic, Max: 1, Wait: durationpb.New(100 * time.Millisecond), Lease: durationpb.New(2 * time.Second)})
+				for _, m := range polled.GetMessages() {
+					// So that it does not keep coming before the rest. If this fails, it comes once more.
+					_, _ = api.Ack(ctx, &morrowv1.AckRequest{Topic: topic, Receipts: []string{m.Receipt}})
+				}
 				mu.Lock()
 				defer mu.Unlock()
 				for _, m := range polled.GetMessages() {
