@@ -1,0 +1,11 @@
+# The Python that .ci/run checks and tests with. It is made anew whenever this file changes.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - mypy=2.3
+  - pytest=9.1
+  - ruff=0.16
+  # Clients of the SQS door. Celery's worker polls through pycurl.
+  - boto3=1.43
+  - celery=5.6
+  - pycurl=7.47
