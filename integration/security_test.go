@@ -29,6 +29,7 @@ const (
 	operatorToken = "SECRET-of-the-operator"
 	shopToken     = "SECRET-of-the-shop"
 	bankToken     = "SECRET-of-the-bank"
+	monitorToken  = "SECRET-of-the-monitor"
 )
 
 // securedCluster has TLS and tokens.
@@ -44,7 +45,7 @@ func newSecuredCluster(t *testing.T) securedCluster {
 	c.Test = testcluster.New(t, testcluster.Options{
 		Nodes: 3, TLS: c.authority.Client(), Token: operatorToken,
 		Flags: []string{
-			"--tls-cert", files.Cert, "--tls-key", files.Key, "--tls-ca", files.CA, "--log-level", "debug",
+			"--tls-cert", files.Cert, "--tls-key", files.Key, "--tls-ca", files.CA, "--log-level", "debug", allowLoopback,
 			"--auth-file", c.writeTokens(t, shopToken+" admin:shop"),
 		},
 	})
@@ -53,7 +54,7 @@ func newSecuredCluster(t *testing.T) securedCluster {
 
 func (c securedCluster) writeTokens(t *testing.T, line string) (path string) {
 	path = filepath.Join(c.dir, "tokens")
-	if err := os.WriteFile(path, []byte(operatorToken+" admin:*\n"+line+"\n"), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(operatorToken+" admin:*\n"+monitorToken+" monitor:*\n"+line+"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -75,6 +76,7 @@ func TestASecuredCluster(t *testing.T) {
 	}{
 		{"holds rights on every node", c.holdsRights},
 		{"shows a tenant only its own", c.filtersLists},
+		{"shows a monitor the counts and no content", c.showsAMonitorNoContent},
 		{"takes no stranger on its peer ports", c.refusesStrangers},
 		{"follows its files", c.followsFiles},
 		{"delivers from buckets on other nodes", c.deliversFromBuckets},
@@ -116,19 +118,44 @@ func (c securedCluster) filtersLists(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		leader := c.Leader()
-		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, leader.URL()+"/metrics", nil)
-		response, err := leader.HTTP().Do(request)
-		if err != nil {
-			t.Fatal(err)
-		}
-		metrics, _ := io.ReadAll(response.Body)
-		response.Body.Close()
-		for _, text := range []string{list.String(), string(metrics)} {
+		for _, text := range []string{list.String(), c.scrapeWithToken(t, token)} {
 			if !strings.Contains(text, "shop/a/orders") || strings.Contains(text, "bank/a") != seesBank {
 				t.Errorf("%s sees:\n%s", token, text)
 			}
 		}
+	}
+}
+
+func (c securedCluster) scrapeWithToken(t *testing.T, token string) string {
+	leader := c.Leader()
+	request, _ := http.NewRequestWithContext(testcluster.WithToken(t.Context(), token), http.MethodGet, leader.URL()+"/metrics", nil)
+	response, err := leader.HTTP().Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	metrics, _ := io.ReadAll(response.Body)
+	return string(metrics)
+}
+
+func (c securedCluster) showsAMonitorNoContent(t *testing.T) {
+	const topic, secret = "shop/a/hooks", "whsec_SECRETSECRETSECRETSECRET"
+	client, ctx := c.Follower().GRPC(), testcluster.WithToken(t.Context(), monitorToken)
+	_, badPut := client.PutSubscription(t.Context(), &morrowv1.PutSubscriptionRequest{Topic: topic, Config: &morrowv1.SubscriptionConfig{
+		Paused: proto.Bool(true), Push: &morrowv1.PushConfig{Url: "http://127.0.0.1/SECRET?SECRET", Secrets: []string{secret}},
+	}})
+	_, badSchedule := client.Schedule(t.Context(), &morrowv1.ScheduleRequest{Topic: topic, Messages: []*morrowv1.NewMessage{
+		{Key: "SECRET", Payload: []byte("SECRET"), Tags: []string{"SECRET"}, Properties: map[string]string{"SECRET": "SECRET"}},
+	}})
+	described, badTopic := client.GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: topic})
+	listed, badList := client.ListTopics(ctx, &morrowv1.ListTopicsRequest{})
+	cluster, badCluster := client.GetCluster(ctx, &morrowv1.GetClusterRequest{})
+	if err := errors.Join(badPut, badSchedule, badTopic, badList, badCluster); err != nil {
+		t.Fatal(err)
+	}
+	seen := fmt.Sprint(described, listed, cluster, c.scrapeWithToken(t, monitorToken))
+	if described.Held != 1 || !strings.Contains(seen, "morrow_member_healthy") || strings.Contains(seen, "SECRET") {
+		t.Errorf("a monitor sees:\n%s", seen)
 	}
 }
 
@@ -171,7 +198,7 @@ func (c securedCluster) followsFiles(t *testing.T) {
 		if err := scheduleWithToken(ctx, n, bankToken, "bank/a/loans"); connect.CodeOf(err) == connect.CodeUnauthenticated {
 			t.Fatal("a bad edit took a token away")
 		}
-		if !strings.Contains(n.Log(), "line 2") {
+		if !strings.Contains(n.Log(), "line 3") {
 			return errors.New("the bad edit is not logged")
 		}
 		return nil

@@ -13,15 +13,22 @@ import (
 // Right is a kind of call.
 type Right int
 
-// Admin implies the other rights.
+// The rights. Read, Monitor and Backup allow no change.
 const (
 	Produce Right = iota
 	Consume
+	Read
+	Monitor
+	Backup
 	Admin
 )
 
-func (r Right) String() string {
-	return [...]string{"produce", "consume", "admin"}[r]
+var rightNames = []string{Produce: "produce", Consume: "consume", Read: "read", Monitor: "monitor", Backup: "backup", Admin: "admin"}
+
+func (r Right) String() string { return rightNames[r] }
+
+func (r Right) implies(other Right) bool {
+	return r == other || r == Admin || r == Consume && other == Read
 }
 
 // Everything is the scope above all tenants, and that of the cluster itself.
@@ -46,7 +53,7 @@ func (p permit) covers(name string) bool {
 // full name, a tenant/namespace, a tenant or Everything.
 func (g Grant) Allows(right Right, name string) bool {
 	return slices.ContainsFunc(g.permits, func(p permit) bool {
-		return (p.right == right || p.right == Admin) && p.covers(name)
+		return p.right.implies(right) && p.covers(name)
 	})
 }
 

@@ -90,14 +90,16 @@ func parsePermits(word string) ([]permit, error) {
 	if err := checkScope(scope); err != nil {
 		return nil, fmt.Errorf("a scope is `*`, `tenant`, `tenant/namespace` or `tenant/namespace/topic`: %w", err)
 	}
-	known := []Right{Produce, Consume, Admin}
 	var permits []permit
 	for name := range strings.SplitSeq(rights, ",") {
-		i := slices.IndexFunc(known, func(r Right) bool { return r.String() == name })
-		if i < 0 {
-			return nil, errors.New("the rights are produce, consume and admin")
+		right := Right(slices.Index(rightNames, name))
+		switch {
+		case right < 0:
+			return nil, errors.New("the rights are produce, consume, read, monitor, backup and admin")
+		case right == Backup && scope != Everything:
+			return nil, errors.New("a backup holds every topic, so the right is `backup:*`")
 		}
-		permits = append(permits, permit{known[i], scope})
+		permits = append(permits, permit{right, scope})
 	}
 	return permits, nil
 }

@@ -22,8 +22,11 @@ import (
 	rpc "github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
 )
 
-// holders are named by their rights, and listed so that tests can say "from here on".
-var holders = []string{"admin:shop/other", "produce:shop/orders/late", "consume:shop/orders", "admin:shop/orders", "admin:shop", "admin:*"}
+// holders are named by their rights. The first has none on the topic that the tests call about.
+var holders = []string{
+	"admin:shop/other", "produce:shop/orders/late", "consume:shop/orders", "admin:shop/orders", "admin:shop", "admin:*",
+	"read:shop/orders", "read:*", "monitor:shop", "monitor:*", "backup:*",
+}
 
 func bearer(holder string) string { return "Bearer token-of-the-holder-" + holder }
 
@@ -81,17 +84,21 @@ func everyMethod() (methods []protoreflect.MethodDescriptor) {
 
 func TestEveryCallNeedsItsRightOnTheLeaderAndThroughAFollower(t *testing.T) {
 	allowed := map[protoreflect.Name][]string{}
-	for calls, who := range map[string][]string{
-		"ListTopics ListQuotas":         holders,
-		"Contains GetTopic GetForecast": holders[1:],
-		"Schedule Cancel Reschedule":    slices.Concat(holders[1:2], holders[3:]),
-		"Poll Ack Nack Extend Peek Get": holders[2:],
-		"PutTopic DeleteTopic PurgeTopic PutSubscription DeleteSubscription Redrive": holders[3:],
-		"PutQuota": holders[4:],
-		"GetCluster MoveBucket DrainNode RemoveNode UpgradeFormat Backup": holders[5:],
+	const admins = " admin:shop/orders admin:shop admin:*"
+	for _, row := range []struct{ calls, who string }{
+		{"ListTopics ListQuotas PreviewRepeat", strings.Join(holders, " ")},
+		{"Contains GetTopic GetForecast", strings.Join(holders[1:], " ")},
+		{"Schedule Cancel CancelByTag Reschedule", "produce:shop/orders/late" + admins},
+		{"Poll Ack Nack Extend", "consume:shop/orders" + admins},
+		{"Peek Get History", "read:shop/orders read:* consume:shop/orders" + admins},
+		{"PutTopic DeleteTopic PurgeTopic PutSubscription DeleteSubscription Redrive Replay", admins},
+		{"PutQuota", "admin:shop admin:*"},
+		{"GetCluster", "monitor:* admin:*"},
+		{"Backup", "backup:* admin:*"},
+		{"MoveBucket DrainNode RemoveNode UpgradeFormat", "admin:*"},
 	} {
-		for name := range strings.FieldsSeq(calls) {
-			allowed[protoreflect.Name(name)] = who
+		for name := range strings.FieldsSeq(row.calls) {
+			allowed[protoreflect.Name(name)] = strings.Fields(row.who)
 		}
 	}
 	if len(everyMethod()) != len(allowed) {
@@ -126,6 +133,9 @@ func TestEveryRouteNeedsItsRight(t *testing.T) {
 		if (anonymous == http.StatusUnauthorized) == slices.Contains(open, path) || (lacking == http.StatusForbidden) != strings.HasPrefix(path, "/debug/") {
 			t.Errorf("%s: %d without a token, %d with a tenant's", path, anonymous, lacking)
 		}
+	}
+	if status, _ := n.send(t, "GET", "/debug/pprof/heap", "", "Authorization", bearer("monitor:*")); status != http.StatusForbidden {
+		t.Errorf("a monitor's request for a profile got %d", status)
 	}
 	if status, text := n.send(t, "GET", "/debug/pprof/heap?debug=1", "", "Authorization", bearer("admin:*")); !strings.HasPrefix(text, "heap profile") {
 		t.Error(status, text)

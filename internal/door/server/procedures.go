@@ -24,7 +24,7 @@ type policy struct {
 
 // policies has a row for each call. A call without one is refused to everyone.
 func policies() map[string]policy {
-	produce, consume, admin := onTopic(auth.Produce), onTopic(auth.Consume), onTopic(auth.Admin)
+	produce, consume, read, admin := onTopic(auth.Produce), onTopic(auth.Consume), onTopic(auth.Read), onTopic(auth.Admin)
 	return map[string]policy{
 		rpc.QueueServiceScheduleProcedure:      {right: produce, class: scheduleClass},
 		rpc.QueueServiceCancelProcedure:        {right: produce, class: settleClass},
@@ -33,10 +33,10 @@ func policies() map[string]policy {
 		rpc.QueueServiceAckProcedure:           {right: consume, class: settleClass},
 		rpc.QueueServiceNackProcedure:          {right: consume, class: settleClass},
 		rpc.QueueServiceExtendProcedure:        {right: consume, class: settleClass},
-		rpc.QueueServicePeekProcedure:          {right: consume},
-		rpc.QueueServiceGetProcedure:           {right: consume},
+		rpc.QueueServicePeekProcedure:          {right: read},
+		rpc.QueueServiceGetProcedure:           {right: read},
 		rpc.QueueServiceContainsProcedure:      {right: anyOnTopic},
-		rpc.QueueServiceHistoryProcedure:       {right: consume},
+		rpc.QueueServiceHistoryProcedure:       {right: read},
 		rpc.QueueServiceCancelByTagProcedure:   {right: produce},
 		rpc.QueueServicePreviewRepeatProcedure: {right: anyToken},
 
@@ -52,12 +52,12 @@ func policies() map[string]policy {
 		rpc.AdminServiceRedriveProcedure:            {right: admin},
 		rpc.AdminServiceReplayProcedure:             {right: admin},
 		rpc.AdminServicePutQuotaProcedure:           {right: adminAboveScope},
-		rpc.AdminServiceGetClusterProcedure:         {right: clusterAdmin},
+		rpc.AdminServiceGetClusterProcedure:         {right: onCluster(auth.Monitor)},
 		rpc.AdminServiceMoveBucketProcedure:         {right: clusterAdmin},
 		rpc.AdminServiceDrainNodeProcedure:          {right: clusterAdmin},
 		rpc.AdminServiceRemoveNodeProcedure:         {right: clusterAdmin},
 		rpc.AdminServiceUpgradeFormatProcedure:      {right: clusterAdmin},
-		rpc.AdminServiceBackupProcedure:             {right: clusterAdmin},
+		rpc.AdminServiceBackupProcedure:             {right: onCluster(auth.Backup)},
 	}
 }
 
@@ -113,9 +113,11 @@ func adminAboveScope(g auth.Grant, request proto.Message) error {
 	return g.Check(auth.Admin, auth.Everything)
 }
 
-func clusterAdmin(g auth.Grant, _ proto.Message) error {
-	return g.Check(auth.Admin, auth.Everything)
+func onCluster(r auth.Right) right {
+	return func(g auth.Grant, _ proto.Message) error { return g.Check(r, auth.Everything) }
 }
+
+var clusterAdmin = onCluster(auth.Admin)
 
 // anyToken is for what its handler filters by the grant.
 func anyToken(auth.Grant, proto.Message) error { return nil }
