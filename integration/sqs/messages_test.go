@@ -112,6 +112,11 @@ func TestAVisibilityTimeoutOfZeroShowsAMessageAtOnce(t *testing.T) {
 	status, _ := q.post("ReceiveMessage", `{"QueueUrl":"orders","VisibilityTimeout":0}`) // this SDK leaves out a 0
 	same(q, "the status", status, 200)
 	same(q, "the count of receives", q.receive("x")[0].Attributes["ApproximateReceiveCount"], "4")
+
+	q = q.create("at-once", `"VisibilityTimeout":"0"`)
+	q.send("x", "")
+	q.receive("x")
+	q.receive("x")
 }
 
 func TestTheQueuesDelayAndWaitApplyAsSoonAsTheyChange(t *testing.T) {

@@ -42,14 +42,19 @@ func TestAttributesComeBackAndDecideWhetherAQueueCanBeCreatedAgain(t *testing.T)
 		map[string]string{"VisibilityTimeout": "45", "DelaySeconds": "901"})
 }
 
-func TestCreateQueueCompletesATopicThatHasNoSubscription(t *testing.T) {
+func TestATopicThatHasNoSubscriptionGetsOneWithNoLimitOnReceives(t *testing.T) {
 	q := newQueue(t, "other", "")
-	_, err := q.node.Client.Schedule(t.Context(), "orders", client.NewMessage{Payload: []byte("native")}, nil)
-	q.check(err)
-	q = q.create("orders", `"VisibilityTimeout":"7"`)
-	a := q.attributes()
-	same(q, "its attributes", []string{a["VisibilityTimeout"], a["RedrivePolicy"]}, []string{"7", ""})
-	q.receive("native")
+	for _, topic := range []string{"created", "changed"} {
+		_, err := q.node.Client.Schedule(t.Context(), topic, client.NewMessage{Payload: []byte("native")}, nil)
+		q.check(err)
+	}
+	created, changed := q.create("created", `"VisibilityTimeout":"7"`), q.at("changed")
+	do(changed, q.SetQueueAttributes, `"Attributes":{"VisibilityTimeout":"7"}`)
+	for _, q := range []*queue{created, changed} {
+		a := q.attributes()
+		same(q, "its attributes", []string{a["VisibilityTimeout"], a["RedrivePolicy"]}, []string{"7", ""})
+		q.receive("native")
+	}
 }
 
 func TestTagsAreAddedAndRemoved(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"connectrpc.com/connect"
 
@@ -94,7 +95,9 @@ func (o outcomes) together(entries []int, list string, call func(entries []int) 
 		if _, about := fmt.Sscanf(refused.Message(), list+"[%d]", &item); about != nil || item >= len(entries) {
 			return err
 		}
-		o[entries[item]] = err
+		f := failureOf(err)
+		f.message = strings.Replace(f.message, fmt.Sprintf("%s[%d].", list, item), "the message's ", 1)
+		o[entries[item]] = f
 		entries = slices.Delete(entries, item, item+1)
 	}
 	return nil

@@ -81,12 +81,7 @@ func (x *exchange) createQueue(r *createRequest) (result onQueue, err error) {
 		return result, x.requireSame(topic, c)
 	}
 	maps.Copy(c.topic.Config.Labels, r.Tags)
-	if c.subscription.Config.MaxAttempts == nil {
-		c.subscription.Config.MaxAttempts = new(int32(unlimited))
-	}
-	if q.fifo() {
-		c.subscription.Config.Type = morrowv1.SubscriptionType_SUBSCRIPTION_TYPE_KEY_SHARED.Enum()
-	}
+	c.subscribe()
 	return result, x.apply(c, topic)
 }
 

@@ -40,7 +40,7 @@ func (x *exchange) receiveMessage(r *receiveRequest) (result receiveResult, err 
 	if err != nil || len(leased) == 0 {
 		return result, err
 	}
-	if r.VisibilityTimeout != nil && *r.VisibilityTimeout == 0 || leased[0].LeaseExpiresAt.AsTime().Sub(x.now()).Abs() <= shortestLease {
+	if r.VisibilityTimeout != nil && *r.VisibilityTimeout == 0 || leased[0].LeaseExpiresAt.AsTime().Sub(x.now()) <= shortestLease {
 		x.outlastShortestLease()
 	}
 	result.Messages = make([]incoming, len(leased))

@@ -55,7 +55,19 @@ func (x *exchange) setQueueAttributes(r *setAttributesRequest) (nothing, error) 
 	if err != nil {
 		return nothing{}, err
 	}
+	if subscriptionOf(topic) == nil && c.subscription.Config.SizeVT() > 0 {
+		c.subscribe()
+	}
 	return nothing{}, x.apply(c, topic)
+}
+
+// subscribe gives a subscription that is yet to be made SQS's defaults, where Morrow has others.
+func (c *change) subscribe() {
+	config := c.subscription.Config
+	config.MaxAttempts = cmp.Or(config.MaxAttempts, new(int32(unlimited)))
+	if c.queue.fifo() {
+		config.Type = morrowv1.SubscriptionType_SUBSCRIPTION_TYPE_KEY_SHARED.Enum()
+	}
 }
 
 func (x *exchange) parseAttributes(q queue, attributes map[string]string) (*change, error) {
