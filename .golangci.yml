@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [faults, browser, examples]
+  build-tags: [clients, faults, browser, examples]
   timeout: 10m
 
 formatters:
