@@ -56,6 +56,7 @@ func (r *Run) All(ctx context.Context, save func() error) (failures error) {
 		{[]string{"schedule", "drain"}, r.batches},
 		{[]string{"single"}, r.single},
 		{[]string{"unary"}, r.unary},
+		{[]string{"sqs"}, r.sqs},
 		{[]string{"push"}, r.push},
 		{[]string{"lateness"}, r.lateness},
 		{[]string{"burst"}, r.burst},
