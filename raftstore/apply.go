@@ -53,7 +53,7 @@ func (s *Store) apply(entry *raft.Log) (results []state.Result, effects state.Ef
 	if s.broken.Load() {
 		return nil, effects, context.Cause(s.ctx)
 	}
-	if entry.Type == raft.LogCommand {
+	if err = s.log.WaitSynced(entry.Index); err == nil && entry.Type == raft.LogCommand {
 		var f *frame
 		if f, err = decodeFrame(entry.Data); err == nil {
 			results, effects, err = s.applyFrame(f, entry)

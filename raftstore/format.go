@@ -53,5 +53,5 @@ func (l markingLog) StoreLogs(entries []*raft.Log) error {
 	if err := l.store.raiseLayout(layout); err != nil {
 		return err
 	}
-	return l.Log.StoreLogs(entries)
+	return l.store.storeLogs(entries)
 }

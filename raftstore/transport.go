@@ -56,6 +56,7 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 	if <-t.store.started; t.store.raft.CurrentTerm() != req.Term {
 		return raft.ErrLeadershipLost
 	}
+	req.LeaderCommitIndex = min(req.LeaderCommitIndex, t.store.log.Synced()) // see storeLogs
 	// All that Raft has read is sent, in parts. Left to read the rest again, it would
 	// read large entries eight times over for a follower that is behind.
 	for part, rest := *req, req.Entries; ; {

@@ -1,7 +1,6 @@
 package raftlog
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/hashicorp/raft"
@@ -78,47 +77,13 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	return raft.ErrLogNotFound
 }
 
-// StoreLog implements raft.LogStore.
-func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
-
-// StoreLogs implements raft.LogStore. The entries are synced when it returns.
-func (l *Log) StoreLogs(entries []*raft.Log) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	_, last := l.bounds()
-	sealed := make([]*raft.Log, len(entries))
-	for i, entry := range entries {
-		sealed[i] = seal(entry)
-	}
-	if err := l.try("write", func() error {
-		if last != 0 && entries[0].Index != last+1 {
-			return fmt.Errorf("entry %d does not follow entry %d", entries[0].Index, last)
-		}
-		return l.bolt.StoreLogs(sealed)
-	}); err != nil {
-		return err
-	}
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if last == 0 {
-		l.first = entries[0].Index
-	}
-	for _, entry := range sealed {
-		l.totals = append(l.totals, l.totals[len(l.totals)-1]+size(entry))
-		entry.Extensions = nil
-	}
-	l.cache = append(l.cache, sealed...)
-	for len(l.cache) > 1 && l.before(l.next())-l.before(l.cache[0].Index) > cacheBytes {
-		l.cache[0], l.cache = nil, l.cache[1:]
-	}
-	return nil
-}
-
 // DeleteRange implements raft.LogStore. The range must reach one end of the log.
 func (l *Log) DeleteRange(from, through uint64) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	if err := l.writeUnsynced(); err != nil {
+		return err
+	}
 	first, last := l.bounds()
 	from, through = max(from, first), min(through, last)
 	if last == 0 || from > through {

@@ -34,7 +34,7 @@ type Log struct {
 
 	voteTerm atomic.Uint64 // of the vote that is being cast
 
-	writing sync.Mutex // keeps the fields below in step with the file
+	writing sync.Mutex // held to change the entries in the file
 
 	mu     sync.Mutex
 	fail   func(error)
@@ -42,11 +42,16 @@ type Log struct {
 	first  uint64      // the index of the first entry held
 	totals []int64     // totals[i] is the running total of bytes before entry first+i; one longer than the log
 	cache  []*raft.Log // the last entries
+
+	unsynced   int       // so many of the last entries are in the cache alone
+	unwritable error     // why they will stay so
+	flushed    sync.Cond // on mu
 }
 
 // Open checks every entry that is still needed, and drops what the snapshot has made useless.
 func Open(path string, base Base) (*Log, error) {
 	l := &Log{path: path, base: base, totals: []int64{0}}
+	l.flushed.L = &l.mu
 	err := create(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make the log %s: %w", path, err)
@@ -93,7 +98,7 @@ func create(path string) error {
 }
 
 // Close must follow Raft's shutdown.
-func (l *Log) Close() error { return l.bolt.Close() }
+func (l *Log) Close() error { return errors.Join(l.flush(), l.bolt.Close()) }
 
 // OnFailure makes errors of the file fatal. Raft would panic on some of them, and
 // on others go on answering heartbeats with a log that it cannot write. From now

@@ -22,7 +22,13 @@ func (l *Log) SetUint64(key []byte, value uint64) error {
 		l.voteTerm.Store(value)
 		return nil
 	}
-	return l.must("write", func() error { return l.bolt.SetUint64(key, value) })
+	return l.must("write", func() error {
+		// In a later term, Raft tells others that it holds its whole log.
+		if err := l.flush(); err != nil {
+			return err
+		}
+		return l.bolt.SetUint64(key, value)
+	})
 }
 
 // Set implements raft.StableStore.

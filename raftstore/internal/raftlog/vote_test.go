@@ -3,6 +3,7 @@ package raftlog
 import (
 	"testing"
 
+	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 )
@@ -51,4 +52,16 @@ func TestAVoteIsOneTransaction(t *testing.T) {
 		t.Errorf("the vote took %d transactions", got)
 	}
 	expectVote(t, l, 3, "b")
+}
+
+func TestEntriesAreSyncedBeforeTheTermChanges(t *testing.T) {
+	l := filled(t, 3, 1<<10)
+	must(t, l.add([]*raft.Log{{Index: 4, Term: 1}}))
+	if last, _ := l.bolt.LastIndex(); last != 3 || l.Synced() != 3 {
+		t.Fatalf("the file ends at %d, and the log counts as synced up to %d", last, l.Synced())
+	}
+	must(t, l.SetUint64([]byte("CurrentTerm"), 2))
+	if last, _ := l.bolt.LastIndex(); last != 4 || l.Synced() < 4 {
+		t.Errorf("the file ends at %d, and the log counts as synced up to %d", last, l.Synced())
+	}
 }
