@@ -7,6 +7,8 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/morrow/morrow/internal/door/server/codec/transcode"
 )
 
 // Responses makes a Connect handler write responses and leave its requests empty,
@@ -14,7 +16,7 @@ import (
 func Responses() connect.HandlerOption {
 	return connect.WithHandlerOptions(
 		connect.WithCodec(encoder{"proto", appendBinary}),
-		connect.WithCodec(encoder{"json", protojson.MarshalOptions{EmitDefaultValues: true}.MarshalAppend}),
+		connect.WithCodec(encoder{"json", appendJSON}),
 		// Go's clients accept gzip unasked, and it would cost more than the call.
 		connect.WithCompressMinBytes(math.MaxInt),
 	)
@@ -48,4 +50,15 @@ func appendBinary(buffer []byte, message proto.Message) ([]byte, error) {
 	buffer = slices.Grow(buffer, size)[:start+size]
 	_, err := fast.MarshalToSizedBufferVT(buffer[start:])
 	return buffer, err
+}
+
+func appendJSON(buffer []byte, message proto.Message) ([]byte, error) {
+	if binary, err := appendBinary(nil, message); err == nil {
+		// Names, base64 and times about triple a batch of small messages, and base64 alone adds a third.
+		room := len(binary)*4/3 + min(2*len(binary), 1<<20)
+		if text, ok := transcode.AppendJSON(slices.Grow(buffer, room), message.ProtoReflect().Descriptor(), binary); ok {
+			return text, nil
+		}
+	}
+	return protojson.MarshalOptions{EmitDefaultValues: true}.MarshalAppend(buffer, message)
 }

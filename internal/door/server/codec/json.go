@@ -14,10 +14,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/door/server/codec/transcode"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// JSON decodes with protojson. An empty body is an empty request.
+// JSON decodes as protojson does. An empty body is an empty request.
 type JSON struct{}
 
 // maxDepth is more than any request nests. What lies deeper is left for Decode to refuse.
@@ -85,6 +86,9 @@ var complaint = regexp.MustCompile(`(?s)\(line (\d+):(\d+)\): (.*)`)
 func (JSON) Decode(data []byte, into proto.Message) error {
 	if len(data) == 0 {
 		return nil
+	}
+	if binary, ok := transcode.ToBinary(into.ProtoReflect().Descriptor(), data); ok {
+		return shape{}.Decode(binary, into)
 	}
 	err := protojson.Unmarshal(data, into)
 	if err == nil {
