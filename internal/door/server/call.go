@@ -29,6 +29,13 @@ const (
 // errDeclined means that a call surely had no effect, and may be tried again.
 var errDeclined = errors.New("the node does not lead")
 
+// noWait has ended.
+var noWait = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
 // call is one admitted request.
 type call struct {
 	*procedure
@@ -97,7 +104,14 @@ func (s *Server) dispatch(ctx context.Context, c *call) error {
 	if forwarded {
 		wait = forwardedWait
 	}
-	waiting, cancel := context.WithTimeout(ctx, wait)
+	// On the leader nothing is waited for, and the timer is saved.
+	deadline := time.Now().Add(wait)
+	if _, self, _, _ := s.Cluster.LeaderAddress(noWait); self && ctx.Err() == nil {
+		if err := c.execute(ctx); !errors.Is(err, errDeclined) {
+			return err
+		}
+	}
+	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 
 	for waiting.Err() == nil {

@@ -19,9 +19,14 @@ import (
 
 type callKey struct{}
 
-// execute runs the call on this node. The body has been read, so Connect is given
-// an empty message, and the interceptor fills it.
+// execute runs the call on this node.
 func (c *call) execute(ctx context.Context) error {
+	if c.direct != nil && !c.format.framed {
+		if timeout, plain := directTimeout(c.request.Header); plain {
+			return c.executeDirectly(ctx, timeout)
+		}
+	}
+	// The body has been read, so Connect is given an empty message, and the interceptor fills it.
 	r := c.request.WithContext(context.WithValue(ctx, callKey{}, c))
 	r.Body = http.NoBody
 	if c.format.framed {
@@ -61,17 +66,33 @@ func (c *call) accept(ctx context.Context, request proto.Message) error {
 	return c.right(auth.FromContext(ctx), request)
 }
 
-// conclude looks at a handler's error before Connect writes it.
+// begin is accept for a call with one response. It returns the handler's context.
+func (c *call) begin(ctx context.Context, request proto.Message) (context.Context, error) {
+	if err := c.accept(ctx, request); err != nil {
+		return ctx, err
+	}
+	c.reply.reserve(topicOrNone(request))
+	return budget.NewContext(ctx, c.reply.room), nil
+}
+
+// conclude says what a handler's error means to the caller. It is errDeclined if the call may go elsewhere.
 func (c *call) conclude(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		return interruption(ctx)
 	case errors.Is(err, budget.ErrFull):
-		err = errNoRoom()
+		return errNoRoom()
 	case !c.reply.begun && refusal.Reason(err) == morrowv1.Reason_REASON_NO_LEADER:
-		c.reply.muted = true
 		c.reply.room.Release()
+		return errDeclined
 	}
+	return err
+}
+
+// concludeInConnect looks at a handler's error before Connect writes it.
+func (c *call) concludeInConnect(ctx context.Context, err error) error {
+	err = c.conclude(ctx, err)
+	c.reply.muted = errors.Is(err, errDeclined)
 	c.reply.server.observe(err)
 	return err
 }
@@ -86,20 +107,19 @@ type interceptor struct{}
 func (interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
 		c := ctx.Value(callKey{}).(*call)
-		message := request.Any().(proto.Message)
-		if err := c.accept(ctx, message); err != nil {
-			return nil, c.conclude(ctx, err)
+		ctx, err := c.begin(ctx, request.Any().(proto.Message))
+		if err != nil {
+			return nil, c.concludeInConnect(ctx, err)
 		}
-		c.reply.reserve(topicOrNone(message))
-		response, err := next(budget.NewContext(ctx, c.reply.room), request)
-		return response, c.conclude(ctx, err)
+		response, err := next(ctx, request)
+		return response, c.concludeInConnect(ctx, err)
 	}
 }
 
 func (interceptor) WrapStreamingHandler(next connect.StreamingHandlerFunc) connect.StreamingHandlerFunc {
 	return func(ctx context.Context, conn connect.StreamingHandlerConn) error {
 		c := ctx.Value(callKey{}).(*call)
-		return c.conclude(ctx, next(ctx, stream{conn, func(request proto.Message) error { return c.accept(ctx, request) }}))
+		return c.concludeInConnect(ctx, next(ctx, stream{conn, func(request proto.Message) error { return c.accept(ctx, request) }}))
 	}
 }
 

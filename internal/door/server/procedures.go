@@ -132,6 +132,7 @@ type procedure struct {
 	streams bool
 	binary  codec.Decoder
 	handler http.Handler
+	direct  direct // nil for most
 }
 
 func services() []protoreflect.ServiceDescriptor {
@@ -147,14 +148,14 @@ func (s *Server) newProcedures() map[string]*procedure {
 	adminPath, admin := rpc.NewAdminServiceHandler(s.Service, options)
 	handlers := map[string]http.Handler{queuePath: queue, adminPath: admin}
 
-	procedures, table := map[string]*procedure{}, policies()
+	procedures, table, directs := map[string]*procedure{}, policies(), directCalls(s.Service)
 	for _, service := range services() {
 		prefix := "/" + string(service.FullName()) + "/"
 		for i := range service.Methods().Len() {
 			method := service.Methods().Get(i)
 			path := prefix + string(method.Name())
 			p := &procedure{policy: table[path], streams: method.IsStreamingServer(), binary: codec.Binary(method.Input()), handler: handlers[prefix]}
-			if p.right == nil {
+			if p.direct = directs[path]; p.right == nil {
 				p.right = noOne
 			}
 			procedures[path] = p

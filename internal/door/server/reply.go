@@ -9,8 +9,12 @@ import (
 	"github.com/morrow/morrow/internal/base/budget"
 )
 
-// bufferedBytes is what net/http has room for with any response.
-const bufferedBytes = 4 << 10
+const (
+	// bufferedBytes is what net/http has room for with any response.
+	bufferedBytes = 4 << 10
+	// unblockedBytes of a body are only buffered, so their Write needs no watch.
+	unblockedBytes = 2 << 10
+)
 
 // reply is a response under way. It counts what waits for the reader and bounds how
 // long that may take, and can drop a handler's answer so that the call may be tried elsewhere.
@@ -61,6 +65,9 @@ func (w *reply) Write(data []byte) (written int, err error) {
 	}
 	w.begin()
 	w.count(len(data))
+	if w.whole && len(data) <= unblockedBytes {
+		return w.ResponseWriter.Write(data)
+	}
 	defer w.watch.stop()
 	limits := &w.server.limits
 	w.watch.expect(sending)

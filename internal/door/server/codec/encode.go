@@ -15,8 +15,8 @@ import (
 // for a Decoder to fill: Connect would drop the detail of an error from its codec.
 func Responses() connect.HandlerOption {
 	return connect.WithHandlerOptions(
-		connect.WithCodec(encoder{"proto", appendBinary}),
-		connect.WithCodec(encoder{"json", appendJSON}),
+		connect.WithCodec(encoder{"proto", AppendBinary}),
+		connect.WithCodec(encoder{"json", AppendJSON}),
 		// Go's clients accept gzip unasked, and it would cost more than the call.
 		connect.WithCompressMinBytes(math.MaxInt),
 	)
@@ -38,7 +38,8 @@ func (e encoder) MarshalAppend(buffer []byte, message any) ([]byte, error) {
 	return e.append(buffer, message.(proto.Message))
 }
 
-func appendBinary(buffer []byte, message proto.Message) ([]byte, error) {
+// AppendBinary writes a response in protobuf's binary form.
+func AppendBinary(buffer []byte, message proto.Message) ([]byte, error) {
 	fast, ok := message.(interface {
 		SizeVT() int
 		MarshalToSizedBufferVT([]byte) (int, error)
@@ -52,8 +53,9 @@ func appendBinary(buffer []byte, message proto.Message) ([]byte, error) {
 	return buffer, err
 }
 
-func appendJSON(buffer []byte, message proto.Message) ([]byte, error) {
-	if binary, err := appendBinary(nil, message); err == nil {
+// AppendJSON writes a response in JSON, with its default values.
+func AppendJSON(buffer []byte, message proto.Message) ([]byte, error) {
+	if binary, err := AppendBinary(nil, message); err == nil {
 		// Names, base64 and times about triple a batch of small messages, and base64 alone adds a third.
 		room := len(binary)*4/3 + min(2*len(binary), 1<<20)
 		if text, ok := transcode.AppendJSON(slices.Grow(buffer, room), message.ProtoReflect().Descriptor(), binary); ok {
