@@ -63,8 +63,8 @@ func TestCurlIsToldWhatIsWrong(t *testing.T) {
 		status                                    int
 		want                                      string
 	}{
-		{"POST", rpc.QueueServicePollProcedure, "Application/JSON; charset=UTF-8", "", `{}`, 200, `{"messages":[]}`},
-		{"POST", rpc.QueueServicePollProcedure, json, "", ``, 200, `{"messages":[]}`},
+		{"POST", rpc.QueueServicePollProcedure, "Application/JSON; charset=UTF-8", "", `{}`, 200, `{"messages":[],"lost":[]}`},
+		{"POST", rpc.QueueServicePollProcedure, json, "", ``, 200, `{"messages":[],"lost":[]}`},
 		{"POST", rpc.QueueServicePollProcedure, "application/x-www-form-urlencoded", "", `{}`, 400, "-H 'content-type: application/json'"},
 		{"POST", rpc.QueueServicePollProcedure, json, "", `{"wiat":"1s"}`, 400, `wiat: unknown field`},
 		{"POST", rpc.QueueServicePollProcedure, json, "br", `{}`, 400, "not supported"},
