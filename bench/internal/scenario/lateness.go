@@ -18,6 +18,7 @@ import (
 const (
 	steadyRate    = 5000
 	steadyMillis  = 10_000
+	timedSyncs    = 2000
 	burstMessages = 5_000_000
 	// besideBurstRate is that of the topic which must stay punctual through a burst.
 	besideBurstRate = 1000
@@ -31,6 +32,9 @@ func (r *Run) lateness(ctx context.Context) (failures error) {
 			failures = errors.Join(failures, r.with(ctx, "lateness", kind, func(t *trial) error { return t.steady(ctx, system.Topic) }))
 		}
 	}
+	oneNode := "lateness/" + system.Morrow1 + "/"
+	r.compare("lateness_p99_vs_sync_p99", oneNode+"lateness_p99", oneNode+"sync_p99")
+	r.compare("lateness_p99_vs_sync_p50", oneNode+"lateness_p99", oneNode+"sync_p50")
 	return failures
 }
 
@@ -38,10 +42,22 @@ func (t *trial) steady(ctx context.Context, topic string) error {
 	length := time.Duration(t.count(steadyMillis)) * time.Millisecond
 	return t.profiled(ctx, func() (err error) {
 		for round := 0; round < t.Rounds && err == nil; round++ {
-			err = t.stream(ctx, topic, load.Steady{PerSecond: steadyRate, Length: length})
+			if err = t.recordSyncs(); err == nil {
+				err = t.stream(ctx, topic, load.Steady{PerSecond: steadyRate, Length: length})
+			}
 		}
 		return err
 	})
+}
+
+// recordSyncs times the disk while nothing else uses it.
+func (t *trial) recordSyncs() error {
+	millis, err := usage.SyncMillis(t.dir, int(t.count(timedSyncs)))
+	if err == nil {
+		t.record("sync_p50", "ms", result.Quantile(millis, 0.5))
+		t.record("sync_p99", "ms", result.Quantile(millis, 0.99))
+	}
+	return err
 }
 
 func (t *trial) stream(ctx context.Context, topic string, stream load.Steady) error {
