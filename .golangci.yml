@@ -123,7 +123,7 @@ linters:
             - github.com/morrow/morrow/proto/morrow/v1
         harness:
           files:
-            - "**/cmd/{node,morrow}/**"
+            - "**/cmd/**"
             - "**/internal/node/**"
             - "!$test"
           deny:

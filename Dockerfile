@@ -6,7 +6,7 @@ COPY . .
 ARG TARGETOS TARGETARCH VERSION
 ENV CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH
 RUN flags="-s -w -X $(go list -m)/internal/base/version.release=$VERSION" && \
-    go build -trimpath -ldflags "$flags" -o /out/bin/morrow-node ./cmd/node && \
+    go build -trimpath -ldflags "$flags" -o /out/bin/morrow-node ./cmd/morrow-node && \
     go build -trimpath -ldflags "$flags" -o /out/bin/morrow ./cmd/morrow && \
     mkdir /out/empty
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,7 +29,7 @@ func runNodeCommand(t *testing.T, env []string, args ...string) (output string, 
 		t.Fatal(err)
 	}
 	// Opening the folder makes a change in it void cached results.
-	if _, err := os.ReadDir("../cmd/node"); err != nil {
+	if _, err := os.ReadDir("../cmd/internal/nodecmd"); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), testcluster.Patience)
@@ -118,6 +119,19 @@ func TestSIGTERMEndsLongPollsHandsOverAndLosesNothing(t *testing.T) {
 				return err
 			})
 		})
+	}
+}
+
+func TestANodeOutlivesSIGHUP(t *testing.T) {
+	t.Parallel()
+	c := testcluster.New(t, testcluster.Options{})
+	n := c.Leader()
+	if err := syscall.Kill(n.PID(), syscall.SIGHUP); err != nil {
+		t.Fatal(err)
+	}
+	// Of two pending signals the lower comes first, so SIGTERM cannot overtake it.
+	if c.Stop(n); !strings.Contains(n.Log(), "msg=stopped") {
+		t.Error("the node did not live to stop in good order")
 	}
 }
 

@@ -61,7 +61,7 @@ leader() {
 start() {
 	local node running=0 deadline
 	mkdir -p "$state"
-	go -C "$root" build -o "$binary" ./cmd/node
+	go -C "$root" build -o "$binary" ./cmd/morrow-node
 	for node in "${nodes[@]}"; do
 		pid "$node" >/dev/null && continue
 		nohup "$binary" --id "n$node" --data-dir "$state/n$node" --listen "$(address "$node")" \

@@ -74,7 +74,7 @@ for target in "$@"; do
 	os=${target%/*} arch=${target#*/}
 	name=morrow_${version#v}_${os}_$arch
 	echo "building $name" >&2
-	build "$os" "$arch" ./cmd/node "$work/$name/morrow-node"
+	build "$os" "$arch" ./cmd/morrow-node "$work/$name/morrow-node"
 	build "$os" "$arch" ./cmd/morrow "$work/$name/morrow"
 	copy_docs "$work/$name"
 	# The Compose file stays out: it builds its image from the source.

@@ -2,11 +2,12 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/alecthomas/kong"
+	"github.com/morrow/morrow/cmd/internal/nodecmd"
 )
 
 func TestDeploymentsGiveOnlySettingsThatANodeTakes(t *testing.T) {
@@ -27,8 +28,24 @@ func TestDeploymentsGiveOnlySettingsThatANodeTakes(t *testing.T) {
 				args = append(args, "--"+strings.ToLower(strings.ReplaceAll(name, "_", "-"))+"="+match[2])
 			}
 		}
-		if _, err := kong.Must(new(commandLine)).Parse(args); err != nil || len(args) == 0 {
+		if _, err := nodecmd.Parser().Parse(args); err != nil || len(args) == 0 {
 			t.Errorf("%s gives %q: %v", path, args, err)
 		}
+	}
+}
+
+func TestGoInstallNamesTheServerMorrowNode(t *testing.T) {
+	list := exec.CommandContext(t.Context(), "go", "list", "-f", "{{.Target}}", "../morrow-node")
+	list.Env = append(os.Environ(), "GOBIN=/installed")
+	if target, err := list.Output(); err != nil || string(target) != "/installed/morrow-node\n" {
+		t.Errorf("it would install %q: %v", target, err)
+	}
+}
+
+// systemd takes an end by SIGHUP, SIGINT, SIGTERM or SIGPIPE for a clean one, which on-failure does not restart.
+func TestSystemdRestartsANodeHoweverItEnds(t *testing.T) {
+	unit, err := os.ReadFile("../../deploy/systemd/morrow.service")
+	if err != nil || !strings.Contains(string(unit), "\nRestart=always\n") {
+		t.Errorf("the unit lacks Restart=always: %v", err)
 	}
 }

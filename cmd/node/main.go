@@ -1,51 +1,6 @@
-// Command node runs one node of a Morrow cluster. It is shipped as morrow-node.
+// Command node is cmd/morrow-node, at the path that the first release gave it.
 package main
 
-import (
-	"fmt"
+import "github.com/morrow/morrow/cmd/internal/nodecmd"
 
-	"github.com/alecthomas/kong"
-
-	"github.com/morrow/morrow/internal/base/version"
-)
-
-type commandLine struct {
-	Version kong.VersionFlag `env:"-" help:"Print the version."`
-
-	Serve   serveCommand   `cmd:"" default:"withargs" help:"Run a node. This is the default command."`
-	Check   checkCommand   `cmd:"" help:"Verify a stopped node's data folder, and change nothing. Damage makes the exit status 1."`
-	Restore restoreCommand `cmd:"" help:"Make a backup into the data folder of a new one-node cluster."`
-	Recover recoverCommand `cmd:"" help:"Make a stopped node a one-node cluster, after a majority is lost for good."`
-}
-
-type idFlag struct {
-	ID string `placeholder:"NAME" help:"The node's name: the host's name at the first start, and then the stored one."`
-}
-
-type dataDirFlag struct {
-	DataDir string `default:"morrow-data" placeholder:"FOLDER" help:"Where the node keeps everything (default: ./${default})."`
-}
-
-func main() {
-	command := kong.Parse(new(commandLine),
-		kong.Name("morrow-node"),
-		kong.Description("A node of Morrow, which holds messages until they are due. With no flags it is a one-node cluster on 127.0.0.1:7420."),
-		kong.Help(printHelp),
-		kong.DefaultEnvars("MORROW"),
-		kong.Vars{"version": "morrow-node " + version.String()},
-	)
-	command.FatalIfErrorf(command.Run())
-}
-
-// printHelp adds the default command's flags to the list of commands.
-func printHelp(options kong.HelpOptions, command *kong.Context) error {
-	if err := kong.DefaultHelpPrinter(options, command); err != nil || command.Selected() != nil {
-		return err
-	}
-	serve, err := kong.Trace(command.Kong, []string{"serve"})
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(command.Stdout)
-	return kong.DefaultHelpPrinter(options, serve)
-}
+func main() { nodecmd.Main() }

@@ -1,4 +1,4 @@
-package main
+package nodecmd
 
 import (
 	"context"
@@ -54,6 +54,8 @@ func (c *serveCommand) Run() error {
 	// The first signal stops the node in good order, and a second one ends it at once.
 	ctx, unhandle := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer unhandle()
+	// Tools send SIGHUP to have files read again, which a node does by itself.
+	signal.Ignore(syscall.SIGHUP)
 
 	config := c.config()
 	var err error
