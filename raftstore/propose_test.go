@@ -200,15 +200,21 @@ func (s stalledStorage) Create(name string) (ledgerstore.Writer, error) {
 	return s.Storage.Create(name)
 }
 
-func TestALeaderWithABackloggedDiskHoldsSchedulesAndAppliesTheRest(t *testing.T) {
-	t.Parallel()
+// newBackloggedGroup has a sealed bucket that does not reach the disk until resume.
+func newBackloggedGroup(t *testing.T) (g *group, resume func()) {
 	resumed := make(chan struct{})
-	resume := sync.OnceFunc(func() { close(resumed) })
-	defer resume()
-	g := newGroupOn(t, noBacklog, func(c *Config) {
+	g = newGroupOn(t, noBacklog, func(c *Config) {
 		c.LedgerStorage = func(s ledgerstore.Storage) ledgerstore.Storage { return stalledStorage{s, resumed} }
 	}, "a")
+	resume = sync.OnceFunc(func() { close(resumed) })
+	t.Cleanup(resume)
 	g.fill("sealed")
+	return g, resume
+}
+
+func TestALeaderWithABackloggedDiskHoldsSchedulesAndAppliesTheRest(t *testing.T) {
+	t.Parallel()
+	g, resume := newBackloggedGroup(t)
 	term := g.term()
 	done := make(chan error, 1)
 	go func() {
@@ -222,6 +228,29 @@ func TestALeaderWithABackloggedDiskHoldsSchedulesAndAppliesTheRest(t *testing.T)
 	}
 	resume()
 	must(t, <-done)
+}
+
+func TestALeaderWithABackloggedDiskHoldsReplaysAndRedrives(t *testing.T) {
+	t.Parallel()
+	for name, command := range map[string]*logv1.Command{
+		"Replay":  {Topic: topic, Op: &logv1.Command_Replay{Replay: &logv1.Replay{}}},
+		"Redrive": {Topic: topic, Op: &logv1.Command_Redrive{Redrive: &logv1.Redrive{}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g, resume := newBackloggedGroup(t)
+			proposal, err := g.term().Enqueue(t.Context(), command)
+			must(t, err)
+			g.propose(seal())
+			if g.term().queue.size() == 0 {
+				t.Error("it passed while sealed buckets waited for the disk")
+			}
+			resume()
+			if _, err := proposal.Wait(); !errors.Is(err, state.ErrStale) {
+				t.Errorf("got %v, want the log's answer for a missing subscription", err)
+			}
+		})
+	}
 }
 
 func BenchmarkSchedule(b *testing.B) {

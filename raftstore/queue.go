@@ -18,7 +18,7 @@ type class int
 const (
 	classCluster class = iota // commands about no topic
 	classTopic
-	classSchedule
+	classSchedule // also the other commands that add records faster than anyone takes them
 	classes
 )
 
@@ -29,7 +29,7 @@ func classOf(c *logv1.Command) class {
 	switch {
 	case c.Topic == "":
 		return classCluster
-	case c.GetSchedule() != nil:
+	case c.GetSchedule() != nil, c.GetReplay() != nil, c.GetRedrive() != nil:
 		return classSchedule
 	default:
 		return classTopic

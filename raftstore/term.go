@@ -66,7 +66,7 @@ func (t *Term) Propose(ctx context.Context, command *logv1.Command) (state.Resul
 }
 
 // Enqueue leaves a command to share the sync of the next Propose, or to go with the next Flush.
-// Commands about a topic, Schedules aside, enter the log in the order in which they were queued.
+// Commands of one class enter the log in the order in which they were queued.
 func (t *Term) Enqueue(ctx context.Context, command *logv1.Command) (*Proposal, error) {
 	encoded, err := encodeCommand(command)
 	if err != nil {
