@@ -1,7 +1,9 @@
 package api
 
 import (
+	"context"
 	"slices"
+	"strings"
 
 	"github.com/morrow/morrow/internal/api/auth"
 	"github.com/morrow/morrow/internal/core/names"
@@ -12,8 +14,23 @@ import (
 )
 
 // lettersGate is that of the ways back from a topic's dead letters. Each Cancel that reaches
-// them shares it, and each step of a Redrive has it alone.
+// them shares it, and each step of a Redrive or Replay has it alone.
 func lettersGate(topic string) string { return topic + " letters" }
+
+// proposeRevival is for a step that brings messages back. Between the steps of a Cancel, it
+// would turn a dead letter that has yet to be reached into a held message that was passed.
+func (c call) proposeRevival(command *logv1.Command) (state.Result, error) {
+	g := c.gates.enter(lettersGate(c.topic))
+	defer c.gates.leave(lettersGate(c.topic))
+	g.Lock()
+	defer g.Unlock()
+	if err := c.ctx.Err(); err != nil {
+		return state.Result{}, err
+	}
+	// The gate stays shut until the command is applied, even if the caller leaves.
+	c.ctx = context.WithoutCancel(c.ctx)
+	return c.propose(command)
+}
 
 // withLetters cancels held messages, after which no more of them can die, and then their dead
 // letters. Those pass the filter, and match gives the item of the call that each belongs to.
@@ -43,8 +60,8 @@ type matcher func(key string, origin record.ID) (item int, ok bool)
 
 // deadLetterTopics refuses a token that could not Redrive from one of them.
 func (c call) deadLetterTopics() (incarnation uint64, topics []string, err error) {
-	err = c.view(func(_ *state.State, t *state.Topic) error {
-		incarnation = t.Incarnation
+	err = c.view(func(s *state.State, t *state.Topic) error {
+		incarnation, topics = t.Incarnation, defaultDeadLetterTopics(s, t.Name)
 		for _, sub := range t.Subscriptions {
 			topic := sub.Settings.DeadLetterTopic
 			if topics = append(topics, topic); topic != names.DeadLetterTopic(t.Name, sub.Name) {
@@ -57,6 +74,20 @@ func (c call) deadLetterTopics() (incarnation uint64, topics []string, err error
 	})
 	slices.Sort(topics)
 	return incarnation, slices.Compact(topics), c.confirm(err)
+}
+
+// defaultDeadLetterTopics includes those of subscriptions that are gone or now name another:
+// one that is made again can redrive from there.
+func defaultDeadLetterTopics(s *state.State, topic string) (topics []string) {
+	prefix := topic + "-"
+	for t := range s.Topics() {
+		if rest, ok := strings.CutPrefix(t.Name, prefix); ok {
+			if end := strings.LastIndexByte(rest, '-'); end > 0 && t.Name == names.DeadLetterTopic(topic, rest[:end]) {
+				topics = append(topics, t.Name)
+			}
+		}
+	}
+	return topics
 }
 
 func (x *cancellation) cancelLetters(set backlog.Set, incarnation uint64, match matcher) error {

@@ -113,5 +113,5 @@ func (x *cancellation) cancelIDs(topic string, ids []record.ID, letters *logv1.D
 
 func (x *cancellation) cancel(op *logv1.Cancel) error {
 	op.Tag = x.tag
-	return x.step(&logv1.Command{Op: &logv1.Command_Cancel{Cancel: op}})
+	return x.step(x.propose, &logv1.Command{Op: &logv1.Command_Cancel{Cancel: op}})
 }

@@ -113,15 +113,7 @@ func (r *redrive) flush(op *logv1.Redrive) (done bool, err error) {
 	if r.most > 0 {
 		op.Max = r.most - before
 	}
-	if err := r.ctx.Err(); err != nil {
-		return false, err
-	}
-	g := r.gates.enter(lettersGate(r.topic))
-	defer r.gates.leave(lettersGate(r.topic))
-	g.Lock()
-	defer g.Unlock()
-	// The gate stays shut until the command is applied, even if the caller leaves.
-	result, err := r.term.Propose(context.WithoutCancel(r.ctx), &logv1.Command{Topic: r.topic, Request: r.request, Op: &logv1.Command_Redrive{Redrive: op}})
+	result, err := r.proposeRevival(&logv1.Command{Request: r.request, Op: &logv1.Command_Redrive{Redrive: op}})
 	if err != nil {
 		return false, err
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"github.com/morrow/morrow/internal/api/metrics"
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/state"
@@ -69,15 +71,24 @@ type replay struct {
 	subscription uint64
 }
 
-// replayable spares the log the copies that it would pass over.
+// replayable spares the log the copies that it would pass over. It also leaves out a message's later
+// homes: a retry or dead letter that is older than the message's history becomes one of its own.
 func (r *replay) replayable(homes iter.Seq2[record.Record, error]) iter.Seq2[record.Record, error] {
 	return func(yield func(record.Record, error) bool) {
+		seen := map[uint64]*roaring.Bitmap{} // the entries of each ledger
+		isFirst := func(id record.ID) bool {
+			if seen[id.Ledger] == nil {
+				seen[id.Ledger] = roaring.New()
+			}
+			return seen[id.Ledger].CheckedAdd(id.Entry)
+		}
 		for home, err := range homes {
 			wanted := false
 			if err == nil {
 				err = r.view(func(_ *state.State, t *state.Topic) error {
 					sub := t.Incarnate(r.subscription)
-					wanted = sub != nil && t.Replayable(sub, &home)
+					// A tracker's id may have named several messages.
+					wanted = (t.Settings.CallerIds || isFirst(home.ID)) && sub != nil && t.Replayable(sub, &home)
 					return nil
 				})
 			}
@@ -96,7 +107,7 @@ func (r *replay) run(homes iter.Seq2[record.Record, error]) error {
 		}
 		op := &logv1.Replay{Subscription: r.subscription, Records: copies, Unfinished: unfinished}
 		copies = nil
-		return r.step(&logv1.Command{Op: &logv1.Command_Replay{Replay: op}})
+		return r.step(r.proposeRevival, &logv1.Command{Op: &logv1.Command_Replay{Replay: op}})
 	}
 	for home, err := range homes {
 		if err == nil && len(copies) >= backlog.CommandBytes {

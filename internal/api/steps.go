@@ -2,6 +2,7 @@ package api
 
 import (
 	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
@@ -13,10 +14,10 @@ type steps struct {
 	repeat  bool          // an earlier call with the request id had finished
 }
 
-func (s *steps) step(command *logv1.Command) error {
+func (s *steps) step(propose func(*logv1.Command) (state.Result, error), command *logv1.Command) error {
 	command.Request = s.request
 	command.SoFar, _ = s.answer.MarshalVT() // generated code for plain fields cannot fail
-	result, err := s.propose(command)
+	result, err := propose(command)
 	if err == nil {
 		s.answer, s.repeat = result.Answer, result.Repeat
 	}
