@@ -25,7 +25,7 @@ type settings struct {
 	config         *morrowv1.SubscriptionConfig
 	target         target
 	badTarget      error
-	keys           [][]byte
+	signers        []*signer
 	timeout, lease time.Duration
 	concurrency    int
 	keyShared      bool
@@ -37,7 +37,7 @@ func newSettings(config *morrowv1.SubscriptionConfig) *settings {
 	s.target, s.badTarget = parseTarget(push.Url)
 	for _, text := range push.Secrets {
 		key, _ := secret.Key(text) // PutSubscription has checked it
-		s.keys = append(s.keys, key)
+		s.signers = append(s.signers, newSigner(key))
 	}
 	switch config.GetType() {
 	case morrowv1.SubscriptionType_SUBSCRIPTION_TYPE_EXCLUSIVE, morrowv1.SubscriptionType_SUBSCRIPTION_TYPE_FAILOVER:

@@ -7,14 +7,14 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"hash"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/morrow/morrow/internal/base/version"
 )
 
 const (
@@ -22,8 +22,6 @@ const (
 	maxReplyBytes = 64 << 10
 	replyPatience = time.Second
 )
-
-var userAgent = "Morrow/" + escape(version.String())
 
 // post makes one attempt.
 func (w *worker) post(s *settings, d *delivery) verdict {
@@ -51,22 +49,23 @@ func (w *worker) post(s *settings, d *delivery) verdict {
 func (w *worker) newRequest(ctx context.Context, s *settings, d *delivery, now time.Time) *http.Request {
 	// Receivers drop repeats by this id, and message ids alone are the same in other subscriptions and clusters.
 	id, timestamp := "msg_"+w.incarnation+"_"+strings.ReplaceAll(d.id, ":", "_"), strconv.FormatInt(now.Unix(), 10)
-	header := http.Header{
-		"User-Agent":          {userAgent},
-		"Content-Type":        {cmp.Or(d.contentType, "application/octet-stream")},
-		"Webhook-Id":          {id},
-		"Webhook-Timestamp":   {timestamp},
-		"Morrow-Topic":        {escape(w.topic)},
-		"Morrow-Subscription": {escape(w.name)},
-		"Morrow-Id":           {d.id},
-		"Morrow-Attempt":      {strconv.Itoa(int(d.attempt))},
+	const mostHeaders = 9
+	header, values := http.Header{}, make([]string, 0, mostHeaders) // one allocation for all values
+	set := func(name, value string) {
+		if n := len(values); value != "" {
+			values = append(values, value)
+			header[name] = values[n : n+1 : n+1]
+		}
 	}
-	if d.key != "" {
-		header["Morrow-Key"] = []string{escape(d.key)}
-	}
-	if len(s.keys) > 0 {
-		header["Webhook-Signature"] = []string{sign(s.keys, id, timestamp, d.payload)}
-	}
+	set("User-Agent", "Morrow")
+	set("Content-Type", cmp.Or(d.contentType, "application/octet-stream"))
+	set("Webhook-Id", id)
+	set("Webhook-Timestamp", timestamp)
+	set("Webhook-Signature", sign(s.signers, id, timestamp, d.payload))
+	set("Morrow-Topic", w.escapedTopic)
+	set("Morrow-Id", d.id)
+	set("Morrow-Attempt", strconv.Itoa(int(d.attempt)))
+	set("Morrow-Key", escape(d.key))
 	request := http.Request{Method: http.MethodPost, URL: d.url, Header: header, ContentLength: int64(len(d.payload))}
 	if payload := d.payload; len(payload) > 0 {
 		// With GetBody, the transport takes another connection if one closes before anything is sent.
@@ -76,14 +75,23 @@ func (w *worker) newRequest(ctx context.Context, s *settings, d *delivery, now t
 	return request.WithContext(ctx)
 }
 
-// sign follows Standard Webhooks. Its library would copy the payload twice for each key.
-func sign(keys [][]byte, id, timestamp string, payload []byte) string {
-	signatures := make([]string, len(keys))
-	for i, key := range keys {
-		mac := hmac.New(sha256.New, key)
-		mac.Write([]byte(id + "." + timestamp + "."))
+// signer signs with one secret. It keeps its hashes, which cost more to set up than to use.
+type signer struct{ macs sync.Pool }
+
+func newSigner(key []byte) *signer {
+	return &signer{sync.Pool{New: func() any { return hmac.New(sha256.New, key) }}}
+}
+
+// sign follows Standard Webhooks. Its library would copy the payload twice for each secret.
+func sign(signers []*signer, id, timestamp string, payload []byte) string {
+	signatures, start := make([]string, len(signers)), []byte(id+"."+timestamp+".")
+	for i, s := range signers {
+		mac := s.macs.Get().(hash.Hash)
+		mac.Reset()
+		mac.Write(start)
 		mac.Write(payload)
 		signatures[i] = "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+		s.macs.Put(mac)
 	}
 	return strings.Join(signatures, " ")
 }

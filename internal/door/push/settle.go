@@ -16,7 +16,7 @@ const (
 	// settleCalls is how many acks and nacks a worker has open at once.
 	settleCalls = 16
 	// linger lets the verdicts of a busy worker gather, so that they share writes.
-	linger = 5 * time.Millisecond
+	linger = 15 * time.Millisecond
 )
 
 func (w *worker) settle(receipt string, v verdict) {

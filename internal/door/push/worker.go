@@ -24,7 +24,7 @@ const (
 // worker serves one subscription. One goroutine polls, one settles, one keeps time, and one runs each request.
 type worker struct {
 	*common
-	topic, name, incarnation string
+	topic, escapedTopic, name, incarnation string
 
 	// Each context also ends with the one before it: all calls, then requests, then polls.
 	ctx, posting, polling       context.Context
@@ -77,7 +77,7 @@ func sleep(ctx context.Context, d time.Duration) {
 
 func newWorker(ctx context.Context, p *Pusher, topic, incarnation string, sub *morrowv1.Subscription) *worker {
 	w := &worker{
-		common: &p.common, topic: topic, name: sub.Name, incarnation: incarnation,
+		common: &p.common, topic: topic, escapedTopic: escape(topic), name: sub.Name, incarnation: incarnation,
 		mayPoll: make(signal, 1), maySettle: make(signal, 1), mayTick: make(signal, 1),
 		settings: newSettings(sub.Config), held: map[string]*delivery{}, hosts: map[string]*host{},
 		room: p.leased.Reserve(incarnation), verdicts: map[verdict][]string{},
