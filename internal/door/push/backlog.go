@@ -35,8 +35,8 @@ type backlog struct {
 }
 
 // place returns how many of the messages that are left get the next delay.
-func (b *backlog) place(left int, latency time.Duration, concurrency int, now time.Time) (messages int, delay time.Duration) {
-	gap := latency / time.Duration(2*concurrency)
+func (b *backlog) place(left int, latency time.Duration, open int, now time.Time) (messages int, delay time.Duration) {
+	gap := latency / time.Duration(2*open)
 	if recovered := gap < b.gap/8; recovered || b.over(now) {
 		*b = backlog{since: now}
 	}
@@ -44,7 +44,7 @@ func (b *backlog) place(left int, latency time.Duration, concurrency int, now ti
 	messages, delay = min(left, snoozeTogether), max(b.tail.Sub(now), latency/2, patience)
 	if delay < horizon {
 		// Of more that came back at once, most would only be snoozed again.
-		messages = min(messages, max(concurrency, int(time.Duration(concurrency)*patience/latency)))
+		messages = min(messages, max(open, int(time.Duration(open)*patience/latency)))
 		b.tail = now.Add(delay + time.Duration(messages)*gap)
 	} else {
 		delay = horizon/2 + rand.N(horizon/2)
@@ -52,7 +52,7 @@ func (b *backlog) place(left int, latency time.Duration, concurrency int, now ti
 	if b.gap = gap; now.Add(delay).After(b.until) {
 		b.until = now.Add(delay)
 	}
-	return messages, delay
+	return messages, delay.Round(tick) // so that hosts share calls
 }
 
 func (b *backlog) over(now time.Time) bool { return now.After(b.until.Add(backlogGone)) }
@@ -69,12 +69,12 @@ func (w *worker) trim(h *host, now time.Time) {
 	case inTheWay:
 		// Its share of the queues keeps them short enough for the polls to go on.
 		share := window / 4 * len(h.queue) / w.queued
-		keep = min(keep, share, h.starts(patience, w.settings, now))
+		keep = min(keep, share, h.starts(patience, h.open, now))
 	}
 	for rest := h.queue[keep:]; len(rest) > 0; {
 		n, v := len(rest), release
 		if inTheWay {
-			n, v.delay = h.backlog.place(n, h.latency(now), w.settings.concurrency, now)
+			n, v.delay = h.backlog.place(n, h.latency(now), max(h.open, 1), now)
 			w.config.Observer.PushDeferred(w.topic, n)
 		}
 		for _, d := range rest[:n] {

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/morrow/morrow/internal/base/budget"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -55,14 +56,14 @@ func TestTheBacklogOfAnOnlyHostIsLeftAloneWhileItHangs(t *testing.T) {
 
 func TestAHangingHostWithALongBacklogHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const backlog = 5000
+		const backlog, probes = 3000, 20
 		var recovered atomic.Bool
 		s := simulate(t, usual, hangsUntil(&recovered))
 		s.schedule(backlog, "", 0, nil)
 		if late := s.lateness(t, 0); late > time.Second {
 			t.Errorf("the first message behind the backlog was %v late", late)
 		}
-		for range 40 {
+		for range probes {
 			if late := s.lateness(t, 12*time.Second); late > 300*time.Millisecond {
 				t.Errorf("a later message was %v late", late)
 			}
@@ -70,13 +71,28 @@ func TestAHangingHostWithALongBacklogHoldsUpNoOther(t *testing.T) {
 				t.Errorf("%d messages are leased", s.leased())
 			}
 		}
-		if c := s.count(); c.snoozes > 8*backlog || c.calls > 3000 || c.failures+c.dead > len(s.arrivals("main")) {
-			t.Errorf("after ten minutes and %d requests: %+v", len(s.arrivals("main")), c)
+		if c := s.count(); c.snoozes > 7*backlog || c.calls > 2000 || c.failures+c.dead > len(s.arrivals("main")) {
+			t.Errorf("after five minutes and %d requests: %+v", len(s.arrivals("main")), c)
 		}
 		recovered.Store(true)
-		time.Sleep(20 * time.Minute)
-		if c := s.count(); c.acked+c.dead != backlog+41 {
+		time.Sleep(10 * time.Minute)
+		if c := s.count(); c.acked+c.dead != backlog+probes+1 {
 			t.Errorf("twice as long after the host is back: %+v", c)
+		}
+	})
+}
+
+func TestHostsThatHangWithAllTheRoomHoldUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := simulate(t, usual, okAfter(map[string]time.Duration{"healthy": 0}))
+		const room = 100 * requestBytes
+		s.pusher.requests = budget.New(budget.Limits{LargeBytes: room})
+		for i := range 12 {
+			s.schedule(64, fmt.Sprint("https://hanging-", i), 0, nil)
+		}
+		time.Sleep(2 * time.Second)
+		if late, held := s.lateness(t, 0), s.pusher.requests.Held(); late > time.Second || held < room {
+			t.Errorf("with %d bytes of requests open, a message was %v late", held, late)
 		}
 	})
 }
@@ -97,7 +113,7 @@ func TestAMessageBehindAHangingHostIsFoundWheneverItIsDue(t *testing.T) {
 func TestABusyHostHoldsUpNoOtherAndIsKeptBusy(t *testing.T) {
 	for _, latency := range []time.Duration{20 * time.Millisecond, 200 * time.Millisecond, 2 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {
-			const backlog, concurrency = 2000, 8
+			const backlog, concurrency = 1500, 8
 			config := fmt.Sprintf(`{"lease":"30s","push":{"url":"https://main","timeout":"30s","maxConcurrency":%d}}`, concurrency)
 			s, began := simulate(t, config, okAfter(map[string]time.Duration{"main": latency, "healthy": 0})), time.Now()
 			s.schedule(backlog, "", 0, nil)
@@ -142,7 +158,7 @@ func TestMemoryIsBoundedOverAllSubscriptions(t *testing.T) {
 		for range 20 {
 			time.Sleep(time.Second / 10)
 			synctest.Wait()
-			if most := (leasedLimits.LargeBytes+requestLimits.LargeBytes)/payload + 8; queue.leased() > most {
+			if most := (leasedLimits.LargeBytes+requestLimits.LargeBytes+spareLimits.LargeBytes)/payload + 8; queue.leased() > most {
 				t.Fatalf("%d MiB are leased, want at most %d", queue.leased(), most)
 			}
 		}

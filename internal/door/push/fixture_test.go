@@ -127,7 +127,7 @@ func simulate(t *testing.T, config string, answer func(*http.Request) *http.Resp
 	t.Cleanup(func() {
 		s.pusher.Stop()
 		s.depose()
-		if leased, open := s.pusher.leased.Held(), s.pusher.requests.Held(); leased+open+len(s.pusher.workers) != 0 {
+		if leased, open := s.pusher.leased.Held(), s.pusher.requests.Held()+s.pusher.spare.Held(); leased+open+len(s.pusher.workers) != 0 {
 			t.Errorf("after Stop, %d bytes are reserved for messages and %d for requests, and the workers are %v", leased, open, s.pusher.workers)
 		}
 	})

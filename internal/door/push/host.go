@@ -24,9 +24,9 @@ func (h *host) latency(now time.Time) time.Duration {
 	return max(h.average, now.Sub(h.progress), time.Microsecond)
 }
 
-// starts is about how many requests the host can start within a span, once it is at its limit.
-func (h *host) starts(within time.Duration, s *settings, now time.Time) int {
-	return int(min(window, time.Duration(s.concurrency)*within/h.latency(now)))
+// starts is about how many requests the host can start within a span, with so many open.
+func (h *host) starts(within time.Duration, open int, now time.Time) int {
+	return int(min(window, time.Duration(open)*within/h.latency(now)))
 }
 
 // enqueue takes a delivery that is held and unsent, and returns its host, if it can be sent.
@@ -75,7 +75,9 @@ func (w *worker) begin(h *host) (request, bool) {
 	}
 	d, room := h.queue[0], w.requests.Reserve(h.owner)
 	if !room.Try(requestBytes+d.size, nil) {
-		return request{}, false
+		if room = w.spare.Reserve(w.incarnation); h.open > 0 || !room.Try(requestBytes+d.size, nil) {
+			return request{}, false
+		}
 	}
 	h.queue[0], h.queue = nil, h.queue[1:]
 	h.open, w.open, w.queued, w.unsent = h.open+1, w.open+1, w.queued-1, w.unsent-d.size

@@ -42,7 +42,7 @@ func (w *worker) wanted(now time.Time) int {
 	}
 	ahead := 0
 	if h.average > 0 {
-		ahead = h.starts(prefetch, s, now)
+		ahead = h.starts(prefetch, s.concurrency, now)
 	}
 	if w.queued > ahead/2 {
 		return 0

@@ -47,7 +47,9 @@ var (
 	// leasedLimits bound the messages that wait for a request. Each subscription is an owner.
 	leasedLimits = budget.Limits{LargeBytes: 32 << 20, MaxWait: 10 * time.Second, MaxWaiting: 1}
 	// requestLimits bound the open requests. Each host of each subscription is an owner.
-	requestLimits = budget.Limits{Small: 2 * requestBytes, SmallBytes: 96 << 20, LargeBytes: 64 << 20}
+	requestLimits = budget.Limits{Small: 2 * requestBytes, SmallBytes: 96 << 20, LargeBytes: 48 << 20}
+	// spareLimits give a host one request when hosts that hang have all of that. Each subscription is an owner.
+	spareLimits = budget.Limits{Small: 2 * requestBytes, SmallBytes: 32 << 20, LargeBytes: 16 << 20}
 )
 
 // requestBytes is about what a connection and its goroutines take.
@@ -65,9 +67,9 @@ type Pusher struct {
 
 // common is what all workers share.
 type common struct {
-	config           Config
-	transport        transport
-	leased, requests *budget.Budget
+	config                  Config
+	transport               transport
+	leased, requests, spare *budget.Budget
 }
 
 type transport interface {
@@ -78,7 +80,7 @@ type transport interface {
 // New starts nothing.
 func New(config Config) *Pusher {
 	return &Pusher{
-		common:  common{config, dialer{allow: config.Allow}.transport(), budget.New(leasedLimits), budget.New(requestLimits)},
+		common:  common{config, dialer{allow: config.Allow}.transport(), budget.New(leasedLimits), budget.New(requestLimits), budget.New(spareLimits)},
 		workers: map[string]map[string]*worker{},
 	}
 }
