@@ -109,8 +109,10 @@ func (c call) changeSubscriptions(command *logv1.Command) error {
 }
 
 func (c call) describePush(r subscriptionReport) {
-	r.partial.PushStatus = c.pushes.pusher.Status(c.topic, pushIncarnation(c.clusterID(), r.incarnation))
-	r.partial.PushStatus.SecretCount = int32(r.secrets)
+	const errorsOfTopic = 1000 // so that GetTopic keeps to the limit on a response
+	status := c.pushes.pusher.Status(c.topic, pushIncarnation(c.clusterID(), r.incarnation))
+	status.SecretCount, status.Errors = int32(r.secrets), status.Errors[:min(len(status.Errors), errorsOfTopic/r.siblings)]
+	r.partial.PushStatus = status
 	if auth.FromContext(c.ctx).Allows(auth.Admin, c.topic) {
 		return
 	}

@@ -105,13 +105,14 @@ type subscriptionReport struct {
 	incarnation uint64
 	leases      *state.LeaseSnapshot
 	secrets     int
+	siblings    int // the topic's subscriptions, with this one
 }
 
 func (c call) describeSubscription(s *state.State, t *state.Topic, sub *state.Subscription) subscriptionReport {
 	return subscriptionReport{&morrowv1.Subscription{
 		Name: sub.Name, Config: settings.SubscriptionConfig(sub.Settings, t.MaxAttempts(sub)),
 		Backlog: t.Waiting() + sub.Owed(), DeadLetters: c.deadLetters(s, sub),
-	}, sub.Incarnation, sub.SnapshotLeases(), len(sub.Settings.Push.GetSecrets())}
+	}, sub.Incarnation, sub.SnapshotLeases(), len(sub.Settings.Push.GetSecrets()), len(t.Subscriptions)}
 }
 
 func (c call) completeSubscription(r subscriptionReport) (_ *morrowv1.Subscription, err error) {
