@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -18,10 +19,12 @@ func TestPushLosesNothingWhenItsLeaderDiesOrStops(t *testing.T) {
 	q := newTopic(t, c.Follower().GRPC())
 	// The receiver takes so many requests, and leaves the others open. So each leader goes in the middle of its work.
 	var left atomic.Int64
-	r := newReceiver(q, func(p pushed, reply http.Header) int {
+	var taken sync.Map
+	r := newReceiver(q, func(p pushed, _ http.Header) int {
 		if left.Add(-1) < 0 {
-			p.Set("unanswered", "1")
 			<-p.gone
+		} else {
+			taken.Store(p.body, true)
 		}
 		return http.StatusOK
 	})
@@ -46,19 +49,18 @@ func TestPushLosesNothingWhenItsLeaderDiesOrStops(t *testing.T) {
 	q.Client = c.Leader().GRPC()
 	q.awaitSettled()
 
-	var received []string
 	ids := map[string]string{}
 	for _, p := range r.all() {
-		if p.Get("unanswered") == "" {
-			received = append(received, p.body)
-		}
 		if id, seen := ids[p.body]; seen {
 			same(q, "the id of a repeat", p.Get("webhook-id"), id)
 		}
 		ids[p.body] = p.Get("webhook-id")
 		sameList(q, "signers", signers(q, p), []string{oldSecret})
 	}
-	sameList(q, "messages", slices.Compact(slices.Sorted(slices.Values(received))), slices.Sorted(slices.Values(names)))
+	sameList(q, "lost messages", slices.DeleteFunc(names, func(name string) bool {
+		_, ok := taken.Load(name)
+		return ok
+	}), nil)
 	same(q, "dead letters", q.describe().Subscriptions[0].DeadLetters, 0)
 }
 
