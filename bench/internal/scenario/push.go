@@ -66,7 +66,7 @@ func (r *Run) push(ctx context.Context) error {
 		}
 		r.compare("push_"+kind+"_vs_slower_half", rate("push", kind), slower)
 	}
-	return err
+	return errors.Join(err, r.with(ctx, "push_hanging", r.OneNode, func(t *trial) error { return t.passHangingHost(ctx) }))
 }
 
 // listener answers 204 to each request, and counts its payload.

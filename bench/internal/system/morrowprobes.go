@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/pprof/profile"
 	"golang.org/x/sync/errgroup"
+
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 // Get fetches one of the leader's pages.
@@ -35,6 +37,15 @@ func (m *Morrow) Get(ctx context.Context, path string) ([]byte, error) {
 // Metric reads one of the leader's metrics that has no labels.
 func (m *Morrow) Metric(ctx context.Context, name string) (float64, error) {
 	return m.number(ctx, "/metrics", name+" ")
+}
+
+// TopicMetric reads a series of Topic that has no labels but the topic's.
+func (m *Morrow) TopicMetric(ctx context.Context, name string) (float64, error) {
+	cluster, err := m.Admin.GetCluster(ctx, &morrowv1.GetClusterRequest{})
+	if err != nil {
+		return 0, err
+	}
+	return m.Metric(ctx, fmt.Sprintf(`%s{cluster=%q,namespace="public/default",topic="persistent://public/default/%s"}`, name, cluster.ClusterId, Topic))
 }
 
 // LiveHeap is the leader's heap in bytes after a collection, without the cache of
