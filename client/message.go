@@ -10,6 +10,9 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
+// PushURLProperty is the property with which one message overrides the URL of its topic's push subscriptions.
+const PushURLProperty = "morrow.push.url"
+
 // NewMessage is a message to schedule. Set at most one of DeliverAt, Delay and
 // DelayLevel. With none, it is due now.
 type NewMessage struct {
