@@ -36,6 +36,7 @@ func TestInChromium(t *testing.T) {
 	follower := c.Follower()
 	s := scene{startBrowser(t), c, follower.GRPC(), follower.ID, follower.URL()}
 	t.Run("a message is found by key, moved and cancelled", s.findMoveCancel)
+	t.Run("so is one that SQS sent", s.sqsMessage)
 	t.Run("a time at a clock change is never guessed", s.clockChange)
 	t.Run("a page offers and does only what still applies", s.stalePage)
 	t.Run("a dead letter is read and redriven", s.redrive)
