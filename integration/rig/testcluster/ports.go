@@ -47,3 +47,26 @@ func tryPorts(first int) (p ports, err error) {
 	}
 	return p, nil
 }
+
+// ReservePorts finds ports on 127.0.0.1 for a server that is no node. No other test takes them until release.
+func ReservePorts(count int) (numbers []string, release func(), err error) {
+	var blocks []ports
+	release = func() {
+		for _, p := range blocks {
+			p.Close()
+		}
+	}
+	for len(numbers) < count {
+		p, err := reservePorts()
+		if err != nil {
+			release()
+			return nil, nil, err
+		}
+		blocks = append(blocks, p)
+		for _, address := range p.addresses {
+			_, number, _ := net.SplitHostPort(address)
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers[:count], release, nil
+}

@@ -59,3 +59,15 @@ func (p *process) running() bool {
 func (p *process) signal(signal os.Signal) {
 	_ = p.cmd.Process.Signal(signal) // fails only if the process has ended
 }
+
+// StartProgram runs a server that is no node. It too dies with this process.
+func StartProgram(cmd *exec.Cmd, logPath string) (kill func(), err error) {
+	p, err := startProcess(cmd, logPath)
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		p.signal(os.Kill)
+		<-p.done
+	}, nil
+}

@@ -1,0 +1,5 @@
+//go:build seaweedfs
+
+package teststore
+
+const taggedSeaweed = true
