@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -164,6 +165,21 @@ func TestABadRequestIsToldItsCauseAndStoresNothing(t *testing.T) {
 	}
 	same(q, "the counts", q.counts(), "0 0 0")
 	same(q, "the queues", do(q, q.ListQueues, "").QueueUrls, []string{q.url})
+}
+
+func TestAnswersAreCountedByTheirErrors(t *testing.T) {
+	q := newQueue(t, "orders", "")
+	q.send("x", "")
+	q.post("PurgeQueue", `{"QueueUrl":"missing"}`)
+	q.post("ListQueues", "{}", "Origin", "http://other.example")
+	scrape, err := http.NewRequestWithContext(t.Context(), http.MethodGet, *q.Options().BaseEndpoint+"/metrics", nil)
+	q.check(err)
+	_, page := q.exchange(scrape)
+	counts := map[string]string{}
+	for _, series := range regexp.MustCompile(`morrow_sqs_requests_total{.*result="(\w+)"} (\d+)`).FindAllStringSubmatch(page, -1) {
+		counts[series[1]] = series[2]
+	}
+	same(q, "the counts", counts, map[string]string{"ok": "2", "QueueDoesNotExist": "1", "AccessDeniedException": "1"})
 }
 
 func TestTheQueryProtocolIsToldInXMLThatItIsNotServed(t *testing.T) {

@@ -33,6 +33,7 @@ type Set struct {
 	lateness prometheus.Histogram
 
 	overloaded, cutOff atomic.Int64
+	sqs                sqsTally
 
 	mu      sync.Mutex
 	tallies map[string]*tally // by topic, for those with labels of their own

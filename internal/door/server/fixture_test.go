@@ -123,8 +123,9 @@ type node struct {
 // counts is an Observer.
 type counts struct{ refused, cut atomic.Int64 }
 
-func (c *counts) Overloaded() { c.refused.Add(1) }
-func (c *counts) CutOff()     { c.cut.Add(1) }
+func (c *counts) Overloaded()      { c.refused.Add(1) }
+func (c *counts) CutOff()          { c.cut.Add(1) }
+func (*counts) AnsweredSQS(string) {}
 
 type option func(*Config, *limits)
 

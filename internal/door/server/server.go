@@ -41,12 +41,14 @@ type Cluster interface {
 	Handler() (pattern string, h http.Handler)
 }
 
-// Observer is told of the calls that meet a bound.
+// Observer is told of the calls that meet a bound, and of the SQS door's answers.
 type Observer interface {
 	// Overloaded is told of each call that this node refuses with OVERLOADED.
 	Overloaded()
 	// CutOff is told of each request or reply that stalled while others needed its room.
 	CutOff()
+	// AnsweredSQS is told of each answer, with the name of its error if it is one.
+	AnsweredSQS(errorName string)
 }
 
 // Config is what a Server serves.
@@ -208,7 +210,7 @@ func (s *Server) contain(w *reply, r *http.Request) {
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	s.observe(err)
 	if sqs.Takes(r) {
-		sqs.Refuse(w, err)
+		s.Observer.AnsweredSQS(sqs.Refuse(w, err))
 		return
 	}
 	if connect.CodeOf(err) == connect.CodeUnauthenticated {

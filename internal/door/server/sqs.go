@@ -30,7 +30,7 @@ func (s *Server) serveSQS(w *reply, r *http.Request) {
 		}
 	}()
 	w.whole = true
-	s.SQS.Serve(w, r, port)
+	s.Observer.AnsweredSQS(s.SQS.Serve(w, r, port))
 }
 
 func (p *sqsPort) Admit(procedure string) ([]byte, error) {

@@ -118,8 +118,9 @@ func kindOf(code connect.Code) errorKind {
 	}
 }
 
-// Refuse answers a request that Takes with any error, those of the API included.
-func Refuse(w http.ResponseWriter, err error) {
+// Refuse answers a request that Takes with any error, those of the API included. It returns the
+// name that the error has in SQS, of which there are a few dozen.
+func Refuse(w http.ResponseWriter, err error) (errorName string) {
 	f, fault := failureOf(err), "Receiver"
 	if f.sendersFault() {
 		fault = "Sender"
@@ -129,4 +130,5 @@ func Refuse(w http.ResponseWriter, err error) {
 		Type    string `json:"__type"`
 		Message string `json:"message"`
 	}{"com.amazonaws.sqs#" + f.shape, f.message})
+	return f.shape
 }

@@ -109,14 +109,14 @@ func notServed(target, name string) error {
 	}
 }
 
-// Serve answers a request that Takes.
-func (d *Door) Serve(w http.ResponseWriter, r *http.Request, port Port) {
+// Serve answers a request that Takes. It returns the name of the error that it gave, if any.
+func (d *Door) Serve(w http.ResponseWriter, r *http.Request, port Port) (errorName string) {
 	result, err := (&exchange{Door: d, ctx: r.Context(), port: port, http: r}).run()
 	if err != nil {
-		Refuse(w, err)
-		return
+		return Refuse(w, err)
 	}
 	respond(w, http.StatusOK, result)
+	return ""
 }
 
 func (x *exchange) run() (result any, err error) {
