@@ -74,7 +74,7 @@ func (a *topicActor) step(event coordinator.Event) {
 	a.config.Store.View(func(s *state.State) {
 		v = coordinator.View{
 			Topic: s.Topic(a.topic), Format: s.Format(), Wall: a.config.Now().Round(0), Mono: time.Now(),
-			LoadBytes: a.config.MemoryBytes/3 - (a.loadedBytes.Load() - a.bytes), Hosts: hosts{a.leadership},
+			LoadBytes: a.config.Store.Share(a.config.MemoryBytes)/3 - (a.loadedBytes.Load() - a.bytes), Hosts: hosts{a.leadership},
 		}
 		effects, sleep = a.coordinator.Step(v, event)
 	})

@@ -36,6 +36,7 @@ func (a *topicActor) carryOut(effect coordinator.Effect) {
 		if e.Host != "" {
 			address, up = a.config.Cluster.ActorAddress(e.Host)
 		}
+		e.Envelope.Group = a.config.Store.Group()
 		if e.Envelope.Version = uint32(a.config.Store.Format()); up {
 			a.mailbox.root.RequestWithCustomSender(bucketactor.HostAt(address), e.Envelope, a.self)
 		}

@@ -120,7 +120,7 @@ func (l *leadership) relieveMemory() {
 		bytes int64
 	}
 	var uses []use
-	budget, total := l.config.MemoryBytes*2/3, int64(0)
+	budget, total := l.config.Store.Share(l.config.MemoryBytes)*2/3, int64(0)
 	l.config.Store.View(func(s *state.State) {
 		for t := range s.Topics() {
 			total += t.UnsealedBytes()

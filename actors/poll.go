@@ -100,7 +100,7 @@ func (s *Supervisor) AckAndPoll(ctx context.Context, term *raftstore.Term, ack *
 	case err != nil:
 		l.giveBack(request.Topic, got.Leased)
 		return Leased{}, err
-	case len(got.Leased.Grants) == 0:
+	case len(got.Leased.Grants) == 0 && !got.Leased.Due:
 		return Leased{}, term.Barrier(ctx)
 	}
 	return got.Leased, nil

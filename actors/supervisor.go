@@ -43,7 +43,7 @@ type Config struct {
 	Logger   *slog.Logger
 	Observer Observer
 	// MemoryBytes is shared by all topics: two thirds for mutable buckets, and the
-	// rest for records loaded from segments.
+	// rest for records loaded from segments. The node's replicas each have an equal part.
 	MemoryBytes int64
 }
 

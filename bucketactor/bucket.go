@@ -75,7 +75,8 @@ func (b *bucketActor) readFirst(self *actor.PID) {
 
 // read returns nil unless this node hosts the bucket at the asker's epoch, or is the asker's own.
 func (h *Host) read(e *actorv1.Envelope, local bool) *actorv1.Piece {
-	if h.reads.Acquire(h.ctx, 1) != nil {
+	store := h.stores(e.Group)
+	if store == nil || h.reads.Acquire(h.ctx, 1) != nil {
 		return nil
 	}
 	defer h.reads.Release(1)
@@ -83,13 +84,13 @@ func (h *Host) read(e *actorv1.Envelope, local bool) *actorv1.Piece {
 	read := e.GetRead()
 	var handle *ledgerstore.Handle
 	var counts func(slot uint64) bool
-	h.store.View(func(s *state.State) {
+	store.View(func(s *state.State) {
 		t := s.Topic(read.Topic)
 		if t == nil {
 			return
 		}
-		if b := t.Bucket(e.Bucket); b != nil && b.Epoch == e.Epoch && (b.Node == h.node || local) {
-			handle, _ = h.store.Ledgers().Acquire(b.ID)
+		if b := t.Bucket(e.Bucket); b != nil && b.Epoch == e.Epoch && (b.Node == store.NodeID() || local) {
+			handle, _ = store.Ledgers().Acquire(b.ID)
 			counts = countsFor(t, read.Subscription)
 		}
 	})
@@ -105,7 +106,7 @@ func (h *Host) read(e *actorv1.Envelope, local bool) *actorv1.Piece {
 		Until:    read.Until,
 		MaxBytes: int(min(read.MaxBytes, MaxPieceBytes)),
 		Counts: func(slots []uint64) (some bool) {
-			h.store.View(func(*state.State) { some = slices.ContainsFunc(slots, counts) })
+			store.View(func(*state.State) { some = slices.ContainsFunc(slots, counts) })
 			return some
 		},
 	})

@@ -35,8 +35,7 @@ func HostAt(address string) *actor.PID { return actor.NewPID(address, hostName) 
 // Host runs one node's bucket actors.
 type Host struct {
 	system *actor.ActorSystem
-	store  *raftstore.Store
-	node   string
+	stores func(group uint32) *raftstore.Store
 	log    *slog.Logger
 	reads  *semaphore.Weighted
 	ctx    context.Context
@@ -44,8 +43,13 @@ type Host struct {
 	pid    *actor.PID
 
 	// Only the host's actor touches these.
-	actors  map[uint64]*resident
+	actors  map[bucketID]*resident
 	resting *time.Timer
+}
+
+type bucketID struct {
+	group  uint32
+	bucket uint64
 }
 
 type resident struct {
@@ -56,10 +60,11 @@ type resident struct {
 type rest struct{}
 
 // Start spawns the host. The system's remote must have started, since a PID captures its address.
-func Start(system *actor.ActorSystem, store *raftstore.Store, node string, log *slog.Logger) *Host {
+// Stores returns nil for a group that the node has no replica of.
+func Start(system *actor.ActorSystem, stores func(group uint32) *raftstore.Store, log *slog.Logger) *Host {
 	h := &Host{
-		system: system, store: store, node: node, log: log,
-		reads: semaphore.NewWeighted(maxReads), actors: map[uint64]*resident{},
+		system: system, stores: stores, log: log,
+		reads: semaphore.NewWeighted(maxReads), actors: map[bucketID]*resident{},
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	pid, err := system.Root.SpawnNamed(actor.PropsFromFunc(h.receive), hostName)
@@ -85,7 +90,7 @@ func (h *Host) receive(ctx actor.Context) {
 		if format.Version(m.Version) > format.Latest {
 			h.log.Error("ignored an actor message of a newer format: upgrade this node", "version", m.Version)
 		} else if m.GetRead() != nil && ctx.Sender() != nil {
-			ctx.Send(h.actorFor(ctx, m.Bucket), ask{m, ctx.Sender()})
+			ctx.Send(h.actorFor(ctx, bucketID{m.Group, m.Bucket}), ask{m, ctx.Sender()})
 		}
 	case rest:
 		h.resting = nil
@@ -104,7 +109,7 @@ func (h *Host) receive(ctx actor.Context) {
 	}
 }
 
-func (h *Host) actorFor(ctx actor.Context, bucket uint64) *actor.PID {
+func (h *Host) actorFor(ctx actor.Context, bucket bucketID) *actor.PID {
 	r := h.actors[bucket]
 	if r == nil {
 		r = &resident{pid: ctx.Spawn(actor.PropsFromProducer(func() actor.Actor { return &bucketActor{host: h} }))}

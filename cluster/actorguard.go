@@ -36,7 +36,7 @@ type actorGuard struct {
 }
 
 func (g *actorGuard) credential() string {
-	return fmt.Sprintf("%s/%d", g.folder.Identity().Cluster, datadir.Group)
+	return g.folder.Identity().Cluster + "/0" // as the first release has it
 }
 
 // openStream waits for the peer, names the cluster, and ties the stream to the node's life.

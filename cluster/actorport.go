@@ -50,7 +50,7 @@ func openActorPort(cfg Config) (p *actorPort, err error) {
 		return &actorPort{system: system, close: system.Shutdown}, nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	guard := &actorGuard{ctx: ctx, system: system, folder: cfg.Store.Folder(), log: cfg.Logger}
+	guard := &actorGuard{ctx: ctx, system: system, folder: cfg.Replica.Host.Folder(), log: cfg.Logger}
 
 	config := remote.Configure(host, int(port),
 		remote.WithAdvertisedHost(cfg.ActorAdvertise),
@@ -81,7 +81,7 @@ func openActorPort(cfg Config) (p *actorPort, err error) {
 }
 
 func dialOptions(cfg Config, guard *actorGuard) []grpc.DialOption {
-	port := cfg.Store.Port()
+	port := cfg.Replica.Host.Port()
 	security := insecure.NewCredentials()
 	if port.TLS() != nil {
 		security = freshTLS{credentials.NewTLS(port.TLS().Client()), port.TLS()}
@@ -109,7 +109,7 @@ func serverOptions(cfg Config, guard *actorGuard) []grpc.ServerOption {
 		grpc.StreamInterceptor(guard.serveStream),
 		grpc.UnaryInterceptor(refuseUnary),
 	}
-	if config := cfg.Store.Port().TLS().PeerServer(); config != nil {
+	if config := cfg.Replica.Host.Port().TLS().PeerServer(); config != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(config)))
 	}
 	return options

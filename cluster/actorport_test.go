@@ -22,19 +22,18 @@ import (
 
 // All of this is one test, because a process can have only one remote.
 func TestTheActorPortTakesOnlyEnvelopesOfItsOwnCluster(t *testing.T) {
-	store, err := raftstore.Open(raftstore.Config{Host: openHost(t, host.Config{DataDir: t.TempDir(), NodeID: "a"})})
-	must(t, err)
-	defer store.Close()
-	must(t, store.Found())
+	self := openHost(t, host.Config{DataDir: t.TempDir(), NodeID: "a"})
 	var logs logBuffer
-	cfg := Config{Store: store, ActorListen: store.Port().Addr(), Logger: slog.New(slog.NewTextHandler(&logs, &slog.HandlerOptions{Level: slog.LevelDebug}))}
-	if _, err := Start(cfg); err == nil || !strings.Contains(err.Error(), "address already in use") {
+	cfg := Config{Replica: raftstore.Config{Host: self}, ActorListen: self.Port().Addr(), Logger: slog.New(slog.NewTextHandler(&logs, &slog.HandlerOptions{Level: slog.LevelDebug}))}
+	if _, err := New(cfg); err == nil || !strings.Contains(err.Error(), "address already in use") {
 		t.Fatalf("a port that is taken gave %v", err)
 	}
 	cfg.ActorListen = "127.0.0.1:0"
-	c, err := Start(cfg)
+	c, err := New(cfg)
 	must(t, err)
 	defer c.Stop()
+	must(t, c.Start(serveNothing))
+	eventually(t, "a cluster", c.Ready)
 
 	received := make(chan *actorv1.Envelope, 1)
 	target := c.System().Root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {

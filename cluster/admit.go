@@ -19,7 +19,7 @@ const replaceAfter = 3 * time.Second
 
 var (
 	errLater    = errors.New("the member with that id may only be restarting")
-	errFounding = errors.New("the cluster's format is not yet settled")
+	errFounding = errors.New("the cluster or its catalogue is still being founded")
 )
 
 // rejection tells a node that it must stop.
@@ -32,16 +32,17 @@ func (c *Cluster) serveMeeting(conn *peer.Conn) {
 	if conn.Receive(&request) != nil || c.ctx.Err() != nil {
 		return
 	}
-	self, cluster := c.port.Self(), c.clusterID()
+	self, cluster, root := c.port.Self(), c.clusterID(), c.Root()
+	conn.Peer.Replica = request.Replica
 	response := &peerv1.MeetResponse{
 		Id: self.ID, Disk: self.Disk, Address: self.Address, ClusterId: cluster, BootstrapExpect: uint32(c.cfg.BootstrapExpect),
 	}
-	for _, server := range c.store.Servers() {
+	for _, server := range root.store.Servers() {
 		response.Others = append(response.Others, server.Address)
 	}
 	// The format only rises, so any member may send away a node that is too old.
-	tooOld := c.store.Format().CheckReader(conn.Peer.ID, conn.MaxFormat)
-	switch l := c.leading(); {
+	tooOld := root.store.Format().CheckReader(conn.Peer.ID, conn.MaxFormat)
+	switch l := root.leading(); {
 	case cluster == "":
 		response.FoundingFormat = c.cfg.BootstrapFormat.Field()
 		response.Others = c.founders.meet(conn.Peer.Address, time.Now())
@@ -76,7 +77,7 @@ func (l *leader) admit(ctx context.Context, asker peer.Node, reads format.Versio
 		return err
 	}
 	nodes, r := l.current()
-	if r.cluster == "" {
+	if r.cluster == "" || !l.holdsMembers(r) {
 		return errFounding
 	}
 	// An upgrade may have come first, while this waited for its turn.
@@ -93,8 +94,9 @@ func (l *leader) admit(ctx context.Context, asker peer.Node, reads format.Versio
 		switch {
 		case err == nil && report.RunId != request.RunId:
 			return reject("the id %q belongs to a live member of cluster %s, at %s", asker.ID, l.clusterID(), report.Member.GetApiAddress())
-		case holder.Is(asker):
+		case holder.Is(asker) && asker.Replica <= holder.Replica:
 			return nil
+		case holder.Is(asker): // it has lost its replica of the catalogue
 		case holder.healthy || holder.unknown || holder.Address != asker.Address && holder.silence < replaceAfter:
 			return errLater
 		}
@@ -110,6 +112,11 @@ func (l *leader) admit(ctx context.Context, asker peer.Node, reads format.Versio
 	l.log.Info("admitted a node, which votes once it has caught up", "member", asker.ID)
 	l.wake()
 	return nil
+}
+
+// holdsMembers is false from when group 0 has handed them on until the catalogue is filled.
+func (l *leader) holdsMembers(r records) bool {
+	return r.catalogue != nil || l.Number() == 0 && r.share == nil
 }
 
 func (l *leader) askHolder(ctx context.Context, holder node) (*peerv1.ProbeResponse, error) {

@@ -9,12 +9,12 @@ import "fmt"
 // node, and for a namesake on a reused address. So it takes a leader's claim, on a
 // cluster that no one asked for. The claim is kept, so that a restart takes no more messages.
 func (c *Cluster) checkClaim() error {
-	folder := c.store.Folder()
+	folder := c.folder
 	id := folder.Identity()
 	if !id.Tentative {
 		return nil
 	}
-	if c.cfg.BootstrapExpect != 0 && len(c.cfg.Join) == 0 || len(c.store.Servers()) > 1 {
+	if c.cfg.BootstrapExpect != 0 && len(c.cfg.Join) == 0 || len(c.Root().store.Servers()) > 1 {
 		return folder.SetTentative(false, "")
 	}
 	if by := c.port.ClaimedBy(); id.ClaimedBy == "" && id.Cluster != "" && by != "" && by != id.Cluster {
@@ -32,7 +32,7 @@ func (c *Cluster) checkClaim() error {
 
 // warnOfClaim names the danger once, for a sole member that a claim does not stop.
 func (c *Cluster) warnOfClaim() {
-	if claimant := c.port.Claimant(); claimant != "" && c.leading() != nil && len(c.store.Servers()) == 1 {
+	if claimant := c.port.Claimant(); claimant != "" && c.Root().leading() != nil && len(c.Root().store.Servers()) == 1 {
 		c.claimWarning.Do(func() {
 			c.log.Error("this node is a cluster by itself, but another cluster counts its id as a member; if it replaces a lost disk, start it with --join on an empty data folder",
 				"claimant", claimant)

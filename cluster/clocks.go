@@ -137,9 +137,9 @@ func (l *leader) judgeClock(wall time.Time) clockVerdict {
 	return l.clock.judge(wall, now, offsets, voters)
 }
 
-func (c *Cluster) clockIsSound(wall time.Time) bool {
-	if l := c.leading(); l != nil {
+func (g *Group) clockIsSound(wall time.Time) bool {
+	if l := g.leading(); l != nil {
 		return l.judgeClock(wall) == clockSound
 	}
-	return raftstore.Voters(c.store.Servers()) == 1
+	return raftstore.Voters(g.store.Servers()) == 1
 }

@@ -2,8 +2,9 @@
 // others, admits and removes members, watches their health and clocks, chooses
 // the hosts of buckets, and runs the transport between actors.
 //
-// Raft's configuration says who is a member. The leader keeps the members'
-// records in the state in step with it.
+// The configuration of one Raft group, the root, says who is a member. That is group 0
+// until the cluster has groups, and the catalogue from then on. Every group's leader keeps
+// the records in its state in step with its own configuration.
 package cluster
 
 import (
@@ -31,11 +32,10 @@ import (
 // defaultMinFreeBytes is used when Config gives none.
 const defaultMinFreeBytes = 512 << 20
 
-// Config sets up a Cluster. The node's id, its clock, its TLS, its dial function,
-// the Raft addresses and the election timeout are those of the Store.
+// Config sets up a Cluster.
 type Config struct {
-	// Store must stay open until Stop has returned.
-	Store *raftstore.Store
+	// Replica sets up each of the node's replicas. Its Host must stay open until Stop has returned.
+	Replica raftstore.Config
 
 	// APIAddress is the advertised host:port of this node's API.
 	APIAddress string
@@ -66,13 +66,14 @@ type Config struct {
 
 // Cluster is this node's part in the cluster. It is safe for concurrent use.
 type Cluster struct {
-	cfg    Config
-	log    *slog.Logger
-	store  *raftstore.Store
-	port   *peer.Port
-	card   *logv1.Member // this node's record, but for draining
-	run    string        // tells this process from another with a copy of its folder
-	actors *actorPort
+	cfg     Config
+	log     *slog.Logger
+	folder  *datadir.Folder
+	port    *peer.Port
+	card    *logv1.Member // this node's record, but for draining
+	run     string        // tells this process from another with a copy of its folder
+	actors  *actorPort
+	started time.Time // once the replicas that it had were open
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -84,21 +85,19 @@ type Cluster struct {
 	founders     founders
 	claimWarning sync.Once
 	strangers    rate.Sometimes            // limits warnings of them
-	leader       atomic.Pointer[leader]    // the latest term that this node led
-	contact      atomic.Pointer[contact]   // the latest probe from a leader
 	disk         atomic.Pointer[diskSpace] // the latest reading
 	leaving      atomic.Bool
 
-	mu      sync.Mutex
-	route   route
-	changed chan struct{} // closed when route changes
+	serve    func(*Group) (stop func())
+	replicas replicas
+	routes   routes
 }
 
-// Start returns at once, and looks for the cluster in the background. Errors are fit to show as one line.
-func Start(cfg Config) (*Cluster, error) { return start(cfg, openActorPort) }
+// New opens the actors' port. Errors, here and in Start, are fit to show as one line.
+func New(cfg Config) (*Cluster, error) { return newCluster(cfg, openActorPort) }
 
-// start lets tests run several nodes in one process, where protoactor allows only one remote.
-func start(cfg Config, openActors func(Config) (*actorPort, error)) (*Cluster, error) {
+// newCluster lets tests run several nodes in one process, where protoactor allows only one remote.
+func newCluster(cfg Config, openActors func(Config) (*actorPort, error)) (*Cluster, error) {
 	if cfg.BootstrapExpect < 0 {
 		return nil, fmt.Errorf("--bootstrap-expect must be 1 or more, not %d", cfg.BootstrapExpect)
 	}
@@ -116,14 +115,11 @@ func start(cfg Config, openActors func(Config) (*actorPort, error)) (*Cluster, e
 		cfg.DiskSpace = DiskSpace
 	}
 	c := &Cluster{
-		cfg: cfg, log: cfg.Logger, store: cfg.Store, port: cfg.Store.Port(), run: datadir.NewID(),
+		cfg: cfg, log: cfg.Logger, folder: cfg.Replica.Host.Folder(), port: cfg.Replica.Host.Port(), run: datadir.NewID(),
 		strangers: rate.Sometimes{Interval: 10 * time.Second},
-		failed:    make(chan error, 1), changed: make(chan struct{}),
+		failed:    make(chan error, 1),
 	}
-	err := c.checkClaim()
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	if c.actors, err = openActors(cfg); err != nil {
 		return nil, err
 	}
@@ -134,21 +130,38 @@ func start(cfg Config, openActors func(Config) (*actorPort, error)) (*Cluster, e
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.readDisk()
-	c.store.SetClockCheck(c.clockIsSound)
-	c.port.Handle(peerv1.Purpose_PURPOSE_PROBE, c.serveProbes)
-	c.port.Handle(peerv1.Purpose_PURPOSE_MEET, c.serveMeeting)
-	c.workers.Go(c.watch)
-	c.workers.Go(c.watchDisk)
-	c.workers.Go(c.seek)
-	c.workers.Go(c.leadWhenElected)
+	c.replicas.open.Store(&map[uint32]*Group{})
 	return c, nil
 }
 
-// Stop may be repeated. It stops no actors, and leaves the Store open.
+// Start opens the replicas, and looks for the cluster in the background. Serve is
+// called for each replica that opens, now or later, and its stop before that closes.
+func (c *Cluster) Start(serve func(*Group) (stop func())) error {
+	c.serve = serve
+	if err := c.openReplicas(); err != nil {
+		return err
+	}
+	if err := c.checkClaim(); err != nil {
+		return err
+	}
+	c.started = time.Now()
+	c.port.Handle(peerv1.Purpose_PURPOSE_MEET, c.serveMeeting)
+	c.workers.Go(c.watchDisk)
+	c.workers.Go(c.seek)
+	c.workers.Go(c.tendReplicas)
+	return nil
+}
+
+// Stop closes the replicas. It may be repeated.
 func (c *Cluster) Stop() {
 	c.stop.Do(func() {
-		c.cancel()
+		c.routes.close(c.cancel)
 		c.workers.Wait()
+		var closing sync.WaitGroup
+		for _, g := range c.Groups() {
+			closing.Go(g.close)
+		}
+		closing.Wait()
 		c.actors.close()
 	})
 }
@@ -156,7 +169,7 @@ func (c *Cluster) Stop() {
 // System is the actor system, with its remote transport started.
 func (c *Cluster) System() *actor.ActorSystem { return c.actors.system }
 
-// Failed gives the reason, as one line, when the node must stop. The Store's failures come here too.
+// Failed gives the reason, as one line, when the node must stop. The replicas' failures come here too.
 func (c *Cluster) Failed() <-chan error { return c.failed }
 
 func (c *Cluster) fail(err error) {
@@ -166,22 +179,13 @@ func (c *Cluster) fail(err error) {
 	}
 }
 
-func (c *Cluster) clusterID() string { return c.store.Folder().Identity().Cluster }
+// NodeID is this node's.
+func (c *Cluster) NodeID() string { return c.card.Id }
 
-// watch passes on what happens in the Store.
-func (c *Cluster) watch() {
-	for {
-		_, changed := c.store.Leader()
-		c.announce()
-		select {
-		case <-changed:
-		case err := <-c.store.Failed():
-			c.fail(err)
-		case <-c.ctx.Done():
-			return
-		}
-	}
-}
+// HasQuarantine looks in the data folder.
+func (c *Cluster) HasQuarantine() bool { return c.folder.HasQuarantine() }
+
+func (c *Cluster) clusterID() string { return c.folder.Identity().Cluster }
 
 // pause tells whether the context outlived the wait. Wake may be nil.
 func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {

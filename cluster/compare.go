@@ -96,12 +96,12 @@ func (l *leader) compareAll(nodes []node) {
 		}
 	}
 	for _, n := range nodes {
-		if p := l.probers[n.Key()]; p != nil {
+		if p := l.probers[replicaKey(n.Node)]; p != nil {
 			p.repairOrder.Store(repairOrder(n, nodes))
 		}
 	}
 }
 
-func (c *Cluster) quarantine(majority *peerv1.Digest) {
-	c.store.Quarantine(majority, c.disk.Load().free-c.cfg.MinFreeBytes)
+func (g *Group) quarantine(majority *peerv1.Digest) {
+	g.store.Quarantine(majority, g.disk.Load().free-g.cfg.MinFreeBytes)
 }

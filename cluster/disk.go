@@ -30,9 +30,9 @@ func (c *Cluster) watchDisk() {
 }
 
 func (c *Cluster) readDisk() {
-	free, total, err := c.cfg.DiskSpace(c.store.Folder().Path())
+	free, total, err := c.cfg.DiskSpace(c.folder.Path())
 	now := &diskSpace{free: free, total: total, full: err == nil && free < c.cfg.MinFreeBytes, unreadable: err != nil}
-	now.quarantine = c.store.Folder().HasQuarantine()
+	now.quarantine = c.folder.HasQuarantine()
 	before := c.disk.Swap(now)
 	if before == nil {
 		before = new(diskSpace)
@@ -54,12 +54,12 @@ func (c *Cluster) Disk() (free, total int64) {
 }
 
 // LeastFree is the least free space on any disk that can be read. The leader knows of every member that answers.
-func (c *Cluster) LeastFree() int64 {
+func (g *Group) LeastFree() int64 {
 	least := int64(math.MaxInt64)
-	if free, total := c.Disk(); total > 0 {
+	if free, total := g.Disk(); total > 0 {
 		least = free
 	}
-	if l := c.leading(); l != nil {
+	if l := g.leading(); l != nil {
 		for _, n := range l.nodes() {
 			if n.healthy && n.report.DiskTotalBytes > 0 {
 				least = min(least, n.report.DiskFreeBytes)

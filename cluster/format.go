@@ -16,8 +16,8 @@ import (
 //
 // Even a refused upgrade would stop a node that cannot read its entry. So none is proposed until
 // every member, voter or not, has just said that it reads it: a record may predate a rollback.
-func (c *Cluster) UpgradeFormat(ctx context.Context, term *raftstore.Term) (format.Version, error) {
-	err := c.changeAsLeader(ctx, term, func(l *leader, nodes []node, r records) error {
+func (g *Group) UpgradeFormat(ctx context.Context, term *raftstore.Term) (format.Version, error) {
+	err := g.changeAsLeader(ctx, term, func(l *leader, nodes []node, r records) error {
 		if r.format >= format.Latest {
 			return nil
 		}
@@ -30,13 +30,13 @@ func (c *Cluster) UpgradeFormat(ctx context.Context, term *raftstore.Term) (form
 		if err := cmp.Or(ctx.Err(), cmp.Or(refusals...)); err != nil {
 			return err
 		}
-		if err := l.propose(ctx, append(recordChanges(c.clusterID(), nodes, r), upgradeFormat(format.Latest))); err != nil {
+		if err := l.propose(ctx, append(recordChanges(g.clusterID(), nodes, r), upgradeFormat(format.Latest))); err != nil {
 			return err
 		}
-		c.log.Info("upgraded the format", "format", format.Latest)
+		g.log.Info("upgraded the format", "format", format.Latest)
 		return nil
 	})
-	return c.store.Format(), err
+	return g.store.Format(), err
 }
 
 // confirmFormat renews a member's report, and refuses unless it reads the latest format.

@@ -131,11 +131,11 @@ func (c *Cluster) foundIfReady(around surroundings, elapsed time.Duration) (wait
 		return "", nil
 	}
 	if c.cfg.BootstrapExpect == 0 {
-		if err := c.store.Folder().SetTentative(true, ""); err != nil {
+		if err := c.folder.SetTentative(true, ""); err != nil {
 			return "", err
 		}
 	}
-	if err := c.store.Found(others...); err != nil {
+	if err := c.Root().store.Found(others...); err != nil {
 		return "", err
 	}
 	c.log.Info("founded a cluster", "cluster", c.clusterID(), "voters", expect, "format", version)

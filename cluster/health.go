@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/morrow/morrow/internal/host/peer"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 	"github.com/morrow/morrow/raftstore"
 )
@@ -97,6 +98,8 @@ func (h *history) add(now time.Time, applied uint64) (m marks) {
 	}
 	return m
 }
+
+func (n node) isReplica(other peer.Node) bool { return replicaKey(n.Node) == replicaKey(other) }
 
 // isPending tells that a verdict on the node is only a moment away.
 func (n node) isPending() bool { return n.onTrust && !n.caughtUp }

@@ -9,15 +9,17 @@ import (
 
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/host/peer"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 	"github.com/morrow/morrow/raftstore"
 )
 
 const surveyInterval = 50 * time.Millisecond
 
-// leader is the cluster's work in one term that this node leads.
+// leader is a group's work in one term that this node leads.
 type leader struct {
-	*Cluster
+	*Group
 	term *raftstore.Term
 	work sync.WaitGroup
 
@@ -28,7 +30,7 @@ type leader struct {
 	surveyed      chan struct{}
 
 	// These belong to survey.
-	probers    map[string]*prober
+	probers    map[peer.Node]*prober
 	history    history
 	lastSurvey time.Time
 
@@ -38,29 +40,34 @@ type leader struct {
 	changing      chan struct{} // a lock, held to change members, hosts or the leader
 	outvotedSince time.Time
 	nextHandOver  time.Time
+
+	// In a data group. The first two belong to reconcile.
+	settled     uint64 // the version of the last assignment that was reached
+	unlisted    bool   // the catalogue does not know where the group is
+	groupReport atomic.Pointer[peerv1.GroupReport]
 }
 
-func (c *Cluster) leadWhenElected() {
+func (g *Group) leadWhenElected() {
 	for {
-		term, err := c.store.Lead(c.ctx)
-		if err != nil || c.ctx.Err() != nil {
+		term, err := g.store.Lead(g.ctx)
+		if err != nil || g.ctx.Err() != nil {
 			return
 		}
 		ctx, cancel := context.WithCancel(term.Context())
-		stop := context.AfterFunc(c.ctx, cancel)
-		c.lead(ctx, term)
+		stop := context.AfterFunc(g.ctx, cancel)
+		g.lead(ctx, term)
 		stop()
 		cancel()
 	}
 }
 
-func (c *Cluster) lead(ctx context.Context, term *raftstore.Term) {
+func (g *Group) lead(ctx context.Context, term *raftstore.Term) {
 	l := &leader{
-		Cluster: c, term: term, probers: map[string]*prober{},
+		Group: g, term: term, probers: map[peer.Node]*prober{},
 		woken: make(chan struct{}, 1), surveyed: make(chan struct{}, 1), changing: make(chan struct{}, 1),
 	}
 	l.survey(ctx)
-	c.leader.Store(l)
+	g.leader.Store(l)
 	// Surveys go on while a change waits for the log.
 	l.work.Go(func() {
 		for pause(ctx, surveyInterval, l.woken) {
@@ -70,17 +77,17 @@ func (c *Cluster) lead(ctx context.Context, term *raftstore.Term) {
 	began := time.Now()
 	for pause(ctx, time.Second, l.surveyed) {
 		if err := l.change(ctx, func() error { return l.reconcile(ctx) }); err != nil {
-			c.log.Debug("the members are not yet as they should be", "error", err)
+			g.log.Debug("the members are not yet as they should be", "error", err)
 			continue
 		}
 		// The first probes settle the clock and the hosts, so calls wait a moment for them.
-		settled := l.judgeClock(c.store.Now()) == clockSound && !slices.ContainsFunc(l.nodes(), node.isPending)
+		settled := l.judgeClock(g.store.Now()) == clockSound && !slices.ContainsFunc(l.nodes(), node.isPending)
 		if !l.serving.Load() && (settled || time.Since(began) > probeInterval) {
 			l.serving.Store(true)
-			c.announce()
+			g.announce()
 		}
 	}
-	c.announce()
+	g.announce()
 	l.work.Wait()
 }
 
@@ -105,13 +112,13 @@ func (l *leader) survey(ctx context.Context) {
 	l.lastSurvey = now
 
 	var nodes []node
-	probers := map[string]*prober{}
+	probers := map[peer.Node]*prober{}
 	for _, server := range l.store.Servers() {
 		if server.Is(l.port.Self()) {
 			nodes = append(nodes, node{Server: server, report: l.report(), healthy: true, caughtUp: true, steady: true})
 			continue
 		}
-		key := server.Key()
+		key := replicaKey(server.Node)
 		p := l.probers[key]
 		if delete(l.probers, key); p == nil {
 			p = l.startProber(ctx, server, now)
@@ -133,6 +140,12 @@ func (l *leader) survey(ctx context.Context) {
 		l.logChanges(*before, nodes)
 	}
 	signal(l.surveyed)
+}
+
+// replicaKey leaves out the address, which may change.
+func replicaKey(n peer.Node) peer.Node {
+	n.Address = ""
+	return n
 }
 
 func (l *leader) startProber(ctx context.Context, server raftstore.Server, now time.Time) *prober {
@@ -178,7 +191,13 @@ type records struct {
 	hosts   []string
 	format  format.Version
 	// pledged is the format that the founders agreed on, if this process was one of them.
+	// With groups, it is the one in use on this node.
 	pledged format.Version
+
+	// At most one of these is set.
+	catalogue *logv1.Catalogue
+	share     *logv1.Share
+	revision  uint64
 }
 
 func (r records) member(id string) *logv1.Member {
@@ -190,18 +209,27 @@ func (r records) member(id string) *logv1.Member {
 
 // current returns the last survey's verdicts on those who are members now, and the records.
 func (l *leader) current() (nodes []node, r records) {
-	pledged := l.founders.pledgedFormat()
-	l.store.View(func(st *state.State) { r = records{st.ClusterID(), st.Members(), st.Hosts(), st.Format(), pledged} })
+	l.store.View(func(st *state.State) {
+		r = records{
+			cluster: st.ClusterID(), members: st.Members(), hosts: st.Hosts(), format: st.Format(),
+			catalogue: st.Catalogue(), share: st.Share(), revision: st.Revision(),
+		}
+	})
+	members := r
+	if r.pledged = l.founders.pledgedFormat(); l.catalogue() != nil {
+		r.pledged = max(l.store.Format(), format.V2)
+		l.ViewCatalogue(func(st *state.State) { members = records{members: st.Members()} })
+	}
 	seen := l.nodes()
 	for _, server := range l.store.Servers() {
 		n := node{unknown: true}
-		if i := slices.IndexFunc(seen, func(n node) bool { return n.Is(server.Node) }); i >= 0 {
+		if i := slices.IndexFunc(seen, func(n node) bool { return n.isReplica(server.Node) }); i >= 0 {
 			n = seen[i]
 		}
 		if server.Is(l.port.Self()) {
 			n.report = l.report()
 		}
-		n.Server, n.draining = server, r.member(server.ID).GetDraining()
+		n.Server, n.draining = server, members.member(server.ID).GetDraining() || listed(server.Node, r.share.GetAssignment()).GetLeaving()
 		nodes = append(nodes, n)
 	}
 	return nodes, r

@@ -43,7 +43,7 @@ func (c *Cluster) lookAround() (s surroundings) {
 	next := slices.Concat(joined, c.founders.meet("", time.Now()), []string{c.port.Claimant()})
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	for _, server := range c.store.Servers() {
+	for _, server := range c.Root().store.Servers() {
 		if !server.Is(self) {
 			next = append(next, server.Address)
 			// Asked for by name, a member that has lost its disk learns that it had a cluster.
@@ -86,7 +86,7 @@ func (c *Cluster) meet(nodes []peer.Node, request *peerv1.MeetRequest) []*peerv1
 	for i, node := range nodes {
 		calls.Go(func() {
 			answer := new(peerv1.MeetResponse)
-			if c.call(ctx, node, peerv1.Purpose_PURPOSE_MEET, request, answer) == nil {
+			if call(ctx, c.port.Visit(0), node, peerv1.Purpose_PURPOSE_MEET, request, answer) == nil {
 				answers[i] = answer
 			}
 		})

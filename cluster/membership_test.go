@@ -96,10 +96,10 @@ func TestASecondClusterFoundedByMistakeStopsUnlessItIsAskedFor(t *testing.T) {
 	s.start("a", 1, 0).expectFailure(t, cluster, "--join")
 
 	self := openHost(t, host.Config{DataDir: s.dir + "/a", Dial: s.dial})
-	store, err := raftstore.Open(raftstore.Config{Host: self})
+	c, err := newCluster(Config{Replica: raftstore.Config{Host: self}}, withoutRemote)
 	must(t, err)
-	_, err = start(Config{Store: store}, nil)
-	store.Close()
+	err = c.Start(serveNothing)
+	c.Stop()
 	if self.Close(); err == nil || !strings.Contains(err.Error(), cluster) {
 		t.Errorf("a restart gave %v", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/host/peer"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -26,36 +27,40 @@ type contact struct {
 }
 
 // report describes this node. It takes no lock that applying holds.
-func (c *Cluster) report() *peerv1.ProbeResponse {
-	disk := c.disk.Load()
-	return &peerv1.ProbeResponse{
-		Member: c.card, RunId: c.run, UnixNanos: c.store.Now().UnixNano(), AppliedIndex: c.store.Applied(),
+func (g *Group) report() *peerv1.ProbeResponse {
+	disk := g.disk.Load()
+	report := &peerv1.ProbeResponse{
+		Member: g.card, RunId: g.run, UnixNanos: g.store.Now().UnixNano(), AppliedIndex: g.store.Applied(),
 		DiskFreeBytes: disk.free, DiskTotalBytes: disk.total, DiskFull: disk.full,
-		DamagedLedgers: int32(len(c.store.Ledgers().Damaged())), Leaving: c.leaving.Load(),
-		Digests: c.store.Digests(), HasQuarantine: disk.quarantine,
+		DamagedLedgers: int32(len(g.store.Ledgers().Damaged())), Leaving: g.leaving.Load(),
+		Digests: g.store.Digests(), HasQuarantine: disk.quarantine, LedgerBytes: g.store.Ledgers().Bytes(),
 	}
+	if g.Number() == names.Catalogue {
+		report.Groups, report.Lost = g.groupReports(), *g.replicas.lost.Load()
+	}
+	return report
 }
 
-func (c *Cluster) serveProbes(conn *peer.Conn) {
-	for answered := time.Now(); c.ctx.Err() == nil; answered = time.Now() {
+func (g *Group) serveProbes(conn *peer.Conn) {
+	for answered := time.Now(); g.ctx.Err() == nil; answered = time.Now() {
 		var probe peerv1.ProbeRequest
 		if conn.Receive(&probe) != nil {
 			return
 		}
 		// A deposed leader may still be probing.
-		if id, _ := c.store.Leader(); probe.Leader.GetId() == conn.Peer.ID && (id == conn.Peer.ID || id == "") {
+		if id, _ := g.store.Leader(); probe.Leader.GetId() == conn.Peer.ID && (id == conn.Peer.ID || id == "") {
 			now := time.Now()
 			// The leader read its clock after it had this node's last answer.
-			c.clocks.note(conn.Peer.ID, probe.UnixNanos, answered, now)
-			before := c.contact.Swap(&contact{leader: probe.Leader, caughtUpIndex: probe.CaughtUpIndex, at: now})
+			g.clocks.note(conn.Peer.ID, probe.UnixNanos, answered, now)
+			before := g.contact.Swap(&contact{leader: probe.Leader, caughtUpIndex: probe.CaughtUpIndex, at: now})
 			if before == nil || before.leader.Id != probe.Leader.Id || before.leader.ApiAddress != probe.Leader.ApiAddress {
-				c.announce()
+				g.announce()
 			}
 			if probe.OutvotedBy != nil {
-				c.quarantine(probe.OutvotedBy)
+				g.quarantine(probe.OutvotedBy)
 			}
 		}
-		if conn.Send(c.report()) != nil {
+		if conn.Send(g.report()) != nil {
 			return
 		}
 	}
@@ -129,13 +134,13 @@ func (l *leader) probeOver(ctx context.Context, p *prober, conn *peer.Conn) {
 }
 
 // ask probes a member once, and not as its leader.
-func (c *Cluster) ask(ctx context.Context, node peer.Node) (*peerv1.ProbeResponse, error) {
+func (g *Group) ask(ctx context.Context, node peer.Node) (*peerv1.ProbeResponse, error) {
 	report := new(peerv1.ProbeResponse)
-	return report, c.call(ctx, node, peerv1.Purpose_PURPOSE_PROBE, &peerv1.ProbeRequest{}, report)
+	return report, call(ctx, g.port, node, peerv1.Purpose_PURPOSE_PROBE, &peerv1.ProbeRequest{}, report)
 }
 
-func (c *Cluster) call(ctx context.Context, node peer.Node, purpose peerv1.Purpose, request, response peer.Message) error {
-	conn, err := c.port.Dial(ctx, node, purpose, callPatience)
+func call(ctx context.Context, port peer.Group, node peer.Node, purpose peerv1.Purpose, request, response peer.Message) error {
+	conn, err := port.Dial(ctx, node, purpose, callPatience)
 	if err != nil {
 		return err
 	}

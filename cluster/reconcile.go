@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/morrow/morrow/internal/core/format"
+	"github.com/morrow/morrow/internal/core/names"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	"github.com/morrow/morrow/raftstore"
 )
@@ -20,6 +22,28 @@ func (l *leader) reconcile(ctx context.Context) error {
 	if err := l.propose(ctx, recordChanges(l.clusterID(), nodes, r)); err != nil {
 		return err
 	}
+	var err error
+	switch {
+	case l.Number() == names.Catalogue && r.catalogue == nil:
+		return l.fillCatalogue(ctx)
+	case l.Number() == names.Catalogue:
+		err = cmp.Or(l.promote(ctx, nodes), l.plan(ctx, nodes, r))
+	case l.Number() == 0 && r.share == nil:
+		err = l.promote(ctx, nodes)
+	default:
+		var taken bool
+		if taken, err = l.takeAssignment(ctx, r); taken {
+			nodes, r = l.current()
+		}
+		err = cmp.Or(err, l.followAssignment(ctx, nodes, r))
+	}
+	if err == nil {
+		l.handOverIfDue(ctx, nodes, r.share.GetAssignment().GetLeader())
+	}
+	return err
+}
+
+func (l *leader) promote(ctx context.Context, nodes []node) error {
 	if server, ok := nextVoter(nodes); ok {
 		if err := l.term.PutServer(ctx, server); err != nil {
 			return err
@@ -27,7 +51,6 @@ func (l *leader) reconcile(ctx context.Context) error {
 		l.log.Info("a member has caught up, and now votes", "member", server.ID)
 		l.wake()
 	}
-	l.handOverIfDue(ctx, nodes)
 	return nil
 }
 
@@ -44,11 +67,11 @@ func (l *leader) propose(ctx context.Context, commands []*logv1.Command) error {
 }
 
 func recordChanges(cluster string, nodes []node, r records) (commands []*logv1.Command) {
+	// A restored or recovered cluster has no name yet either, but no pledge led to it.
+	if (r.cluster == "" || r.share != nil) && r.pledged > max(r.format, format.V1) {
+		commands = append(commands, upgradeFormat(r.pledged))
+	}
 	if r.cluster == "" {
-		// A restored or recovered cluster has no name yet either, but no pledge led to it.
-		if r.pledged > format.V1 {
-			commands = append(commands, upgradeFormat(r.pledged))
-		}
 		commands = append(commands, &logv1.Command{Op: &logv1.Command_NameCluster{NameCluster: &logv1.NameCluster{Id: cluster}}})
 	}
 	for _, n := range nodes {
@@ -93,8 +116,9 @@ func nextVoter(nodes []node) (raftstore.Server, bool) {
 	return raftstore.Server{}, false
 }
 
-// handOverIfDue gives up the leadership of a node that drains, stops, or has the wrong time.
-func (l *leader) handOverIfDue(ctx context.Context, nodes []node) {
+// handOverIfDue gives up the leadership of a node that drains, stops, or has the wrong time,
+// and of one that the catalogue has not chosen, if it has.
+func (l *leader) handOverIfDue(ctx context.Context, nodes []node, chosen string) {
 	wall, now := l.store.Now(), time.Now()
 	if l.judgeClock(wall) != clockOutvoted {
 		l.outvotedSince = time.Time{}
@@ -103,7 +127,8 @@ func (l *leader) handOverIfDue(ctx context.Context, nodes []node) {
 		l.log.Error("this node's clock is over two seconds off the majority's, so it delivers nothing and will hand over")
 	}
 	hasMyTime := func(n node) bool { return l.clocks.offset(n.ID, wall, now).Abs() <= maxClockOffset }
-	var fits []func(node) bool
+	isChosen := func(n node) bool { return n.ID == chosen && n.steady && hasMyTime(n) && n.isWilling() }
+	fits := []func(node) bool{isChosen}
 	switch self := slices.IndexFunc(nodes, func(n node) bool { return n.ID == l.card.Id }); {
 	case !l.outvotedSince.IsZero():
 		if now.Sub(l.outvotedSince) >= handOverDelay {

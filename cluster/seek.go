@@ -50,27 +50,29 @@ func (c *Cluster) seek() {
 }
 
 func (c *Cluster) isInTouch() bool {
-	last := c.contact.Load()
-	return c.leading() != nil || last != nil && time.Since(last.at) < 5*probeInterval
+	root := c.Root()
+	last := root.contact.Load()
+	return root.leading() != nil || last != nil && time.Since(last.at) < 5*probeInterval
 }
 
 // remember keeps in the data folder where the members are, and that this node has
 // been one of them. From then on, a leader that does not know it has removed it.
 func (c *Cluster) remember() {
-	id, admitted := c.store.Folder().Identity(), false
+	id, admitted := c.folder.Identity(), false
 	var members []peer.Node
-	c.store.View(func(st *state.State) {
+	root := c.Root()
+	root.store.View(func(st *state.State) {
 		admitted = st.ClusterID() == id.Cluster && st.Member(id.Node).GetDiskId() == id.Disk
 		for _, m := range st.Members() {
-			members = append(members, peer.Node{ID: m.Id, Disk: m.DiskId, Address: m.RaftAddress})
+			members = append(members, nodeOfMember(m))
 		}
 	})
 	var err error
-	if c.Ready() { // an older state would have older addresses
+	if _, ready := root.standing(); ready && admitted { // an older state would have older addresses
 		err = c.port.Record(members)
 	}
 	if err == nil && admitted && !id.Admitted {
-		err = c.store.Folder().MarkAdmitted()
+		err = c.folder.MarkAdmitted()
 	}
 	if err != nil {
 		c.fail(err)
@@ -80,7 +82,7 @@ func (c *Cluster) remember() {
 // seekOnce says what the node is waiting for, or why it must stop.
 func (c *Cluster) seekOnce(elapsed time.Duration) (waiting string, err error) {
 	around := c.lookAround()
-	id := c.store.Folder().Identity()
+	id := c.folder.Identity()
 	cluster := id.Cluster
 	if cluster == "" {
 		switch clusters := around.clusters(); len(clusters) {
@@ -92,7 +94,7 @@ func (c *Cluster) seekOnce(elapsed time.Duration) (waiting string, err error) {
 			return "", fmt.Errorf("--join leads to nodes of different clusters, %q: name the members of one", clusters)
 		}
 	}
-	wish := &peerv1.MeetRequest{Wish: peerv1.Wish_WISH_JOIN, ClusterId: cluster, RunId: c.run}
+	wish := &peerv1.MeetRequest{Wish: peerv1.Wish_WISH_JOIN, ClusterId: cluster, RunId: c.run, Replica: c.Root().port.Self().Replica}
 	if id.Admitted {
 		wish.Wish = peerv1.Wish_WISH_RETURN
 	}

@@ -46,12 +46,12 @@ type site struct {
 }
 
 type testNode struct {
-	*Cluster
-	place int
-	skew  atomic.Int64
-	free  atomic.Int64
-	logs  logBuffer
-	stop  func()
+	*Group // the first
+	place  int
+	skew   atomic.Int64
+	free   atomic.Int64
+	logs   logBuffer
+	stop   func()
 }
 
 type logBuffer struct {
@@ -106,27 +106,24 @@ func (s *site) start(name string, place, expect int, join ...int) *testNode {
 	id, _, _ := strings.Cut(name, "-")
 	log := slog.New(slog.NewTextHandler(&n.logs, nil))
 	self := openHost(s.t, host.Config{DataDir: s.dir + "/" + name, NodeID: id, Advertise: raftAt(place), Dial: s.dial, TLS: s.tls, Logger: log})
-	store, err := raftstore.Open(raftstore.Config{
-		Host: self, Logger: log,
-		Now: func() time.Time { return time.Now().Add(time.Duration(n.skew.Load())) },
-	})
-	must(s.t, err)
-	s.route(place, "", store.Port().Addr())
-	if s.opened != nil {
-		s.opened(store)
-	}
+	s.route(place, "", self.Port().Addr())
 	cfg := Config{
-		Store: store, APIAddress: apiAt(place), BootstrapExpect: expect, BootstrapFormat: s.caps[name], Logger: log,
+		Replica:    raftstore.Config{Host: self, Now: func() time.Time { return time.Now().Add(time.Duration(n.skew.Load())) }},
+		APIAddress: apiAt(place), BootstrapExpect: expect, BootstrapFormat: s.caps[name], Logger: log,
 		DiskSpace: func(string) (int64, int64, error) { return n.free.Load(), 1 << 41, nil },
 	}
 	for _, other := range join {
 		cfg.Join = append(cfg.Join, apiAt(other))
 	}
-	n.Cluster, err = start(cfg, func(Config) (*actorPort, error) {
-		system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-		return &actorPort{system: system, close: system.Shutdown}, nil
-	})
+	c, err := newCluster(cfg, withoutRemote)
 	must(s.t, err)
+	must(s.t, c.Start(func(g *Group) (stop func()) {
+		if s.opened != nil {
+			s.opened(g.store)
+		}
+		return func() {}
+	}))
+	n.Group = c.Root()
 	mux := http.NewServeMux()
 	mux.Handle(n.Handler())
 	api := httptest.NewUnstartedServer(mux)
@@ -134,12 +131,11 @@ func (s *site) start(name string, place, expect int, join ...int) *testNode {
 		api.Listener = tls.NewListener(api.Listener, s.tls.APIServer())
 	}
 	api.Start()
-	s.route(place, api.Listener.Addr().String(), store.Port().Addr())
+	s.route(place, api.Listener.Addr().String(), self.Port().Addr())
 	n.stop = sync.OnceFunc(func() {
 		s.route(place, "", "")
 		delete(s.nodes, name)
 		n.Stop()
-		store.Close()
 		self.Close()
 		api.Close()
 	})
@@ -151,6 +147,13 @@ func (s *site) start(name string, place, expect int, join ...int) *testNode {
 	s.nodes[name] = n
 	return n
 }
+
+func withoutRemote(Config) (*actorPort, error) {
+	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	return &actorPort{system: system, close: system.Shutdown}, nil
+}
+
+func serveNothing(*Group) (stop func()) { return func() {} }
 
 func (s *site) route(place int, api, raft string) {
 	s.mu.Lock()
@@ -226,7 +229,7 @@ func (s *site) settle(ids ...string) (cluster string) {
 		cluster = described.ClusterId
 		return slices.Equal(leader.hosts(), ids) && slices.EqualFunc(described.Nodes, ids, func(d *morrowv1.Node, id string) bool {
 			n := s.nodes[id]
-			return d.Id == id && d.Voter && d.Healthy && d.CaughtUp && d.Address == apiAt(n.place) && n.Ready() && n.store.Folder().Identity().Admitted
+			return d.Id == id && d.Voter && d.Healthy && d.CaughtUp && d.Address == apiAt(n.place) && n.Ready() && n.folder.Identity().Admitted
 		}) && !slices.ContainsFunc(ids, func(id string) bool {
 			return !slices.EqualFunc(s.nodes[id].store.Servers(), ids, func(server raftstore.Server, id string) bool { return server.Node == s.nodes[id].port.Self() })
 		})

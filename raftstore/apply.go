@@ -46,6 +46,7 @@ func (f *fsm) ApplyBatch(entries []*raft.Log) []any {
 	if t := s.Term(); t != nil {
 		t.notify(topics)
 	}
+	s.announceChange()
 	return outcomes
 }
 
@@ -142,9 +143,10 @@ func (f *fsm) Restore(body io.ReadCloser) error {
 		s.mu.Unlock()
 	}
 	if err != nil {
-		s.breakDown(fmt.Errorf("cannot load the snapshot %s: %w", s.folder.SnapshotPath(), err))
+		s.breakDown(fmt.Errorf("cannot load the snapshot %s: %w", s.dir.SnapshotPath(), err))
 		return err
 	}
+	s.announceChange()
 	return nil
 }
 

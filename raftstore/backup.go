@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
+	"github.com/morrow/morrow/internal/core/format"
+	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/storage/backup"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
@@ -18,6 +21,36 @@ import (
 // snapshot. A section follows for each file of its manifest, in order, numbered by bucket.
 const stateSection = 0
 
+// In a backup of groups, the stateSection has the format alone. Each further section
+// is a whole backup of one group, numbered from groupSections, and the catalogue's is last.
+const groupSections = 1 << 62
+
+// BackUpGroups joins the backups of a cluster's groups. The catalogue's must be the last, so
+// that it knows all that any group has been told.
+func BackUpGroups(to io.Writer, version format.Version, groups []uint32, backUp func(group uint32, to io.Writer) error) error {
+	w := backup.NewWriter(to)
+	if err := openBackup(w, version); err != nil {
+		return err
+	}
+	for _, group := range append(slices.Clip(groups), names.Catalogue) {
+		if err := w.Section(groupSections + uint64(group)); err != nil {
+			return err
+		}
+		if err := backUp(group, w); err != nil {
+			return err
+		}
+	}
+	return w.Close()
+}
+
+func openBackup(w *backup.Writer, version format.Version) error {
+	if err := w.Section(stateSection); err != nil {
+		return err
+	}
+	_, err := w.Write([]byte{byte(version)})
+	return err
+}
+
 // Backup streams the state as this node has applied it, with its ledgers, while
 // the node goes on working. After an error, what was written is refused by Restore.
 func (s *Store) Backup(ctx context.Context, to io.Writer) error {
@@ -28,10 +61,7 @@ func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 		return err
 	}
 	w := backup.NewWriter(to)
-	if err := w.Section(stateSection); err != nil {
-		return err
-	}
-	if _, err := w.Write([]byte{byte(image.state.Format())}); err != nil {
+	if err := openBackup(w, image.state.Format()); err != nil {
 		return err
 	}
 	if err := snapshot.WriteBody(w, manifest, image.state); err != nil {

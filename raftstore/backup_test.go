@@ -64,7 +64,7 @@ func TestABackupIsOnePointInTimeAndRestoresAsANewCluster(t *testing.T) {
 
 	wantError(t, Restore(g.folder("a"), "a", bytes.NewReader(stream.Bytes())), "already holds a node")
 	must(t, Restore(g.folder("restored"), "restored", bytes.NewReader(stream.Bytes())))
-	if report, err := Check(g.folder("restored")); err != nil || len(report.Damage) > 0 || report.Ledgers != 2 {
+	if report, err := Check(g.folder("restored")); err != nil || len(report[0].Damage) > 0 || report[0].Ledgers != 2 {
 		t.Errorf("the restored folder gave %+v, %v", report, err)
 	}
 	g.expectNewCluster("restored", s.folder.Identity().Cluster, large, "two", "mutable")

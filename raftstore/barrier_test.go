@@ -43,7 +43,7 @@ func TestBarriersWriteNothing(t *testing.T) {
 }
 
 func readLog(t *testing.T, s *Store) []byte {
-	content, err := os.ReadFile(s.folder.LogPath())
+	content, err := os.ReadFile(s.folder.Replica(0).LogPath())
 	must(t, err)
 	return content
 }

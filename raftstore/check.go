@@ -20,10 +20,11 @@ import (
 	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
-// Report is what Check found in a data folder.
+// Report is what Check found in one replica of a data folder.
 type Report struct {
 	Node    string
 	Cluster string
+	Group   uint32
 	// SnapshotIndex is 0 if there is no snapshot.
 	SnapshotIndex uint64
 	// LastIndex and LastTerm are those of the newest entry. Of several survivors,
@@ -37,17 +38,29 @@ type Report struct {
 
 // Check verifies every byte that a stopped node would need, and changes nothing.
 // An error means that the folder could not be checked; damage is in the report.
-func Check(dataDir string) (*Report, error) {
+func Check(dataDir string) (reports []*Report, err error) {
 	folder, err := datadir.OpenExisting(dataDir)
 	if err != nil {
 		return nil, err
 	}
 	defer folder.Close()
 	id := folder.Identity()
-	r := &Report{Node: id.Node, Cluster: id.Cluster}
-	base, manifest, held := r.checkSnapshot(folder.SnapshotPath())
-	r.checkLog(folder, base)
-	return r, r.checkLedgers(folder.LedgerPath(), manifest, held)
+	dirs := folder.Replicas()
+	if len(dirs) == 0 {
+		dirs = []datadir.Replica{folder.Replica(0)}
+	}
+	for _, dir := range dirs {
+		r := &Report{Node: id.Node, Cluster: id.Cluster, Group: dir.Group}
+		_, unreadable := dir.Number()
+		r.note(unreadable)
+		base, manifest, held := r.checkSnapshot(dir.SnapshotPath())
+		r.checkLog(folder, dir, base)
+		if err := r.checkLedgers(dir.LedgerPath(), manifest, held); err != nil {
+			return nil, err
+		}
+		reports = append(reports, r)
+	}
+	return reports, nil
 }
 
 func (r *Report) note(err error) {
@@ -76,12 +89,12 @@ func (r *Report) checkSnapshot(path string) (*raftlog.Base, *ledgerv1.Manifest, 
 	return &raftlog.Base{Index: file.Header.Index, Term: file.Header.Term}, &file.Manifest, held
 }
 
-func (r *Report) checkLog(folder *datadir.Folder, base *raftlog.Base) {
-	if _, err := os.Stat(folder.LogPath()); err != nil {
-		r.note(requireLog(folder))
+func (r *Report) checkLog(folder *datadir.Folder, dir datadir.Replica, base *raftlog.Base) {
+	if _, err := os.Stat(dir.LogPath()); err != nil {
+		r.note(requireLog(folder, dir))
 		return
 	}
-	err := raftlog.Check(folder.LogPath(), *cmp.Or(base, &raftlog.Base{}), func(entry *raft.Log) error {
+	err := raftlog.Check(dir.LogPath(), *cmp.Or(base, &raftlog.Base{}), func(entry *raft.Log) error {
 		if r.Entries++; entry.Index > r.LastIndex {
 			r.LastIndex, r.LastTerm = entry.Index, entry.Term
 		}

@@ -27,6 +27,8 @@ const (
 type Config struct {
 	// Host is the node that the replica runs on. It stays open when the Store closes.
 	Host *host.Host
+	// Group is the number of the Raft group. A replica of any but group 0 is first made with Create.
+	Group uint32
 
 	// Now is the wall clock that stamps log entries. It defaults to time.Now.
 	Now func() time.Time
@@ -37,6 +39,7 @@ type Config struct {
 	Limits *logv1.Limits
 
 	// SnapshotBytes of log since the last snapshot call for the next. It defaults to 32 MiB.
+	// The host's replicas share it, and TrailBytes.
 	SnapshotBytes int64
 	// TrailBytes of log are kept behind the snapshot, so that a follower that was
 	// away briefly needs no snapshot. It defaults to 16 MiB.

@@ -1,12 +1,17 @@
 package raftstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 
+	"golang.org/x/time/rate"
+
+	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/internal/host/peer"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
@@ -93,6 +98,9 @@ func (s *Store) fetchMissing(ctx context.Context, leader peer.Node, servers []Se
 			return err
 		}
 		defer d.Close()
+		if s.isMoving() {
+			d.Reader = pacedReader{ctx, d.Reader, s.cfg.Host.Moves()}
+		}
 		return s.ledgers.Receive(ctx, bucket, d)
 	}
 	if err := receive(leader); !errors.Is(err, errNoCopy) {
@@ -104,4 +112,21 @@ func (s *Store) fetchMissing(ctx context.Context, leader peer.Node, servers []Se
 		}
 	}
 	return ctx.Err()
+}
+
+// isMoving tells whether the catalogue has given this replica, and no majority depends on it yet.
+func (s *Store) isMoving() bool {
+	self := Server{Node: s.port.Self()}
+	return self.Replica != 0 && !slices.ContainsFunc(s.Servers(), func(o Server) bool { return o.Voter && o.raftID() == self.raftID() })
+}
+
+type pacedReader struct {
+	ctx  context.Context
+	from io.Reader
+	pace *rate.Limiter
+}
+
+func (r pacedReader) Read(into []byte) (int, error) {
+	n, err := r.from.Read(into[:min(len(into), host.MoveStepBytes)])
+	return n, cmp.Or(r.pace.WaitN(r.ctx, n), err)
 }

@@ -26,7 +26,7 @@ func expectFolderAt(t *testing.T, dir string, want format.Version) {
 	folder, err := datadir.OpenExisting(dir)
 	must(t, err)
 	defer folder.Close()
-	file, err := snapshot.Read(folder.SnapshotPath())
+	file, err := snapshot.Read(folder.Replica(0).SnapshotPath())
 	must(t, err)
 	defer file.Close()
 	_, held, err := snapshot.ReadBody(file)

@@ -293,11 +293,11 @@ func sealedPayloads(t testing.TB, s *Store) (payloads []string) {
 }
 
 func ledgerFiles(t testing.TB, s *Store) (paths []string) {
-	entries, err := os.ReadDir(s.folder.LedgerPath())
+	entries, err := os.ReadDir(s.dir.LedgerPath())
 	must(t, err)
 	for _, entry := range entries {
 		if _, ok := ledgerstore.ParseFileName(entry.Name()); ok {
-			paths = append(paths, s.folder.LedgerPath()+"/"+entry.Name())
+			paths = append(paths, s.dir.LedgerPath()+"/"+entry.Name())
 		}
 	}
 	return paths

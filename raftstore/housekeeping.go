@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/morrow/morrow/internal/core/names"
 )
 
 const (
@@ -25,6 +27,8 @@ type pressure struct {
 	replay      time.Duration // what applying them took
 	reclaimable int64         // ledgers that only the last snapshot keeps
 	idle        bool
+	// eager is for a state that must serve after a restart with no leader, and so with no log applied.
+	eager bool
 
 	lastBytes int64
 	lastTook  time.Duration
@@ -36,6 +40,8 @@ func (p pressure) callsForSnapshot(snapshotBytes int64) bool {
 	switch {
 	case p.logBytes >= max(snapshotBytes, 2*p.lastBytes), p.replay >= max(replayTime, 2*p.lastTook):
 		return true
+	case p.eager:
+		return p.logBytes > 0 && p.since >= max(quietTime, 20*p.lastTook)
 	case p.idle:
 		return p.since >= max(quietTime, 2*p.lastTook) &&
 			(p.reclaimable > 0 || p.logBytes >= max(1<<20, p.lastBytes/2) || p.replay >= replayTime/4)
@@ -46,7 +52,7 @@ func (p pressure) callsForSnapshot(snapshotBytes int64) bool {
 
 // keepHouse takes snapshots, and sweeps the ledgers once the log is applied up to replayed.
 func (s *Store) keepHouse(replayed uint64) {
-	var p pressure
+	p := pressure{eager: s.cfg.Group == names.Catalogue}
 	var last time.Time
 	swept := false
 	quietFrom, quietSince := s.Applied(), time.Now()
@@ -63,7 +69,7 @@ func (s *Store) keepHouse(replayed uint64) {
 		}
 		p.logBytes, p.reclaimable = s.log.Bytes(latest.Index, applied), s.reclaimable()
 		p.lastBytes, p.since, p.replay = latest.Size, time.Since(last), time.Duration(s.applying.Load())
-		if !p.callsForSnapshot(s.cfg.SnapshotBytes) && !s.snapshotDamaged.Swap(false) {
+		if !p.callsForSnapshot(s.Share(s.cfg.SnapshotBytes)) && !s.snapshotDamaged.Swap(false) {
 			continue
 		}
 		began := time.Now()
@@ -94,7 +100,7 @@ func (s *Store) takeSnapshot() error {
 // trimLog pauses between steps, so that appends get their turn.
 func (s *Store) trimLog() {
 	for pause := housekeepingTick; sleep(s.ctx, pause); {
-		keep := s.cfg.TrailBytes
+		keep := s.Share(s.cfg.TrailBytes)
 		if index, ok := s.transport.followers.needed(s.patience()); ok {
 			// The entry at index is needed too, for its term.
 			keep = max(keep, min(s.log.Bytes(max(index, 1)-1, s.log.Base().Index), maxTrailBytes))

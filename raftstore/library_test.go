@@ -47,7 +47,7 @@ func TestASnapshotNeverTakesTheStateBack(t *testing.T) {
 	term, b := g.term(), g.stores["b"]
 	g.fill("one")
 	must(t, term.store.takeSnapshot())
-	file, err := snapshot.Read(term.store.folder.SnapshotPath())
+	file, err := snapshot.Read(term.store.dir.SnapshotPath())
 	must(t, err)
 	defer file.Close()
 	g.fill("two")
@@ -114,12 +114,12 @@ func TestASnapshotThatWentBadOnDiskIsTakenAgain(t *testing.T) {
 	s := g.term().store
 	g.fill("one")
 	must(t, s.takeSnapshot())
-	flipByte(t, s.folder.SnapshotPath(), middle)
+	flipByte(t, s.dir.SnapshotPath(), middle)
 	if _, _, err := (checkedSnapshots{s.snapshots, s}).Open(""); err == nil {
 		t.Fatal("a damaged snapshot was opened")
 	}
 	eventually(t, "a sound snapshot", func() bool {
-		file, err := snapshot.Read(s.folder.SnapshotPath())
+		file, err := snapshot.Read(s.dir.SnapshotPath())
 		return err == nil && file.Close() == nil
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
@@ -26,8 +27,17 @@ func Open(cfg Config) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{cfg: cfg, logger: cfg.Logger, state: state.New(), started: make(chan struct{}), failed: make(chan error, 1)}
-	s.folder, s.port = cfg.Host.Folder(), cfg.Host.Port().Group(datadir.Group)
+	s.folder, s.dir = cfg.Host.Folder(), cfg.Host.Folder().Replica(cfg.Group)
+	number, err := s.dir.Number()
+	if err != nil {
+		return nil, err
+	}
+	s.port = cfg.Host.Port().Group(cfg.Group, number)
 	s.self = Server{Node: s.port.Self()}
+	if cfg.Group != names.Catalogue {
+		cfg.Host.CountReplica(1)
+		s.undo = append(s.undo, func() { cfg.Host.CountReplica(-1) })
+	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.leadership.changed = make(chan struct{})
 	s.digests.captured = make(chan capturedState, 1)
@@ -41,7 +51,7 @@ func Open(cfg Config) (*Store, error) {
 }
 
 func (s *Store) openLedgers() (err error) {
-	var storage ledgerstore.Storage = ledgerstore.Dir(s.folder.LedgerPath())
+	var storage ledgerstore.Storage = ledgerstore.Dir(s.dir.LedgerPath())
 	if s.cfg.LedgerStorage != nil {
 		storage = s.cfg.LedgerStorage(storage)
 	}
@@ -60,34 +70,39 @@ func (s *Store) openLedgers() (err error) {
 }
 
 func (s *Store) openLog() (err error) {
-	s.snapshots, err = snapshot.Open(s.folder.SnapshotPath(), func(m *ledgerv1.Manifest) func() { return s.ledgers.Retain(m).Release }, s.Format)
+	s.snapshots, err = snapshot.Open(s.dir.SnapshotPath(), func(m *ledgerv1.Manifest) func() { return s.ledgers.Retain(m).Release }, s.Format)
 	if err != nil {
 		return err
 	}
 	id := s.folder.Identity()
-	if err := requireLog(s.folder); err != nil {
+	if err := requireLog(s.folder, s.dir); err != nil {
 		return err
 	}
-	if s.log, err = raftlog.Open(s.folder.LogPath(), s.snapshotBase()); err != nil {
+	if s.log, err = raftlog.Open(s.dir.LogPath(), s.snapshotBase()); err != nil {
 		return err
 	}
+	s.log.ShareCache(s.Share)
 	s.undo = append(s.undo, func() { _ = s.log.Close() })
 	if last, _ := s.log.LastIndex(); id.Cluster == "" && last <= 1 {
 		// Found may have been cut short. Without a cluster id it has reached no other node.
 		return errors.Join(s.log.DeleteRange(0, last), s.log.SetUint64(currentTermKey, 0))
 	}
-	if id.Cluster == "" || id.Admitted && s.lastIndex() == 0 {
+	if id.Cluster == "" || id.Admitted && !id.Grouped() && s.lastIndex() == 0 {
 		return fmt.Errorf("the data folder %s is damaged: its log and its node.json do not belong together", s.folder.Path())
 	}
 	return nil
 }
 
 // requireLog stops a member that would start a new log, and vote as if it had never voted.
-func requireLog(folder *datadir.Folder) error {
-	if _, err := os.Stat(folder.LogPath()); err != nil && folder.Identity().Admitted {
-		return fmt.Errorf("the log %s is missing: with an empty data folder, the node can join its cluster again", folder.LogPath())
+func requireLog(folder *datadir.Folder, dir datadir.Replica) error {
+	id := folder.Identity()
+	switch _, err := os.Stat(dir.LogPath()); {
+	case err == nil || !id.Admitted:
+		return nil
+	case id.Grouped():
+		return fmt.Errorf("the log %s is missing: delete the folder %s, and the cluster replaces that replica", dir.LogPath(), dir.Path())
 	}
-	return nil
+	return fmt.Errorf("the log %s is missing: with an empty data folder, the node can join its cluster again", dir.LogPath())
 }
 
 func (s *Store) lastIndex() uint64 {

@@ -33,7 +33,7 @@ func (s *Store) Quarantine(majority *peerv1.Digest, spare int64) {
 		return
 	}
 	s.stop(divergedError{datadir.Divergence{
-		At: s.Now(), Index: majority.Index, SpareBytes: spare,
+		At: s.Now(), Group: s.cfg.Group, Index: majority.Index, SpareBytes: spare,
 		Digest: fmt.Sprintf("%016x", recent[i].Sum), MajorityDigest: fmt.Sprintf("%016x", majority.Sum),
 	}})
 	go s.port.Close()
@@ -61,7 +61,7 @@ func (s *Store) recordDivergence() {
 
 func (s *Store) saveState() error {
 	captured := s.captureState()
-	file, err := os.OpenFile(s.folder.DivergedStatePath(captured.index), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := os.OpenFile(s.dir.DivergedStatePath(captured.index), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}

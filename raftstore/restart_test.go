@@ -83,7 +83,7 @@ func TestALogThatCannotBeWrittenStopsTheNodeWithOneLine(t *testing.T) {
 	broken := g.stores[g.follower()]
 	must(t, broken.log.Close())
 	g.fill("on the other two")
-	wantError(t, <-broken.Failed(), "the log "+broken.folder.LogPath())
+	wantError(t, <-broken.Failed(), "the log "+broken.dir.LogPath())
 	if id, _ := broken.Leader(); id != "" {
 		t.Error("a failed node still claims to have a leader")
 	}
@@ -126,12 +126,12 @@ func TestDamageIsNamedByCheckAndStopsAStart(t *testing.T) {
 			_, err := Check(g.folder("a"))
 			wantError(t, err, "in use")
 			g.stop("a")
-			if report, err := Check(g.folder("a")); err != nil || len(report.Damage) > 0 || report.Ledgers != 1 || report.Entries != 1 {
+			if report, err := Check(g.folder("a")); err != nil || len(report[0].Damage) > 0 || report[0].Ledgers != 1 || report[0].Entries != 1 {
 				t.Fatalf("a sound folder gave %+v, %v", report, err)
 			}
 
-			path := test.damage(t, s.folder.LogPath(), s.folder.SnapshotPath(), ledgerFiles(t, s)[0])
-			if report, err := Check(g.folder("a")); err != nil || len(report.Damage) != 1 || !strings.Contains(report.Damage[0], path) {
+			path := test.damage(t, s.dir.LogPath(), s.dir.SnapshotPath(), ledgerFiles(t, s)[0])
+			if report, err := Check(g.folder("a")); err != nil || len(report[0].Damage) != 1 || !strings.Contains(report[0].Damage[0], path) {
 				t.Errorf("got %+v, %v; want damage in %s alone", report, err, path)
 			}
 			if test.starts {

@@ -1,14 +1,17 @@
 package raftstore
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/morrow/morrow/internal/core/format"
+	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/host/peer"
@@ -23,34 +26,13 @@ import (
 const restoredIndex = 2
 
 // Restore makes a backup into the data folder of a new one-node cluster, which
-// empty nodes may then join. It reads the backup twice, and writes nothing unless
-// all of it is sound. An empty nodeID means the host's name.
-func Restore(dataDir, nodeID string, from io.ReadSeeker) error {
-	_, verified, err := readBackup(from, ledger.Verify)
-	if err != nil {
-		return err
-	}
-	if _, err := from.Seek(0, io.SeekStart); err != nil {
-		return fmt.Errorf("the backup must be a file, since it is read twice: %w", err)
-	}
-	folder, err := datadir.Create(dataDir, nodeID, verified.Format(), func(folder *datadir.Folder) error {
-		dir := ledgerstore.Dir(folder.LedgerPath())
-		manifest, restored, err := readBackup(from, func(content io.Reader, bucket uint64) error {
-			file, err := dir.Create(ledgerstore.FileName(bucket))
-			if err != nil {
-				return err
-			}
-			_, err = io.Copy(file, content)
-			return errors.Join(err, file.Sync(), file.Close())
-		})
-		if err != nil {
-			return err
-		}
-		if err := dir.Sync(); err != nil {
-			return err
-		}
-		restored.Secede(state.Instant(time.Now().UnixNano()))
-		return writeFirstSnapshot(folder, manifest, restored)
+// empty nodes may then join. It leaves no data unless all of the backup is sound.
+// An empty nodeID means the host's name.
+func Restore(dataDir, nodeID string, from io.Reader) error {
+	folder, err := datadir.Create(dataDir, nodeID, func(folder *datadir.Folder) (format.Version, error) {
+		r := restorer{folder: folder, now: state.Instant(time.Now().UnixNano())}
+		err := r.restoreGroup(0, from, true)
+		return r.format, err
 	})
 	if err != nil {
 		return err
@@ -58,42 +40,83 @@ func Restore(dataDir, nodeID string, from io.ReadSeeker) error {
 	return folder.Close()
 }
 
-func readBackup(from io.Reader, takeLedger func(io.Reader, uint64) error) (manifest *ledgerv1.Manifest, restored *state.State, err error) {
+type restorer struct {
+	folder *datadir.Folder
+	now    state.Instant
+	format format.Version // the newest so far
+}
+
+var errPartMissing = errors.New("the backup is damaged: a part is missing")
+
+// restoreGroup reads one group's backup or, if it is the outermost, perhaps that of several.
+func (r *restorer) restoreGroup(group uint32, from io.Reader, outermost bool) error {
+	dir := r.folder.Replica(group)
+	if err := os.MkdirAll(dir.LedgerPath(), 0o700); err != nil {
+		return err
+	}
+	var manifest *ledgerv1.Manifest
+	var restored *state.State
+	var opened, hasCatalogue bool
 	files := 0
-	err = backup.Read(from, func(number uint64, content io.Reader) (err error) {
-		if restored == nil && number == stateSection {
-			manifest, restored, err = readStateSection(content)
+	err := backup.Read(from, func(number uint64, content io.Reader) (err error) {
+		switch inner := number - groupSections; {
+		case !opened && number == stateSection:
+			opened = true
+			manifest, restored, err = r.readStateSection(content)
 			return err
-		}
-		if files >= len(manifest.GetFiles()) || manifest.Files[files].Bucket != number {
+		case opened && outermost && restored == nil && (inner < names.MaxGroups || inner == names.Catalogue):
+			hasCatalogue = inner == names.Catalogue
+			return r.restoreGroup(uint32(inner), content, false)
+		case files >= len(manifest.GetFiles()) || manifest.Files[files].Bucket != number:
 			return fmt.Errorf("the backup is damaged: bucket %d does not belong in it", number)
 		}
 		files++
-		return takeLedger(content, number)
+		return restoreLedger(ledgerstore.Dir(dir.LedgerPath()), number, content)
 	})
-	if err == nil && (restored == nil || files < len(manifest.Files)) {
-		err = errors.New("the backup is damaged: a part is missing")
+	switch {
+	case err != nil || hasCatalogue:
+		return err
+	case restored == nil || files < len(manifest.Files):
+		return errPartMissing
 	}
-	return manifest, restored, err
+	if err := ledgerstore.Dir(dir.LedgerPath()).Sync(); err != nil {
+		return err
+	}
+	restored.Secede(r.now)
+	return writeFirstSnapshot(r.folder, dir, manifest, restored)
 }
 
-func readStateSection(content io.Reader) (*ledgerv1.Manifest, *state.State, error) {
-	var version [1]byte
-	if _, err := io.ReadFull(content, version[:]); err != nil {
+// readStateSection returns no state for the section that opens a backup of groups.
+func (r *restorer) readStateSection(content io.Reader) (*ledgerv1.Manifest, *state.State, error) {
+	in := bufio.NewReader(content)
+	version, err := in.ReadByte()
+	if err != nil {
 		return nil, nil, fmt.Errorf("the backup is damaged: %w", err)
 	}
-	if format.Version(version[0]) > format.Latest {
-		return nil, nil, fmt.Errorf("the backup holds state of format %d, and this release reads up to %d: %w", version[0], format.Latest, format.ErrNewer)
+	if r.format = max(r.format, format.Version(version)); r.format > format.Latest {
+		return nil, nil, fmt.Errorf("the backup holds state of format %d, and this release reads up to %d: %w", version, format.Latest, format.ErrNewer)
 	}
-	return snapshot.ReadBody(content)
+	if _, err := in.Peek(1); errors.Is(err, io.EOF) {
+		return nil, nil, nil
+	}
+	return snapshot.ReadBody(in)
 }
 
-func writeFirstSnapshot(folder *datadir.Folder, manifest *ledgerv1.Manifest, restored *state.State) error {
-	snapshots, err := snapshot.Open(folder.SnapshotPath(), func(*ledgerv1.Manifest) func() { return func() {} }, restored.Format)
+func restoreLedger(dir ledgerstore.Dir, bucket uint64, content io.Reader) error {
+	file, err := dir.Create(ledgerstore.FileName(bucket))
 	if err != nil {
 		return err
 	}
-	sink, err := snapshots.Create(raft.SnapshotVersionMax, restoredIndex, 1, alone(folder), restoredIndex, nil)
+	_, err = ledger.Copy(file, content, bucket)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+func writeFirstSnapshot(folder *datadir.Folder, dir datadir.Replica, manifest *ledgerv1.Manifest, restored *state.State) error {
+	snapshots, err := snapshot.Open(dir.SnapshotPath(), func(*ledgerv1.Manifest) func() { return func() {} }, restored.Format)
+	if err != nil {
+		return err
+	}
+	sink, err := snapshots.Create(raft.SnapshotVersionMax, restoredIndex, 1, alone(folder, 0), restoredIndex, nil)
 	if err != nil {
 		return err
 	}
@@ -104,7 +127,7 @@ func writeFirstSnapshot(folder *datadir.Folder, manifest *ledgerv1.Manifest, res
 }
 
 // alone is the configuration of a folder's node by itself. Its address is recorded once it leads.
-func alone(folder *datadir.Folder) raft.Configuration {
+func alone(folder *datadir.Folder, replica uint64) raft.Configuration {
 	id := folder.Identity()
-	return configurationOf(peer.Node{ID: id.Node, Disk: id.Disk})
+	return configurationOf(peer.Node{ID: id.Node, Disk: id.Disk, Replica: replica})
 }

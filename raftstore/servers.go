@@ -2,37 +2,50 @@ package raftstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/host/peer"
+	"github.com/morrow/morrow/raftstore/internal/raftlog"
 )
 
 // currentTermKey is where Raft keeps its term in the stable store.
 var currentTermKey = []byte("CurrentTerm")
 
-// Server is a node in Raft's configuration. Raft knows it by its id and its disk
-// together, so a node that lost its disk is a stranger, and has no vote.
+// Server is a node in Raft's configuration. Raft knows it by its id, its disk and its replica's
+// number together, so a node that lost its data is a stranger, and has no vote.
 type Server struct {
 	peer.Node
 	Voter bool
 }
 
-func (s Server) raftID() raft.ServerID { return raft.ServerID(s.Key()) }
+func (s Server) raftID() raft.ServerID {
+	if s.Replica == 0 {
+		return raft.ServerID(s.Key())
+	}
+	return raft.ServerID(s.Key() + "#" + strconv.FormatUint(s.Replica, 10))
+}
 
 // raftAddress repeats the id, because Raft's stream layer is given the address alone.
 func (s Server) raftAddress() raft.ServerAddress {
-	return raft.ServerAddress(s.Key() + "/" + s.Address)
+	return raft.ServerAddress(string(s.raftID()) + "/" + s.Address)
 }
 
 func parseServer(address raft.ServerAddress) (s Server) {
 	var rest string
 	s.ID, rest, _ = strings.Cut(string(address), "/")
-	s.Disk, s.Address, _ = strings.Cut(rest, "/")
+	rest, s.Address, _ = strings.Cut(rest, "/")
+	s.Disk, rest, _ = strings.Cut(rest, "#")
+	if rest != "" {
+		s.Replica, _ = strconv.ParseUint(rest, 10, 64) // raftID wrote it
+	}
 	return s
 }
 
@@ -95,6 +108,26 @@ func (s *Store) Found(others ...peer.Node) error {
 	}
 	s.nudge()
 	return nil
+}
+
+// Create makes a replica of a group, to be opened. Founders, if there are any, are the group's
+// first voters, and each of them is given the same list. Any other replica waits for a leader to add it.
+func Create(folder *datadir.Folder, group uint32, number uint64, founders []peer.Node) error {
+	if err := folder.RaiseLayout(format.V2); err != nil {
+		return err
+	}
+	return folder.CreateReplica(group, number, func(dir datadir.Replica) error {
+		log, err := raftlog.Open(dir.LogPath(), raftlog.Base{})
+		if err != nil {
+			return err
+		}
+		if len(founders) > 0 {
+			// These are the two writes of raft.BootstrapCluster.
+			first := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(configurationOf(founders...))}
+			err = errors.Join(log.SetUint64(currentTermKey, 1), log.StoreLog(first))
+		}
+		return errors.Join(err, log.Close())
+	})
 }
 
 // PutServer adds a node or promotes it. It never takes a vote away.

@@ -28,6 +28,7 @@ type Store struct {
 	cfg       Config
 	logger    *slog.Logger
 	folder    *datadir.Folder
+	dir       datadir.Replica
 	port      peer.Group
 	self      Server
 	log       *raftlog.Log
@@ -53,6 +54,7 @@ type Store struct {
 	digests digests
 	// applying is the time that entries have taken since the last snapshot began, which a restart would spend again.
 	applying atomic.Int64
+	changed  atomic.Pointer[chan struct{}] // nil while no one waits
 
 	leadership leadership
 	clockCheck atomic.Pointer[func(time.Time) bool]
@@ -108,8 +110,30 @@ func (s *Store) View(look func(*state.State)) {
 // Ledgers is this node's copy of every ledger.
 func (s *Store) Ledgers() *ledgerstore.Store { return s.ledgers }
 
-// Port is the Raft port, for other traffic between nodes.
-func (s *Store) Port() *peer.Port { return s.port.Port }
+// Changed is closed once the state has next changed.
+func (s *Store) Changed() <-chan struct{} {
+	for {
+		if known := s.changed.Load(); known != nil {
+			return *known
+		}
+		s.changed.CompareAndSwap(nil, new(make(chan struct{})))
+	}
+}
+
+func (s *Store) announceChange() {
+	if waited := s.changed.Swap(nil); waited != nil {
+		close(*waited)
+	}
+}
+
+// Group is the number of the Raft group.
+func (s *Store) Group() uint32 { return s.cfg.Group }
+
+// Share is this replica's part of a budget of the node.
+func (s *Store) Share(bytes int64) int64 { return s.cfg.Host.Share(bytes) }
+
+// Port is the Raft port, for other traffic between the group's replicas.
+func (s *Store) Port() peer.Group { return s.port }
 
 // Folder is the data folder.
 func (s *Store) Folder() *datadir.Folder { return s.folder }

@@ -64,5 +64,5 @@ func TestALeaderThatCannotSyncAppliesNothingAndStops(t *testing.T) {
 	if _, err := term.Propose(t.Context(), schedule("unsynced")); err == nil || held(s) != 0 {
 		t.Errorf("got %v, and %d held", err, held(s))
 	}
-	wantError(t, <-s.Failed(), "the log "+s.folder.LogPath())
+	wantError(t, <-s.Failed(), "the log "+s.folder.Replica(0).LogPath())
 }

@@ -107,8 +107,9 @@ func (w *writer) crashedFolder() (packed []byte) {
 func requireSnapshotAndLog(t *testing.T, archive string) {
 	dir := t.TempDir()
 	unpack(t, archive, dir)
-	report, err := raftstore.Check(dir)
+	reports, err := raftstore.Check(dir)
 	check(t, err)
+	report := reports[0]
 	if t.Logf("%+v", *report); report.SnapshotIndex == 0 || report.Entries == 0 || report.Ledgers == 0 {
 		t.Fatal("the folder lacks a snapshot, a log after it, or ledgers")
 	}

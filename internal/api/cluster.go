@@ -3,11 +3,13 @@ package api
 import (
 	"bufio"
 	"context"
+	"io"
 	"slices"
 	"strconv"
 
 	"connectrpc.com/connect"
 
+	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/refusal"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -59,6 +61,21 @@ func (s *Service) RemoveNode(ctx context.Context, req *morrowv1.RemoveNodeReques
 	return &morrowv1.RemoveNodeResponse{}, s.config.Cluster.Remove(ctx, c.term, req.Node)
 }
 
+// SetGroups implements AdminService.
+func (s *Service) SetGroups(ctx context.Context, req *morrowv1.SetGroupsRequest) (*morrowv1.SetGroupsResponse, error) {
+	switch {
+	case req.Groups < 1 || req.Groups > names.MaxGroups:
+		return nil, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, "groups", "is %d, and must be from 1 to %d", req.Groups, names.MaxGroups)
+	case req.Replicas != 0 && req.Replicas != 3 && req.Replicas != 5:
+		return nil, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, "replicas", "is %d, and must be 3 or 5", req.Replicas)
+	}
+	c, err := s.leadLatest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &morrowv1.SetGroupsResponse{}, s.config.Cluster.SetGroups(ctx, c.term, uint32(req.Groups), uint32(req.Replicas))
+}
+
 // UpgradeFormat implements AdminService.
 func (s *Service) UpgradeFormat(ctx context.Context, _ *morrowv1.UpgradeFormatRequest) (*morrowv1.UpgradeFormatResponse, error) {
 	c, err := s.lead(ctx)
@@ -71,11 +88,21 @@ func (s *Service) UpgradeFormat(ctx context.Context, _ *morrowv1.UpgradeFormatRe
 
 // Backup implements AdminService.
 func (s *Service) Backup(ctx context.Context, _ *morrowv1.BackupRequest, stream *connect.ServerStream[morrowv1.BackupResponse]) error {
+	return StreamBackup(stream, func(to io.Writer) error { return s.WriteBackup(ctx, to) })
+}
+
+// WriteBackup writes that of this group.
+func (s *Service) WriteBackup(ctx context.Context, to io.Writer) error {
 	if _, err := s.leadLatest(ctx); err != nil {
 		return err
 	}
+	return s.config.Store.Backup(ctx, to)
+}
+
+// StreamBackup sends what write writes, in chunks.
+func StreamBackup(stream *connect.ServerStream[morrowv1.BackupResponse], write func(io.Writer) error) error {
 	out := bufio.NewWriterSize(chunkWriter{stream}, backupChunkBytes)
-	if err := s.config.Store.Backup(ctx, out); err != nil {
+	if err := write(out); err != nil {
 		return err
 	}
 	return out.Flush()

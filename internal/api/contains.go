@@ -10,7 +10,7 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// maxRanges keeps a Contains response under maxResponseBytes in JSON.
+// maxRanges keeps a Contains response under MaxResponseBytes in JSON.
 const maxRanges = 100_000
 
 // Contains implements QueueService.

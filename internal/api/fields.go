@@ -37,7 +37,8 @@ func (f field) name(member string) string {
 	}
 }
 
-func topicName(given string) (string, error) {
+// TopicName returns the full name of a request's topic.
+func TopicName(given string) (string, error) {
 	if given == "" {
 		return "", refusal.New(morrowv1.Reason_REASON_MISSING_FIELD, "topic", "is required")
 	}

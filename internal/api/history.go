@@ -17,11 +17,15 @@ const entryFrame = 256
 
 // History implements QueueService.
 func (s *Service) History(ctx context.Context, req *morrowv1.HistoryRequest) (*morrowv1.HistoryResponse, error) {
+	return s.history(ctx, req, nil)
+}
+
+func (s *Service) history(ctx context.Context, req *morrowv1.HistoryRequest, marks *marks) (*morrowv1.HistoryResponse, error) {
 	c, err := s.begin(ctx, req.Topic)
 	if err != nil {
 		return nil, err
 	}
-	page := historyPage{call: c, next: record.End}
+	page := historyPage{call: c, marks: marks, next: record.End}
 	filter, err := historyFilter(req)
 	if err == nil && req.Subscription != "" {
 		page.subscription, err = subscriptionName(req.Subscription)
@@ -60,6 +64,7 @@ func (s *Service) History(ctx context.Context, req *morrowv1.HistoryRequest) (*m
 		}
 	}
 	err = page.add(homes)
+	marks.add(page.listing, page.next, page.nextItem)
 	return &morrowv1.HistoryResponse{Entries: page.entries, NextPageToken: page.token(page.next, page.nextItem)}, err
 }
 
@@ -85,6 +90,7 @@ type historyPage struct {
 	subscription string
 	now          int64
 
+	marks    *marks
 	entries  []*morrowv1.HistoryEntry
 	size     int
 	next     record.Position // record.End until the page is full
@@ -117,6 +123,7 @@ func (p *historyPage) add(homes []record.Record) error {
 				message = &morrowv1.Message{Id: r.ID.String(), DeliverAt: timestamp(r.Due), Attempt: int32(r.Attempts + 1)}
 				setContent(message, r)
 			}
+			p.marks.add(p.listing, r.Position, o.Slot)
 			p.entries = append(p.entries, &morrowv1.HistoryEntry{
 				Message: message, Outcome: morrowv1.Outcome(o.Outcome), Subscription: o.Subscription,
 				FinishedAt: timestamp(o.Due), Attempt: int32(o.Attempt), Consumer: o.Consumer,

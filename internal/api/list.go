@@ -19,19 +19,9 @@ const maxForecastSteps = 1000
 
 // ListTopics implements AdminService.
 func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsRequest) (*morrowv1.ListTopicsResponse, error) {
-	pageSize, err := howMany("pageSize", req.PageSize)
+	query, err := ParseTopicQuery(req)
 	if err != nil {
 		return nil, err
-	}
-	after, ok := tokenContent(nil, listTokenKind, req.PageToken)
-	if req.PageToken != "" && !ok {
-		return nil, badPageToken(req.PageToken)
-	}
-	var feeding string
-	if given := req.DeadLetterTopic; given != "" {
-		if feeding, err = names.Topic(given); err != nil {
-			return nil, badName("deadLetterTopic", given, err)
-		}
 	}
 	c, err := s.leadLatest(ctx)
 	if err == nil {
@@ -40,17 +30,12 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 	if err != nil {
 		return nil, err
 	}
-
-	response, size := &morrowv1.ListTopicsResponse{}, 0
-	found, deadLetterTopics := s.topicNames(auth.FromContext(ctx), req.Prefix, feeding, string(after))
-	for _, name := range found {
-		if size += len(name) + messageFrame; len(response.Topics) == pageSize || size > maxResponseBytes {
-			response.NextPageToken = string(appendToken(nil, listTokenKind, []byte(c.topic)))
-			break
-		}
-		c.topic = name
+	page := query.Page(auth.FromContext(ctx), s.config.Store.View)
+	response := &morrowv1.ListTopicsResponse{NextPageToken: page.NextPageToken}
+	for _, named := range page.Topics {
+		c.topic = named.Topic
 		if summary, err := c.summarize(); err == nil {
-			summary.IsDeadLetterTopic = deadLetterTopics[name]
+			summary.IsDeadLetterTopic = named.IsDeadLetterTopic
 			response.Topics = append(response.Topics, summary)
 		} else if !isMissing(err) {
 			return nil, err
@@ -59,26 +44,57 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 	return response, nil
 }
 
-// topicNames also returns the names of all dead-letter topics, which it learns in the same pass.
-func (s *Service) topicNames(grant auth.Grant, prefix, feeding, after string) (found []string, deadLetterTopics map[string]bool) {
-	deadLetterTopics = map[string]bool{}
-	prefix = strings.TrimPrefix(prefix, names.Scheme)
-	short := names.DefaultNamespace + "/" + prefix
-	s.config.Store.View(func(st *state.State) {
+// TopicQuery is a ListTopics that has been checked.
+type TopicQuery struct {
+	pageSize               int
+	prefix, feeding, after string
+}
+
+// ParseTopicQuery checks a request.
+func ParseTopicQuery(req *morrowv1.ListTopicsRequest) (q TopicQuery, err error) {
+	if q.pageSize, err = howMany("pageSize", req.PageSize); err != nil {
+		return q, err
+	}
+	after, ok := tokenContent(nil, listTokenKind, req.PageToken)
+	if req.PageToken != "" && !ok {
+		return q, badPageToken(req.PageToken)
+	}
+	if given := req.DeadLetterTopic; given != "" {
+		if q.feeding, err = names.Topic(given); err != nil {
+			return q, badName("deadLetterTopic", given, err)
+		}
+	}
+	q.prefix, q.after = strings.TrimPrefix(req.Prefix, names.Scheme), string(after)
+	return q, nil
+}
+
+// Page lists a state's topics without their counts.
+func (q TopicQuery) Page(grant auth.Grant, view func(func(*state.State))) *morrowv1.ListTopicsResponse {
+	var found []string
+	deadLetterTopics, short := map[string]bool{}, names.DefaultNamespace+"/"+q.prefix
+	view(func(st *state.State) {
 		for t := range st.Topics() {
-			feeds := feeding == ""
+			feeds := q.feeding == ""
 			for _, sub := range t.Subscriptions {
 				deadLetterTopics[sub.Settings.DeadLetterTopic] = true
-				feeds = feeds || sub.Settings.DeadLetterTopic == feeding
+				feeds = feeds || sub.Settings.DeadLetterTopic == q.feeding
 			}
-			if feeds && t.Name > after && (strings.HasPrefix(t.Name, prefix) || strings.HasPrefix(t.Name, short)) {
+			if feeds && t.Name > q.after && (strings.HasPrefix(t.Name, q.prefix) || strings.HasPrefix(t.Name, short)) {
 				found = append(found, t.Name)
 			}
 		}
 	})
 	found = slices.DeleteFunc(found, func(name string) bool { return !grant.Sees(name) })
 	slices.Sort(found)
-	return found, deadLetterTopics
+	page, size := &morrowv1.ListTopicsResponse{}, 0
+	for i, name := range found {
+		if size += len(name) + messageFrame; i == q.pageSize || size > MaxResponseBytes {
+			page.NextPageToken = string(appendToken(nil, listTokenKind, []byte(found[i-1])))
+			break
+		}
+		page.Topics = append(page.Topics, &morrowv1.TopicSummary{Topic: name, IsDeadLetterTopic: deadLetterTopics[name]})
+	}
+	return page
 }
 
 func (c call) summarize() (summary *morrowv1.TopicSummary, err error) {

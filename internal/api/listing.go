@@ -2,12 +2,15 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"math"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/state"
+	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 // listing is one page's part of a list in due order.
@@ -66,4 +69,30 @@ func (l listing) token(next record.Position, item uint64) string {
 		return ""
 	}
 	return string(appendNumbers(nil, nil, l.kind, []uint64{l.incarnation, uint64(next.Due), next.Slot, item}[:l.numbers()]))
+}
+
+// marks is where each item of a page stands, and then the next page. A nil one keeps nothing.
+type marks []*peerv1.ListResponse_Item
+
+func (m *marks) add(l listing, at record.Position, item uint64) {
+	if m != nil && at != record.End {
+		*m = append(*m, &peerv1.ListResponse_Item{Due: at.Due, PageToken: l.token(at, item)})
+	}
+}
+
+// List implements GroupService.
+func (s *Service) List(ctx context.Context, req *peerv1.ListRequest) (*peerv1.ListResponse, error) {
+	var items marks
+	if req.GetHistory() != nil {
+		page, err := s.history(ctx, req.GetHistory(), &items)
+		for i, entry := range page.GetEntries() {
+			items[i].Entry = entry
+		}
+		return &peerv1.ListResponse{Items: items}, err
+	}
+	page, err := s.peek(ctx, cmp.Or(req.GetPeek(), &morrowv1.PeekRequest{}), &items)
+	for i, message := range page.GetMessages() {
+		items[i].Message = message
+	}
+	return &peerv1.ListResponse{Items: items}, err
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/morrow/morrow/internal/core/record"
@@ -9,8 +10,8 @@ import (
 )
 
 const (
-	// maxResponseBytes is gRPC's default limit, less room for a page token.
-	maxResponseBytes = 4<<20 - 1<<10
+	// MaxResponseBytes is gRPC's default limit, less room for a page token.
+	MaxResponseBytes = 4<<20 - 1<<10
 	// messageFrame is a message's names, id, receipt and times in JSON.
 	messageFrame = 304
 	// extrasFrame is what tags, a rule and a place in a series add to that.
@@ -25,7 +26,7 @@ func fits(size int, r *record.Record) (int, bool) {
 	if r.Body.HasExtras() {
 		size += extrasFrame
 	}
-	return size, size <= maxResponseBytes
+	return size, size <= MaxResponseBytes
 }
 
 // texts cuts a response's many short strings from one allocation.
@@ -48,8 +49,12 @@ func (t *texts) add(text []byte) string {
 
 func (t *texts) id(id record.ID) string { return t.add(id.Append(t.scratch[:0])) }
 
-func (t *texts) receipt(issuer, slot uint64, number uint32) string {
-	return t.add(appendNumbers(t.scratch[:0], t.content[:], receiptKind, []uint64{issuer, slot, uint64(number)}))
+func (t *texts) receipt(from issuer, slot uint64, number uint32) string {
+	text := appendNumbers(t.scratch[:0], t.content[:], receiptKind, []uint64{from.tag, slot, uint64(number)})
+	if from.group != 0 {
+		text = strconv.AppendUint(append(text, '.'), uint64(from.group), 10)
+	}
+	return t.add(text)
 }
 
 // setContent takes a message that has its due time, and returns the record's series, if it has one.

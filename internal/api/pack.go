@@ -29,6 +29,21 @@ type batch struct {
 }
 
 func (c call) packSchedule(req *morrowv1.ScheduleRequest) (*batch, error) {
+	tracker := func() (is bool) {
+		_ = c.view(func(_ *state.State, t *state.Topic) error {
+			is = t.Settings.CallerIds
+			return nil
+		})
+		return is
+	}
+	b, err := pack(req, c.topic, tracker, c.config.Now())
+	if err != nil {
+		return nil, err
+	}
+	return b, c.needsV2(b.needs != "", b.needs)
+}
+
+func pack(req *morrowv1.ScheduleRequest, topic string, tracker func() bool, now time.Time) (*batch, error) {
 	n := len(req.Messages)
 	if n == 0 {
 		return nil, refusal.New(morrowv1.Reason_REASON_MISSING_FIELD, "messages", "must have at least one message")
@@ -37,7 +52,7 @@ func (c call) packSchedule(req *morrowv1.ScheduleRequest) (*batch, error) {
 		return nil, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, "onConflict",
 			"is %d, and must be ON_CONFLICT_KEEP, ON_CONFLICT_REPLACE or ON_CONFLICT_SUPERSEDE", req.OnConflict)
 	}
-	if err := cmp.Or(checkItems("messages", n), c.checkAllOrNoIDs(req.Messages)); err != nil {
+	if err := cmp.Or(checkItems("messages", n), checkAllOrNoIDs(topic, tracker, req.Messages)); err != nil {
 		return nil, err
 	}
 	size := 0
@@ -52,13 +67,12 @@ func (c call) packSchedule(req *morrowv1.ScheduleRequest) (*batch, error) {
 	if supersede {
 		b.needs = "onConflict"
 	}
-	now := c.config.Now()
 	for i, m := range req.Messages {
 		if err := b.add(i, m, now); err != nil {
 			return nil, err
 		}
 	}
-	return b, c.needsV2(b.needs != "", b.needs)
+	return b, nil
 }
 
 func (b *batch) add(i int, m *morrowv1.NewMessage, now time.Time) error {
@@ -144,7 +158,10 @@ func (c call) startCrons(b *batch) {
 		levels = t.Settings.DelayLevels
 		return nil
 	})
-	now := state.Instant(c.config.Now().UnixNano())
+	b.startCrons(state.Instant(c.config.Now().UnixNano()), levels)
+}
+
+func (b *batch) startCrons(now state.Instant, levels []int64) {
 	for i, rule := range b.crons {
 		// A rule that compiles fires within decades, and no due time is near the year 9999.
 		first, _ := rule.First(now.Due(b.op.WhenKinds[i], b.op.Whens[i], levels))
@@ -167,18 +184,14 @@ func (f field) checkMessage(m *morrowv1.NewMessage) error {
 }
 
 // checkAllOrNoIDs refuses a mixed batch, which is wrong on any topic, at the message that is wrong on this one.
-func (c call) checkAllOrNoIDs(messages []*morrowv1.NewMessage) error {
+func checkAllOrNoIDs(topic string, tracker func() bool, messages []*morrowv1.NewMessage) error {
 	with := slices.IndexFunc(messages, func(m *morrowv1.NewMessage) bool { return m.Id != "" })
 	without := slices.IndexFunc(messages, func(m *morrowv1.NewMessage) bool { return m.Id == "" })
 	if with < 0 || without < 0 {
 		return nil
 	}
-	refused := state.UnwantedID(c.topic, with, messages[with].Id)
-	_ = c.view(func(_ *state.State, t *state.Topic) error {
-		if t.Settings.CallerIds {
-			refused = state.MissingID(c.topic, without)
-		}
-		return nil
-	})
-	return refused
+	if tracker() {
+		return state.MissingID(topic, without)
+	}
+	return state.UnwantedID(topic, with, messages[with].Id)
 }

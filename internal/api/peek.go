@@ -14,6 +14,10 @@ import (
 
 // Peek implements QueueService.
 func (s *Service) Peek(ctx context.Context, req *morrowv1.PeekRequest) (*morrowv1.PeekResponse, error) {
+	return s.peek(ctx, req, nil)
+}
+
+func (s *Service) peek(ctx context.Context, req *morrowv1.PeekRequest, marks *marks) (*morrowv1.PeekResponse, error) {
 	c, err := s.begin(ctx, req.Topic)
 	if err != nil {
 		return nil, err
@@ -33,6 +37,10 @@ func (s *Service) Peek(ctx context.Context, req *morrowv1.PeekRequest) (*morrowv
 	if err != nil {
 		return nil, err
 	}
+	for i := range page {
+		marks.add(list, page[i].Position, 0)
+	}
+	marks.add(list, next, 0)
 	response := &morrowv1.PeekResponse{NextPageToken: list.token(next, 0)}
 	return response, c.view(func(_ *state.State, t *state.Topic) error {
 		sub, now := t.Incarnate(set.Subscription), s.config.Now().UnixMilli()

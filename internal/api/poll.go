@@ -119,26 +119,30 @@ func (c call) ensureSubscription(poll actors.Poll) error {
 		first = len(t.Subscriptions) == 0
 		return state.NoSubscription(t.Name, name)
 	})
-	if missing == nil || !first || poll.Push || c.config.NoAutoCreate {
+	if missing == nil || !first || poll.Push || c.config.NoAutoCreate || c.routing != nil {
 		return c.confirm(missing)
 	}
-	_, err := c.propose(&logv1.Command{Op: &logv1.Command_PutSubscription{PutSubscription: &logv1.PutSubscription{
-		Name: name, Settings: settings.DefaultSubscription(c.topic, name), Create: c.autoCreate(), OnlyFirst: true,
-	}}})
+	_, err := c.propose(c.firstSubscription(name, c.autoCreate()))
 	if errors.Is(err, state.ErrStale) {
 		return nil // another poll has made it
 	}
 	return err
 }
 
-func leasedMessages(leased actors.Leased, issuer uint64) []*morrowv1.Message {
+func (c call) firstSubscription(name string, create *logv1.TopicSettings) *logv1.Command {
+	return &logv1.Command{Op: &logv1.Command_PutSubscription{PutSubscription: &logv1.PutSubscription{
+		Name: name, Settings: settings.DefaultSubscription(c.topic, name), Create: create, OnlyFirst: true,
+	}}}
+}
+
+func leasedMessages(leased actors.Leased, from issuer) []*morrowv1.Message {
 	n := len(leased.Grants)
 	messages, slab, times := make([]*morrowv1.Message, n), make([]morrowv1.Message, n), make([]timestamppb.Timestamp, n)
 	texts, end := newTexts(2*n), timestamp(leased.End)
 	for i, g := range leased.Grants {
 		r, m := &leased.Records[g.Index], &slab[i]
 		setTime(&times[i], r.Due)
-		m.Id, m.Receipt = texts.id(r.ID), texts.receipt(issuer, r.Slot, g.Number)
+		m.Id, m.Receipt = texts.id(r.ID), texts.receipt(from, r.Slot, g.Number)
 		m.DeliverAt, m.Attempt, m.LeaseExpiresAt, messages[i] = &times[i], int32(g.Attempt), end, m
 		setContent(m, r)
 	}

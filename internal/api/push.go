@@ -34,7 +34,10 @@ type pushes struct {
 // AssignPushes gives the pusher the subscriptions of the topics that this node leads,
 // from now until stop. It is called once, before any call.
 func (s *Service) AssignPushes(pusher Pusher) (stop func()) {
-	s.pushes.pusher = pusher
+	if s.pushes.pusher = pusher; s.config.Mirror == nil {
+		return func() {} // the catalogue only checks URLs
+	}
+	s.config.Mirror.OnChange(s.assignPushes)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -75,7 +78,7 @@ func (s *Service) pushedTopics() (topics []string) {
 func (s *Service) assignPushes(term *raftstore.Term, topic string) {
 	s.pushes.assigning.Lock()
 	defer s.pushes.assigning.Unlock()
-	pushed, cluster := map[string]*morrowv1.Subscription{}, s.clusterID()
+	pushed, cluster := map[string]*morrowv1.Subscription{}, s.identity()
 	s.config.Store.View(func(st *state.State) {
 		t := st.Topic(topic)
 		if t == nil {
@@ -102,7 +105,7 @@ func pushIncarnation(cluster string, subscription uint64) string {
 func (c call) changeSubscriptions(command *logv1.Command) error {
 	c.ctx = context.WithoutCancel(c.ctx)
 	_, err := c.propose(command)
-	if err == nil {
+	if err == nil && c.config.Mirror != nil {
 		c.assignPushes(c.term, c.topic)
 	}
 	return err
@@ -110,7 +113,7 @@ func (c call) changeSubscriptions(command *logv1.Command) error {
 
 func (c call) describePush(r subscriptionReport) {
 	const errorsOfTopic = 1000 // so that GetTopic keeps to the limit on a response
-	status := c.pushes.pusher.Status(c.topic, pushIncarnation(c.clusterID(), r.incarnation))
+	status := c.pushes.pusher.Status(c.topic, pushIncarnation(c.identity(), r.incarnation))
 	status.SecretCount, status.Errors = int32(r.secrets), status.Errors[:min(len(status.Errors), errorsOfTopic/r.siblings)]
 	r.partial.PushStatus = status
 	if auth.FromContext(c.ctx).Allows(auth.Admin, c.topic) {

@@ -19,6 +19,11 @@ const defaultPreview, maxPreview = 10, 1000
 
 // PreviewRepeat implements QueueService.
 func (s *Service) PreviewRepeat(_ context.Context, req *morrowv1.PreviewRepeatRequest) (*morrowv1.PreviewRepeatResponse, error) {
+	return PreviewRepeat(req, s.config.Now())
+}
+
+// PreviewRepeat needs no group.
+func PreviewRepeat(req *morrowv1.PreviewRepeatRequest, now time.Time) (*morrowv1.PreviewRepeatResponse, error) {
 	if req.Repeat == nil {
 		return nil, refusal.New(morrowv1.Reason_REASON_MISSING_FIELD, "repeat", "is required")
 	}
@@ -29,7 +34,6 @@ func (s *Service) PreviewRepeat(_ context.Context, req *morrowv1.PreviewRepeatRe
 	if err != nil {
 		return nil, err
 	}
-	now := s.config.Now()
 	when := now.UnixMilli()
 	if req.From != nil {
 		if when, err = (field{}).dueTime("from", req.From, now); err != nil {

@@ -36,6 +36,7 @@ func (s *Service) Schedule(ctx context.Context, req *morrowv1.ScheduleRequest) (
 		return nil, err
 	}
 	c.startCrons(batch)
+	op.Room = c.routing.GetRoom()
 
 	var result state.Result
 	err = c.untilFresh(func() (err error) {

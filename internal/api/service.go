@@ -1,6 +1,6 @@
-// Package api carries out the calls of morrow.v1 on the leader. It checks each
+// Package api carries out the calls of morrow.v1 on the leader of one group. It checks each
 // request, prepares a command, and turns the command's result into a response.
-// Transport, tokens and forwarding are package server's.
+// Package router finds a call's groups. Transport, tokens and forwarding are package server's.
 package api
 
 import (
@@ -10,23 +10,28 @@ import (
 	"github.com/morrow/morrow/actors"
 	"github.com/morrow/morrow/cluster"
 	"github.com/morrow/morrow/internal/api/metrics"
-	"github.com/morrow/morrow/internal/base/budget"
+	"github.com/morrow/morrow/internal/api/mirror"
 	"github.com/morrow/morrow/internal/core/format"
+	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/storage/backlog"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
+	"github.com/morrow/morrow/proto/morrow/peer/v1/peerv1connect"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
 	"github.com/morrow/morrow/raftstore"
 )
 
-// Config is the node's parts.
+// Config is one replica's parts.
 type Config struct {
 	Store   *raftstore.Store
-	Cluster *cluster.Cluster
+	Cluster *cluster.Group
+	// Actors and Mirror are nil in the catalogue.
 	Actors  *actors.Supervisor
+	Mirror  *mirror.Mirror
 	Metrics *metrics.Set
 	Now     func() time.Time
 	// NoAutoCreate keeps Schedule and Poll from creating topics and subscriptions.
@@ -44,15 +49,26 @@ type Service struct {
 var (
 	_ morrowv1connect.QueueServiceHandler = (*Service)(nil)
 	_ morrowv1connect.AdminServiceHandler = (*Service)(nil)
+	_ peerv1connect.GroupServiceHandler   = (*Service)(nil)
 )
 
 // New starts nothing.
 func New(config Config) *Service {
+	if config.Actors == nil {
+		return &Service{config: config, reader: backlog.NewReader(config.Store)}
+	}
 	return &Service{config: config, reader: config.Actors.Reader()}
 }
 
-// clusterID is the folder's, since the state learns it only after the first election.
-func (s *Service) clusterID() string { return s.config.Store.Folder().Identity().Cluster }
+// identity tells this group of this cluster from all others. It has the folder's
+// cluster id, since the state learns that only after the first election.
+func (s *Service) identity() string {
+	id := s.config.Store.Folder().Identity().Cluster
+	if group := s.config.Store.Group(); group != 0 {
+		id += "/" + names.GroupLabel(group)
+	}
+	return id
+}
 
 // call is one request, within one term of leadership.
 type call struct {
@@ -62,6 +78,7 @@ type call struct {
 	topic string // the full name
 	// mustExist keeps the call from creating its topic.
 	mustExist bool
+	routing   *peerv1.Routing // nil in a cluster without groups
 }
 
 func (s *Service) lead(ctx context.Context) (call, error) {
@@ -69,12 +86,12 @@ func (s *Service) lead(ctx context.Context) (call, error) {
 	if term == nil {
 		return call{}, refusal.New(morrowv1.Reason_REASON_NO_LEADER, "", "this node has just stopped leading; repeat the call")
 	}
-	return call{Service: s, ctx: ctx, term: term}, nil
+	return call{Service: s, ctx: ctx, term: term, routing: RoutingOf(ctx)}, nil
 }
 
 // begin starts a call about a topic.
 func (s *Service) begin(ctx context.Context, topic string) (call, error) {
-	name, err := topicName(topic)
+	name, err := TopicName(topic)
 	if err != nil {
 		return call{}, err
 	}
@@ -84,14 +101,14 @@ func (s *Service) begin(ctx context.Context, topic string) (call, error) {
 }
 
 func (c call) propose(command *logv1.Command) (state.Result, error) {
-	command.Topic = c.topic
+	command.Topic, command.Source = c.topic, c.routing.GetSource()
 	return c.term.Propose(c.ctx, command)
 }
 
 // view shows f the call's topic, unless it is missing.
 func (c call) view(f func(*state.State, *state.Topic) error) (err error) {
 	c.config.Store.View(func(s *state.State) {
-		if t := s.Topic(c.topic); t != nil {
+		if t := s.Topic(c.topic); t != nil && (c.routing.GetSource() == 0 || t.Source == c.routing.Source) {
 			err = f(s, t)
 		} else {
 			err = state.NoTopic(c.topic)
@@ -113,7 +130,7 @@ func (c call) read(f func(*state.State, *state.Topic) error) error {
 }
 
 // reserveReply waits for room for the largest reply. What the reply does not need is given back once it is encoded.
-func (c call) reserveReply() error { return budget.FromContext(c.ctx).Wait(c.ctx, maxResponseBytes) }
+func (c call) reserveReply() error { return ReserveReply(c.ctx) }
 
 // confirm passes on a refusal that rests on this node's state alone, once it is
 // sure that the node still leads and so that its state is the latest.
@@ -154,7 +171,7 @@ func (c call) subscription(given string) (incarnation uint64, err error) {
 
 // autoCreate returns the settings for a topic that a call creates on the way, or nil if it may not.
 func (c call) autoCreate() *logv1.TopicSettings {
-	if c.config.NoAutoCreate || c.mustExist {
+	if c.config.NoAutoCreate || c.mustExist || c.routing.GetSource() != 0 {
 		return nil
 	}
 	return settings.DefaultTopic()

@@ -120,7 +120,9 @@ func (s *Service) Nack(ctx context.Context, req *morrowv1.NackRequest) (*morrowv
 	} else {
 		failure.Topic, failure.Subscription, failure.Receipts = c.topic, c.incarnation, c.receipts
 		result.Lost, result.Removed, err = s.reader.Nack(ctx, c.term, failure)
-		s.config.Metrics.Count(c.topic, metrics.DeadLettered, result.Removed)
+		if s.config.Metrics.Count(c.topic, metrics.DeadLettered, result.Removed); result.Removed > 0 && c.routing != nil {
+			c.listDeadLetters()
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -131,6 +133,23 @@ func (s *Service) Nack(ctx context.Context, req *morrowv1.NackRequest) (*morrowv
 	}
 	s.config.Metrics.Count(c.topic, event, int64(len(c.receipts)-len(result.Lost)))
 	return &morrowv1.NackResponse{Lost: c.lost(result.Lost)}, nil
+}
+
+// listDeadLetters has the catalogue learn of a new dead-letter topic before the caller looks for it.
+// If that fails, the mirror goes on trying.
+func (c settling) listDeadLetters() {
+	var unlisted string
+	_ = c.view(func(s *state.State, t *state.Topic) error {
+		if sub := t.Incarnate(c.incarnation); sub != nil {
+			if letters := s.Topic(sub.Settings.DeadLetterTopic); letters != nil && letters.Source == 0 {
+				unlisted = letters.Name
+			}
+		}
+		return nil
+	})
+	if unlisted != "" {
+		_ = c.config.Mirror.Sync(c.ctx, c.term, unlisted, 0)
+	}
 }
 
 func checkNack(req *morrowv1.NackRequest) (backlog.Failure, error) {

@@ -4,9 +4,11 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"math"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -68,15 +70,34 @@ func badPageToken(token string) error {
 		"%s is not a nextPageToken of this listing", refusal.Quote(token))
 }
 
-// issuer stands for a subscription of this cluster. A cluster that was restored or recovered
+// issuer stands for a subscription of this group. One that was restored or recovered
 // gives the same slots to other messages, which an old receipt must not ack.
-func (s *Service) issuer(subscription uint64) uint64 {
+func (s *Service) issuer(subscription uint64) issuer {
 	const tagBits = 28 // four bytes as a varint
-	return subscription ^ xxh3.HashString(s.clusterID())>>(64-tagBits)
+	var seceded int64
+	if s.config.Store.Folder().Identity().Grouped() {
+		s.config.Store.View(func(st *state.State) { seceded = st.Share().GetSeceded() })
+	}
+	return issuer{subscription ^ xxh3.HashStringSeed(s.identity(), uint64(seceded))>>(64-tagBits), s.config.Store.Group()}
+}
+
+type issuer struct {
+	tag   uint64
+	group uint32
+}
+
+// splitReceipt takes off the dot and the number by which a receipt names its group, unless that is 0.
+func splitReceipt(receipt string) (token string, group uint32, ok bool) {
+	token, suffix, named := strings.Cut(receipt, ".")
+	if !named {
+		return token, 0, true
+	}
+	group, ok = names.ParseGroup(suffix)
+	return token, group, ok
 }
 
 // parseReceipts gives those of another issuer a slot that no record has, so that they are lost.
-func parseReceipts(list string, given []string, issuer uint64) ([]state.Receipt, error) {
+func parseReceipts(list string, given []string, own issuer) ([]state.Receipt, error) {
 	if err := checkItems(list, len(given)); err != nil {
 		return nil, err
 	}
@@ -84,11 +105,12 @@ func parseReceipts(list string, given []string, issuer uint64) ([]state.Receipt,
 	var scratch receiptScratch
 	var t [3]uint64
 	for i, text := range given {
-		if !parseNumbers(scratch[:], receiptKind, text, t[:]) || t[2] > math.MaxUint32 {
+		token, group, ok := splitReceipt(text)
+		if !ok || !parseNumbers(scratch[:], receiptKind, token, t[:]) || t[2] > math.MaxUint32 {
 			return nil, refusal.New(morrowv1.Reason_REASON_INVALID_RECEIPT, field{list, i}.name(""),
 				"%s is not a receipt that Poll gave", refusal.Quote(text))
 		}
-		if t[0] == issuer {
+		if (issuer{t[0], group}) == own {
 			receipts[i] = state.Receipt{Slot: t[1], Number: uint32(t[2])}
 		}
 	}
@@ -99,7 +121,7 @@ func parseReceipts(list string, given []string, issuer uint64) ([]state.Receipt,
 // if it is no receipt. A checker learns from it of leases whose replies were lost.
 func DeliveryOf(receipt string) (slot uint64, number int) {
 	var t [3]uint64
-	if !parseNumbers(nil, receiptKind, receipt, t[:]) {
+	if token, _, _ := splitReceipt(receipt); !parseNumbers(nil, receiptKind, token, t[:]) {
 		return 0, 0
 	}
 	return t[1], int(t[2])

@@ -31,6 +31,8 @@ func (s *Service) PutTopic(ctx context.Context, req *morrowv1.PutTopicRequest) (
 	}
 	if err := cmp.Or(
 		c.needsV2(req.Config.GetRetention() != nil, "config.retention"), c.needsV2(len(req.Config.GetLabels()) > 0, "config.labels"),
+		c.needsV2(req.Config.GetPartitions() > 1, "config.partitions"),
+		c.needsV2(req.Config.GetPartitionBy() == morrowv1.PartitionBy_PARTITION_BY_ORDERING_KEY, "config.partitionBy"),
 	); err != nil {
 		return nil, err
 	}
@@ -76,12 +78,13 @@ func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
 	var response *morrowv1.GetTopicResponse
 	var ledgers []*ledgerstore.Handle
 	var subscriptions []subscriptionReport
-	cluster := c.clusterID()
+	cluster := c.identity()
 	err := c.view(func(s *state.State, t *state.Topic) error {
 		response = &morrowv1.GetTopicResponse{
 			Topic: t.Name, Config: settings.TopicConfig(t.Settings),
 			Waiting: t.Waiting(), Held: t.Held, Expired: t.Expired, Retained: t.History.Retained(), MutableMessages: t.Mutable.Held,
-			Incarnation: topicIncarnation(cluster, t), IsDeadLetterTopic: isDeadLetterTopic(s, t.Name),
+			Incarnation: topicIncarnation(cluster, t), IsDeadLetterTopic: IsDeadLetterTopic(s, t.Name),
+			Partitions: []*morrowv1.Partition{{Group: int32(c.config.Store.Group()), Held: t.Held}},
 		}
 		for _, b := range t.Buckets {
 			response.Buckets = append(response.Buckets, &morrowv1.Bucket{
@@ -99,7 +102,9 @@ func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	response.LoadedMessages = response.MutableMessages + c.config.Actors.Loaded(c.topic)
+	if response.LoadedMessages = response.MutableMessages; c.config.Actors != nil {
+		response.LoadedMessages += c.config.Actors.Loaded(c.topic)
+	}
 
 	building, cancel := context.WithTimeout(c.ctx, buildPatience)
 	defer cancel()
@@ -127,7 +132,8 @@ func topicIncarnation(cluster string, t *state.Topic) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%s/%d", cluster, t.Incarnation)))
 }
 
-func isDeadLetterTopic(s *state.State, name string) bool {
+// IsDeadLetterTopic reports whether some subscription names the topic so.
+func IsDeadLetterTopic(s *state.State, name string) bool {
 	for t := range s.Topics() {
 		for _, sub := range t.Subscriptions {
 			if sub.Settings.DeadLetterTopic == name {

@@ -9,12 +9,17 @@ import (
 	"net"
 	"sync/atomic"
 
+	"golang.org/x/time/rate"
+
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/host/peer"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 )
+
+// MoveStepBytes is the most that one wait on Moves may ask for.
+const MoveStepBytes = 256 << 10
 
 // Config sets up a Host. Only DataDir and Listen are required.
 type Config struct {
@@ -38,6 +43,8 @@ type Config struct {
 	CacheBytes int64
 	// BacklogBytes bounds the sealed buckets that are not yet on disk.
 	BacklogBytes int64
+	// MoveRate bounds the bytes a second that the node fetches for replicas that move to it. It defaults to 64 MiB.
+	MoveRate int64
 
 	// Logger defaults to none.
 	Logger *slog.Logger
@@ -45,15 +52,18 @@ type Config struct {
 
 // Host is safe for concurrent use.
 type Host struct {
-	folder *datadir.Folder
-	port   *peer.Port
-	memory *ledgerstore.Memory
-	format atomic.Uint32
+	folder   *datadir.Folder
+	port     *peer.Port
+	memory   *ledgerstore.Memory
+	format   atomic.Uint32
+	moves    *rate.Limiter
+	replicas atomic.Int64
 }
 
 // Open locks the data folder and opens the port. Errors are fit to show as one line.
 func Open(cfg Config) (h *Host, err error) {
 	h = &Host{memory: ledgerstore.NewMemory(cfg.CacheBytes, cfg.BacklogBytes)}
+	h.moves = rate.NewLimiter(rate.Limit(cmp.Or(cfg.MoveRate, 64<<20)), MoveStepBytes)
 	if h.folder, err = datadir.Open(cfg.DataDir, cfg.NodeID); err != nil {
 		return nil, err
 	}
@@ -85,6 +95,15 @@ func (h *Host) NodeID() string { return h.port.Self().ID }
 
 // LedgerMemory is for the ledger store of each replica.
 func (h *Host) LedgerMemory() *ledgerstore.Memory { return h.memory }
+
+// Moves paces the bytes of replicas that move to this node.
+func (h *Host) Moves() *rate.Limiter { return h.moves }
+
+// CountReplica notes that a replica of a data group has opened, or with -1 closed.
+func (h *Host) CountReplica(change int64) { h.replicas.Add(change) }
+
+// Share is one replica's part of a budget of the node.
+func (h *Host) Share(bytes int64) int64 { return bytes / max(h.replicas.Load(), 1) }
 
 // Format is the newest that a replica has noted.
 func (h *Host) Format() format.Version { return format.OfField(h.format.Load()) }

@@ -57,6 +57,7 @@ type Config struct {
 	SnapshotBytes    int64
 	TrailBytes       int64
 	ScrubPause       time.Duration
+	MoveRate         int64
 
 	// Logger defaults to none.
 	Logger *slog.Logger
@@ -77,6 +78,9 @@ func (c Config) complete() (Config, error) {
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, DefaultMemoryBytes)
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, raftstore.DefaultElectionTimeout)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.Hooks.Now == nil {
+		c.Hooks.Now = time.Now
+	}
 	switch {
 	case c.DataDir == "":
 		return c, errors.New("--data-dir must name a folder")

@@ -13,12 +13,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/morrow/morrow/actors"
 	"github.com/morrow/morrow/bucketactor"
 	"github.com/morrow/morrow/cluster"
-	"github.com/morrow/morrow/internal/api"
 	"github.com/morrow/morrow/internal/api/auth"
 	"github.com/morrow/morrow/internal/api/metrics"
+	"github.com/morrow/morrow/internal/api/relay"
+	"github.com/morrow/morrow/internal/api/router"
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/base/version"
 	"github.com/morrow/morrow/internal/core/state"
@@ -39,13 +39,11 @@ var ErrDiverged = raftstore.ErrDiverged
 
 // Node is a running node.
 type Node struct {
-	address string
-	log     *slog.Logger
-	cluster *cluster.Cluster
-	server  *server.Server
-	pusher  *push.Pusher
-	store   *raftstore.Store
-	actors  *actors.Supervisor
+	address  string
+	log      *slog.Logger
+	cluster  *cluster.Cluster
+	server   *server.Server
+	replicas *replicas
 	// stops undo the steps of Start, and run in reverse.
 	stops    []func()
 	stopOnce sync.Once
@@ -96,30 +94,24 @@ func (n *Node) start(c Config) error {
 		TLS:        certificates,
 		Dial:       c.Hooks.Dial,
 		CacheBytes: cacheBytes,
+		MoveRate:   c.MoveRate,
 		Logger:     n.log,
 	})
 	if err != nil {
 		return err
 	}
 	n.stops = append(n.stops, self.Close)
-	store, err := raftstore.Open(raftstore.Config{
-		Host:            self,
-		Now:             c.Hooks.Now,
-		ElectionTimeout: c.ElectionTimeout,
-		SnapshotBytes:   c.SnapshotBytes,
-		ScrubPause:      c.ScrubPause,
-		TrailBytes:      c.TrailBytes,
-		AlterEntry:      c.Hooks.AlterEntry,
-		ObserveLedger:   set.ObserveLedger,
-		Logger:          n.log,
-	})
-	if err != nil {
-		return err
-	}
-	n.stops = append(n.stops, store.Close)
-
-	n.cluster, err = cluster.Start(cluster.Config{
-		Store:           store,
+	n.cluster, err = cluster.New(cluster.Config{
+		Replica: raftstore.Config{
+			Host:            self,
+			Now:             c.Hooks.Now,
+			ElectionTimeout: c.ElectionTimeout,
+			SnapshotBytes:   c.SnapshotBytes,
+			ScrubPause:      c.ScrubPause,
+			TrailBytes:      c.TrailBytes,
+			AlterEntry:      c.Hooks.AlterEntry,
+			ObserveLedger:   set.ObserveLedger,
+		},
 		APIAddress:      n.address,
 		ActorListen:     ports.actors.listen.String(),
 		ActorAdvertise:  ports.actors.advertised(),
@@ -134,33 +126,37 @@ func (n *Node) start(c Config) error {
 	if err != nil {
 		return err
 	}
-	buckets := bucketactor.Start(n.cluster.System(), store, store.NodeID(), n.log)
-	supervisor := actors.Start(actors.Config{
-		Store: store, Cluster: n.cluster, Disks: n.cluster, Now: store.Now, MemoryBytes: c.MemoryBytes - cacheBytes, Logger: n.log, Observer: set,
-	})
-	n.store, n.actors = store, supervisor
-	set.Watch(metrics.Sources{Store: store, Cluster: n.cluster, Actors: supervisor})
-
-	service := api.New(api.Config{Store: store, Cluster: n.cluster, Actors: supervisor, Metrics: set, Now: store.Now, NoAutoCreate: c.NoAutoCreate})
-	n.pusher = push.New(push.Config{Queue: service.PushQueue(), Allow: pushAllow, Now: store.Now, Observer: set, Logger: n.log})
-	stopAssigning := service.AssignPushes(n.pusher)
+	peers, now := relay.NewClients(self.Port()), c.Hooks.Now
+	n.replicas = &replicas{
+		config: c, memoryBytes: c.MemoryBytes - cacheBytes, metrics: set,
+		router: router.New(router.Config{Cluster: n.cluster, Peers: peers, Now: now, NoAutoCreate: c.NoAutoCreate}),
+		relay:  relay.Serve(self.Port(), n.log),
+		pusher: push.New(push.Config{Allow: pushAllow, Now: now, Observer: set, Logger: n.log}),
+		open:   map[uint32]*replica{},
+	}
+	buckets := bucketactor.Start(n.cluster.System(), n.replicas.store, n.log)
+	n.stops = append(n.stops, peers.Close, n.cluster.Stop, buckets.Stop, n.replicas.relay.Stop)
+	if err := n.cluster.Start(n.replicas.serve); err != nil {
+		return err
+	}
+	set.Watch(metrics.Sources{Cluster: n.cluster, Replicas: n.replicas.sources})
 
 	hostname, _ := os.Hostname() // without one, the node answers to one name less
 	n.server = server.Start(listener, server.Config{
-		Service: service,
+		Service: n.replicas.router,
 		Cluster: n.cluster,
 		Metrics: set.Handler(), Observer: set,
 		Console: console.Handler(),
-		SQS:     sqs.New(tokens, store.Now),
+		SQS:     sqs.New(tokens, now),
 		Certs:   certificates,
 		Tokens:  tokens,
 		Hosts:   append([]string{hostname, ports.api.listen.host, ports.api.advertise.host}, c.AllowHosts...),
 		Dial:    c.Hooks.Dial,
 		Logger:  n.log,
 	})
-	n.stops = append(n.stops, n.cluster.Stop, buckets.Stop, supervisor.Stop, stopAssigning, n.server.Stop)
+	n.stops = append(n.stops, n.server.Stop)
 
-	n.log.Info("listening", "node", store.NodeID(), "api", n.address, "data", c.DataDir,
+	n.log.Info("listening", "node", self.NodeID(), "api", n.address, "data", c.DataDir,
 		"tls", certificates != nil, "tokens", tokens != nil, "version", version.String())
 	return nil
 }
@@ -170,14 +166,16 @@ func (n *Node) Address() string { return n.address }
 
 // ClockStepped has every coordinator look at the clock of Hooks now, and not when it would notice by itself.
 func (n *Node) ClockStepped() {
-	var topics []string
-	n.store.View(func(s *state.State) {
-		for t := range s.Topics() {
-			topics = append(topics, t.Name)
+	for _, r := range n.replicas.sources() {
+		var topics []string
+		r.Store().View(func(s *state.State) {
+			for t := range s.Topics() {
+				topics = append(topics, t.Name)
+			}
+		})
+		for _, topic := range topics {
+			r.Actors.Recheck(topic, 0, nil) // no lease is named, which leaves only the step
 		}
-	})
-	for _, topic := range topics {
-		n.actors.Recheck(topic, 0, nil) // no lease is named, which leaves only the step
 	}
 }
 
@@ -211,7 +209,7 @@ func (n *Node) Wait(ctx context.Context) error {
 func (n *Node) Stop() {
 	n.stopOnce.Do(func() {
 		n.log.Info("stopping")
-		n.pusher.Stop() // while the node still leads, and so can settle what it holds
+		n.replicas.stopPushing() // while the node still leads, and so can settle what it holds
 		ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
 		defer cancel()
 		n.cluster.HandOver(ctx)

@@ -126,6 +126,11 @@ func (d *dispatcher) serve(s *step, sub *state.Subscription) readiness {
 		if front == ready {
 			front = d.backlog.fill(s, sub, p, d.allowance(s, p))
 		}
+		if p.Watch && len(p.batch.records) > 0 {
+			d.backlog.putBack(&p.batch, nil)
+			p.answer(s, Leased{Due: true}, nil)
+			return true
+		}
 		if b := &p.batch; len(b.records) > 0 {
 			// Batches do not count as loaded, so none is kept while subscriptions queue to read.
 			if patience := b.started.Add(fillPatience); front == loading && len(d.c.reads.waiting) == 0 && s.mono.Before(patience) {

@@ -18,6 +18,8 @@ type Request struct {
 	Wait     time.Duration
 	Lease    int64 // milliseconds; 0 for the subscription's
 	Consumer string
+	// Watch ends the poll as soon as it could lease, and leases nothing.
+	Watch bool
 	// Push marks the polls of the cluster itself, which alone serve a push subscription.
 	Push bool
 }
@@ -28,6 +30,7 @@ type Leased struct {
 	End          int64
 	Records      []record.Record
 	Grants       []state.Grant // each for the record at its Index
+	Due          bool          // for a Watch: it could have leased
 }
 
 // Poll is a Request from its Polled to its Answer.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/raftstore"
 )
 
@@ -13,17 +14,26 @@ type checkCommand struct {
 }
 
 func (c *checkCommand) Run() error {
-	report, err := raftstore.Check(c.DataDir)
+	reports, err := raftstore.Check(c.DataDir)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("node        %q\ncluster     %q\n", report.Node, report.Cluster)
-	fmt.Printf("last entry  term %d, index %d\nsnapshot    index %d\n", report.LastTerm, report.LastIndex, report.SnapshotIndex)
-	fmt.Printf("sound       %d entries after the snapshot, %d ledgers\n", report.Entries, report.Ledgers)
-	for _, damage := range report.Damage {
-		fmt.Println("DAMAGED    ", damage)
+	damaged := false
+	for i, report := range reports {
+		if i == 0 {
+			fmt.Printf("node        %q\ncluster     %q\n", report.Node, report.Cluster)
+		}
+		if len(reports) > 1 || report.Group != 0 {
+			fmt.Printf("\ngroup       %s\n", names.GroupLabel(report.Group))
+		}
+		fmt.Printf("last entry  term %d, index %d\nsnapshot    index %d\n", report.LastTerm, report.LastIndex, report.SnapshotIndex)
+		fmt.Printf("sound       %d entries after the snapshot, %d ledgers\n", report.Entries, report.Ledgers)
+		for _, damage := range report.Damage {
+			damaged = true
+			fmt.Println("DAMAGED    ", damage)
+		}
 	}
-	if len(report.Damage) > 0 {
+	if damaged {
 		return fmt.Errorf("%s is damaged", c.DataDir)
 	}
 	fmt.Println("No damage was found.")
@@ -31,17 +41,20 @@ func (c *checkCommand) Run() error {
 }
 
 type restoreCommand struct {
-	Backup string `arg:"" help:"The backup's file."`
+	Backup string `arg:"" help:"The backup's file, or - for standard input."`
 	idFlag
 	dataDirFlag
 }
 
 func (c *restoreCommand) Run() error {
-	backup, err := os.Open(c.Backup)
-	if err != nil {
-		return err
+	backup := os.Stdin
+	if c.Backup != "-" {
+		var err error
+		if backup, err = os.Open(c.Backup); err != nil {
+			return err
+		}
+		defer backup.Close()
 	}
-	defer backup.Close()
 	if err := raftstore.Restore(c.DataDir, c.ID, backup); err != nil {
 		return fmt.Errorf("cannot restore %s: %w", c.Backup, err)
 	}
@@ -51,10 +64,14 @@ func (c *restoreCommand) Run() error {
 
 type recoverCommand struct {
 	dataDirFlag
-	Force bool `env:"-" help:"Accept that what only the lost nodes had is gone."`
+	Group []string `env:"-" placeholder:"N" help:"Recover only these groups, and stay in the cluster. The catalogue is named 'catalogue'."`
+	Force bool     `env:"-" help:"Accept that what only the lost nodes had is gone."`
 }
 
 func (c *recoverCommand) Run() error {
+	if len(c.Group) > 0 {
+		return c.recoverGroups()
+	}
 	if !c.Force {
 		return errors.New("recover leaves the former cluster for good, and loses what only the lost nodes had; " +
 			"choose the survivor for which `check` shows the highest term and then index, and repeat with --force")
@@ -63,6 +80,33 @@ func (c *recoverCommand) Run() error {
 		return err
 	}
 	announceNewCluster(c.DataDir)
+	return nil
+}
+
+func (c *recoverCommand) recoverGroups() error {
+	groups := make([]uint32, len(c.Group))
+	for i, label := range c.Group {
+		var ok bool
+		if groups[i], ok = names.ParseGroup(label); !ok {
+			return fmt.Errorf("--group takes a number from 0 to %d, or catalogue, not %q", names.MaxGroups-1, label)
+		}
+	}
+	if !c.Force {
+		return errors.New("recover makes this node's replica the only one, and loses what only the others had, or all of a group that this node lacks; " +
+			"choose the survivor for which `check` shows the group's highest term and then index, and repeat with --force")
+	}
+	for _, group := range groups {
+		empty, err := raftstore.RecoverGroup(c.DataDir, group)
+		switch {
+		case err != nil:
+			return fmt.Errorf("cannot recover %s: %w", names.Group(group), err)
+		case empty:
+			fmt.Printf("%s had no replica of %s, which starts again there with no messages.\n", c.DataDir, names.Group(group))
+		default:
+			fmt.Printf("%s now has the only voter of %s.\n", c.DataDir, names.Group(group))
+		}
+	}
+	fmt.Println("Start the node again, and remove the nodes that are lost with `morrow cluster remove`.")
 	return nil
 }
 

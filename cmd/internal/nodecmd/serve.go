@@ -43,6 +43,7 @@ type serveCommand struct {
 	MinFreeDisk   size `group:"Resources" placeholder:"SIZE" help:"Schedule is refused while this node has less free disk (default: 512MiB)."`
 	SnapshotAfter size `group:"Resources" placeholder:"SIZE" help:"Take a snapshot after this much log (default: 32MiB)."`
 	LogKeep       size `group:"Resources" placeholder:"SIZE" help:"Keep this much log behind the snapshot, for followers that were away (default: 16MiB)."`
+	MoveRate      size `group:"Resources" placeholder:"SIZE" help:"What this node fetches a second for replicas that move to it (default: 64MiB)."`
 
 	ScrubPause span `group:"Resources" placeholder:"SPAN" help:"The pause before each pass of the scrub, which verifies every ledger (default: 1m)."`
 
@@ -117,6 +118,7 @@ func (c *serveCommand) config() node.Config {
 		MinFreeDiskBytes: int64(c.MinFreeDisk),
 		SnapshotBytes:    int64(c.SnapshotAfter),
 		ScrubPause:       time.Duration(c.ScrubPause),
+		MoveRate:         int64(c.MoveRate),
 		TrailBytes:       int64(c.LogKeep),
 		Logger:           slog.New(handler),
 	}

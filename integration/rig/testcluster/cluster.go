@@ -26,6 +26,8 @@ import (
 // Options describe a cluster. The zero value is one node with default flags.
 type Options struct {
 	Nodes int
+	// Groups, unless 0, is how many the cluster is given once it has formed.
+	Groups int
 	// Flags are added to each node's command line, and Env to its environment.
 	Flags, Env []string
 	// Dir holds the data folders and logs, and is kept. If empty, a temporary folder is used and removed.
@@ -57,6 +59,9 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 	}
 	if err == nil {
 		err = c.WaitWhole(ctx)
+	}
+	if err == nil && options.Groups > 0 {
+		err = c.SetGroups(ctx, options.Groups, 0)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%w\n%s", err, c.Logs()), c.Close())

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/morrow/morrow/internal/storage/ledger"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
@@ -15,14 +16,11 @@ import (
 
 // Ledgers lists the paths of the node's ledger files.
 func (n *Node) Ledgers() (paths []string) {
-	dir := filepath.Join(n.Dir, "group-0", "ledgers")
-	entries, _ := os.ReadDir(dir) // a node that never ran has none
-	for _, entry := range entries {
-		if _, ok := ledgerstore.ParseFileName(entry.Name()); ok {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return paths
+	paths, _ = filepath.Glob(filepath.Join(n.Dir, "group-*", "ledgers", "*")) // the pattern is well formed
+	return slices.DeleteFunc(paths, func(path string) bool {
+		_, ok := ledgerstore.ParseFileName(filepath.Base(path))
+		return !ok
+	})
 }
 
 // DamageLedgers spoils every ledger of the node in place, and returns how many. In

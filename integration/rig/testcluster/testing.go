@@ -24,6 +24,9 @@ func New(t testing.TB, options Options) *Test {
 	c := NewStopped(t, options)
 	c.Start(c.Nodes()...)
 	c.WaitWhole()
+	if options.Groups > 0 {
+		c.SetGroups(options.Groups, 0)
+	}
 	return c
 }
 

@@ -115,3 +115,11 @@ func checkScope(scope string) error {
 		return err
 	}
 }
+
+// Words gives the grant as ParseGrant reads it.
+func (g Grant) Words() (words []string) {
+	for _, p := range g.permits {
+		words = append(words, p.right.String()+":"+p.scope)
+	}
+	return words
+}

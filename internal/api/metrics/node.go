@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"strconv"
+
 	"github.com/morrow/morrow/internal/base/version"
 	"github.com/morrow/morrow/internal/core/state"
 )
@@ -12,8 +14,9 @@ func (s *Set) Overloaded() { s.overloaded.Add(1) }
 func (s *Set) CutOff() { s.cutOff.Add(1) }
 
 func (s *Set) collectNode(out samples) {
-	store := s.sources.Store
-	stats := store.Stats()
+	root := s.sources.Cluster.Root()
+	store := root.Store()
+	stats, damaged := s.sumOverReplicas()
 	leader, _ := store.Leader()
 	out.with("node", store.NodeID()).with("version", version.String()).gauge("morrow_node_info", "This node's id and release.", 1)
 	out.flag("morrow_is_leader", "Whether this node leads.", stats.Leading)
@@ -27,7 +30,7 @@ func (s *Set) collectNode(out samples) {
 	out.gauge("morrow_snapshot_bytes", "The size of the latest snapshot, without its ledgers.", float64(stats.SnapshotBytes))
 	out.counter("morrow_snapshots_taken_total", "Snapshots that this process has taken.", float64(stats.SnapshotsTaken))
 	out.counter("morrow_snapshots_installed_total", "Snapshots that this process has got from a leader.", float64(stats.SnapshotsInstalled))
-	out.gauge("morrow_ledgers_damaged", "This node's ledgers that are damaged and not yet repaired.", float64(len(store.Ledgers().Damaged())))
+	out.gauge("morrow_ledgers_damaged", "This node's ledgers that are damaged and not yet repaired.", float64(damaged))
 	out.gauge("morrow_ledger_cache_bytes", "Memory in the cache of ledger blocks.", float64(store.Ledgers().CachedBytes()))
 	out.counter("morrow_calls_overloaded_total", "Calls that this node refused with REASON_OVERLOADED.", float64(s.overloaded.Load()))
 	out.counter("morrow_calls_cut_off_total", "Requests and replies that stalled while other calls needed their room.", float64(s.cutOff.Load()))
@@ -37,16 +40,20 @@ func (s *Set) collectNode(out samples) {
 	out.gauge("morrow_disk_free_bytes", "Free space on the data folder's disk.", float64(free))
 	out.gauge("morrow_disk_total_bytes", "The size of the data folder's disk.", float64(total))
 
+	s.collectGroups(out)
+
 	term := store.Term()
 	if term == nil {
 		return
 	}
 	var topics int
-	var window int64
-	store.View(func(st *state.State) { topics, window = st.TopicCount(), st.RequestWindow() })
+	store.View(func(st *state.State) { topics = st.TopicCount() })
 	out.gauge("morrow_topics", "Topics that exist.", float64(topics))
-	out.gauge("morrow_request_id_window_seconds", "How long request ids are really remembered, on the topic that keeps them least long.", float64(window)/1000)
-	for _, n := range s.sources.Cluster.Describe(term).Nodes {
+	described := root.Describe(term)
+	for _, g := range described.Groups {
+		out.with("group", strconv.Itoa(int(g.Id))).flag("morrow_group_settled", "Whether the group has a leader, and its replicas and that leader are where they should be.", g.Settled)
+	}
+	for _, n := range described.Nodes {
 		member := out.with("node", n.Id)
 		member.flag("morrow_member_healthy", "Whether the member answers the leader's probes.", n.Healthy)
 		member.gauge("morrow_member_lag_entries", "Log entries that the member has yet to apply.", float64(n.Lag))

@@ -1,5 +1,6 @@
 // Package metrics serves a node's figures to Prometheus. Every node reports on
-// itself. The leader reports on the topics and the members too.
+// itself. A group's leader reports on its part of each topic too, and the
+// root group's on the members.
 //
 // The number of series is bounded: the first maxTopics topics, largest first, have
 // labels of their own, and all others are summed under the topic "(other)".
@@ -17,14 +18,19 @@ import (
 	"github.com/morrow/morrow/actors"
 	"github.com/morrow/morrow/cluster"
 	"github.com/morrow/morrow/internal/api/auth"
-	"github.com/morrow/morrow/raftstore"
 )
 
 // Sources is what is read at each scrape.
 type Sources struct {
-	Store   *raftstore.Store
 	Cluster *cluster.Cluster
-	Actors  *actors.Supervisor
+	// Replicas lists those of the data groups.
+	Replicas func() []Replica
+}
+
+// Replica is this node's part in a data group.
+type Replica struct {
+	*cluster.Group
+	Actors *actors.Supervisor
 }
 
 // Set is one node's metrics. It is safe for concurrent use.

@@ -41,10 +41,28 @@ func (f *figures) add(g *figures) {
 }
 
 func (s *Set) collectTopics(ctx context.Context, grant auth.Grant, out samples) {
-	if s.sources.Store.Term() == nil {
+	var clusterID string
+	parts := map[string]*figures{}
+	reading, cancel := context.WithTimeout(ctx, oldestPatience)
+	defer cancel()
+	for _, r := range s.sources.Replicas() {
+		if r.Store().Term() == nil {
+			continue
+		}
+		var own []*figures
+		clusterID, own = r.readTopics(reading)
+		for _, f := range own {
+			if whole := parts[f.topic]; whole != nil {
+				whole.add(f)
+			} else {
+				parts[f.topic] = f
+			}
+		}
+	}
+	if len(parts) == 0 {
 		return
 	}
-	clusterID, topics := s.readTopics(ctx)
+	topics := slices.Collect(maps.Values(parts))
 	tallies, others := s.assignLabels(topics)
 	out = out.with("cluster", clusterID)
 	var rest figures
@@ -61,8 +79,8 @@ func (s *Set) collectTopics(ctx context.Context, grant auth.Grant, out samples) 
 	}
 }
 
-func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figures) {
-	store, now := s.sources.Store, s.sources.Store.Now().UnixMilli()
+func (r Replica) readTopics(ctx context.Context) (clusterID string, topics []*figures) {
+	store, now := r.Store(), r.Store().Now().UnixMilli()
 	// Dead letters are due from the start, and wait for a person unless someone has subscribed
 	// to them. No rule could leave them out once they are summed with other topics.
 	neverLate := map[string]bool{}
@@ -92,15 +110,13 @@ func (s *Set) readTopics(ctx context.Context) (clusterID string, topics []*figur
 	for _, f := range topics {
 		f.measure(now)
 	}
-	ctx, cancel := context.WithTimeout(ctx, oldestPatience)
-	defer cancel()
 	for _, f := range topics {
-		f.loaded += s.sources.Actors.Loaded(f.topic)
+		f.loaded += r.Actors.Loaded(f.topic)
 		if f.held == 0 || neverLate[f.topic] {
 			continue
 		}
 		// A ledger that cannot be read has a metric of its own, and the other buckets still count.
-		oldest, _ := s.sources.Actors.Reader().Oldest(ctx, backlog.Set{Topic: f.topic})
+		oldest, _ := r.Actors.Reader().Oldest(ctx, backlog.Set{Topic: f.topic})
 		f.overdueMillis = max(0, now-oldest.Due)
 	}
 	return clusterID, topics

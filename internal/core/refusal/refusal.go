@@ -40,6 +40,16 @@ func Reason(err error) morrowv1.Reason {
 	return morrowv1.Reason_REASON_UNSPECIFIED
 }
 
+// Relayed makes another node's refusal this node's own, without that response's headers.
+func Relayed(err error) error {
+	theirs, _ := errors.AsType[*connect.Error](err)
+	own := connect.NewError(theirs.Code(), errors.New(theirs.Message()))
+	for _, detail := range theirs.Details() {
+		own.AddDetail(detail)
+	}
+	return own
+}
+
 // Midway is for the error of a call that has already changed something. Some
 // reasons promise that nothing changed, and would have the call run again as new.
 func Midway(err error) error {

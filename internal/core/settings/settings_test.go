@@ -20,7 +20,8 @@ const (
 	topic = "shop/eu/orders"
 	// Every field is given, and none has its default.
 	fullTopic = `{"minIndexCountPerBucket":1,"maxEntriesPerLedger":2,"maxTimeStepPerSegment":"3s","maxIndexesPerSegment":-1,"maxNumBuckets":2,
-		"maxDelay":"4s","ttl":"0.005s","delayLevels":["0s","6s"],"maxPayloadBytes":5242880,"maxPending":7,"callerIds":true}`
+		"maxDelay":"4s","ttl":"0.005s","delayLevels":["0s","6s"],"maxPayloadBytes":5242880,"maxPending":7,"callerIds":true,
+		"partitions":8,"partitionBy":"PARTITION_BY_ORDERING_KEY"}`
 	fullSubscription = `{"type":"SUBSCRIPTION_TYPE_KEY_SHARED","lease":"0.100s","maxAttempts":3,"retryDelays":["2s"],
 		"deadLetterTopic":"a/b/c","maxLeased":1,"maxRate":0.5,"paused":true}`
 	ladder = `"10s","30s","60s","120s","180s","240s","300s","360s","420s","480s","540s","600s","1200s","1800s","3600s","7200s"`
@@ -52,7 +53,7 @@ func fieldsOf(config proto.Message) (names []string) {
 func TestTheDefaultsAreTheDocumentedOnes(t *testing.T) {
 	same(t, TopicConfig(DefaultTopic()), parse(t, &morrowv1.TopicConfig{}, `{"minIndexCountPerBucket":50000,"maxEntriesPerLedger":50000,
 		"maxTimeStepPerSegment":"300s","maxIndexesPerSegment":5000,"maxNumBuckets":64,"delayLevels":["1s","5s",`+ladder+`],
-		"maxPayloadBytes":1048576,"callerIds":false}`), nil)
+		"maxPayloadBytes":1048576,"callerIds":false,"partitions":1,"partitionBy":"PARTITION_BY_KEY"}`), nil)
 	same(t, SubscriptionConfig(DefaultSubscription(topic, "billing"), DefaultTopic().MaxAttempts), parse(t, &morrowv1.SubscriptionConfig{},
 		`{"type":"SUBSCRIPTION_TYPE_SHARED","lease":"30s","maxAttempts":17,"retryDelays":[`+ladder+`],
 		"deadLetterTopic":"shop/eu/orders-billing-DLQ","maxLeased":100000,"paused":false}`), nil)

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/morrow/morrow/internal/core/names"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -35,6 +36,7 @@ func PatchTopic(current *logv1.TopicSettings, c *morrowv1.TopicConfig, reset []s
 			p.refuse("maxPending", "is %d, and must be at least 1; name it in reset to lift the limit", s.MaxPending)
 		}
 	}
+	p.partitioning(s, c)
 	if c.CallerIds != nil {
 		s.CallerIds = *c.CallerIds
 	}
@@ -42,6 +44,22 @@ func PatchTopic(current *logv1.TopicSettings, c *morrowv1.TopicConfig, reset []s
 		s.MaxAttempts = unlimited
 	}
 	return s, p.err
+}
+
+// partitioning stores the defaults as zeros, which format 1 can hold.
+func (p *patch) partitioning(s *logv1.TopicSettings, c *morrowv1.TopicConfig) {
+	if p.count("partitions", &s.Partitions, c.Partitions, 1, names.MaxGroups); s.Partitions == 1 {
+		s.Partitions = 0
+	}
+	switch by := c.GetPartitionBy(); {
+	case c.PartitionBy == nil:
+	case by == morrowv1.PartitionBy_PARTITION_BY_KEY:
+		s.PartitionBy = logv1.PartitionBy_PARTITION_BY_UNSPECIFIED
+	case by == morrowv1.PartitionBy_PARTITION_BY_ORDERING_KEY:
+		s.PartitionBy = logv1.PartitionBy_PARTITION_BY_ORDERING_KEY
+	default:
+		p.refuse("partitionBy", "is %d, and must be PARTITION_BY_KEY or PARTITION_BY_ORDERING_KEY", by)
+	}
 }
 
 // TopicConfig shows settings to a caller.
@@ -59,6 +77,11 @@ func TopicConfig(s *logv1.TopicSettings) *morrowv1.TopicConfig {
 		MaxPayloadBytes:        new(s.MaxPayloadBytes),
 		CallerIds:              new(s.CallerIds),
 		Labels:                 labelMap(s.Labels),
+		Partitions:             new(max(s.Partitions, 1)),
+		PartitionBy:            morrowv1.PartitionBy_PARTITION_BY_KEY.Enum(),
+	}
+	if s.PartitionBy == logv1.PartitionBy_PARTITION_BY_ORDERING_KEY {
+		c.PartitionBy = morrowv1.PartitionBy_PARTITION_BY_ORDERING_KEY.Enum()
 	}
 	if s.MaxPending > 0 {
 		c.MaxPending = new(s.MaxPending)

@@ -54,12 +54,15 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 	wanted := []string{
 		"stale lookup", "old lookup accepted", "repeat", "duplicate", "replaced", "lost", "dead letter", "redriven", "expired",
 		"REASON_QUOTA_EXCEEDED", "REASON_DELAY_TOO_LONG", "REASON_PAYLOAD_TOO_LARGE", "REASON_REQUEST_ID_REUSED", "REASON_INVALID_ID",
-		"REASON_REQUEST_ID_FORGOTTEN", "REASON_NODE_TOO_OLD", "upgraded", "REASON_WRONG_TOPIC_KIND", "REASON_TOPIC_NOT_FOUND", "REASON_SUBSCRIPTION_NOT_FOUND",
+		"REASON_REQUEST_ID_FORGOTTEN", "REASON_INCOMPLETE", "REASON_NO_LEADER", "REASON_NODE_TOO_OLD", "upgraded", "REASON_WRONG_TOPIC_KIND", "REASON_TOPIC_NOT_FOUND", "REASON_SUBSCRIPTION_NOT_FOUND",
 		"recurred", "replayed", "cancelled by tag", "OUTCOME_ACKED", "OUTCOME_DEAD_LETTERED", "OUTCOME_CANCELLED", "OUTCOME_REPLACED", "OUTCOME_EXPIRED",
 		shared.String(), exclusive.String(), failover.String(), keyShared.String(),
 	}
 	for i := range ops().Fields().Len() {
-		wanted = append(wanted, string(ops().Fields().Get(i).Name()))
+		// Those of the catalogue have a model of their own.
+		if name := string(ops().Fields().Get(i).Name()); name != "catalogue" && name != "adopt" {
+			wanted = append(wanted, name)
+		}
 	}
 	for _, event := range wanted {
 		if !seen[event] {
@@ -109,6 +112,9 @@ func runHistory(t *testing.T, seed uint64, l layout, store files, seen map[strin
 		r.nanos += oneOf[int64](h.Rand, 0, 0, 0, milli/2, milli, 10*milli, 50*milli, 100*milli)
 		if h.oneIn(60) {
 			r.nanos += oneOf[int64](h.Rand, -400, 2000) * milli
+		}
+		if seed%4 == 2 && step == historySteps/5 {
+			h.step(command("", &logv1.Grouping{Groups: 3}))
 		}
 		entry := []*logv1.Command{h.next()}
 		for !looksUp(entry[len(entry)-1]) && h.oneIn(5) {

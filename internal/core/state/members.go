@@ -33,6 +33,12 @@ func (s *State) Secede(now Instant) {
 	for _, t := range s.topics {
 		t.nextID = record.ID{}
 	}
+	if s.catalogue != nil {
+		s.secedeCatalogue(now)
+	}
+	if s.share != nil {
+		s.secedeShare(now)
+	}
 }
 
 func (s *State) searchMember(id string) (int, bool) {

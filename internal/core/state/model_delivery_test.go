@@ -23,6 +23,7 @@ const (
 type modelSub struct {
 	name                  string
 	incarnation, revision uint64
+	source                uint64
 	settings              *logv1.SubscriptionSettings
 	leases                map[*item]*modelLease
 	acked                 map[state.Receipt]int64

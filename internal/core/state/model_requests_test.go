@@ -58,6 +58,9 @@ func (m *model) expireRequests() {
 }
 
 func (m *model) apply(c *logv1.Command, got state.Result) state.Result {
+	if refusal := m.misrouted(c); refusal.Err != nil {
+		return refusal
+	}
 	m.got = got
 	q, before := &m.requests, m.format
 	i := slices.IndexFunc(q.list, func(r *modelRequest) bool {

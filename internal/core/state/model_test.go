@@ -21,6 +21,8 @@ type model struct {
 	members  map[string]*logv1.Member
 	format   format.Version
 	cluster  string
+	grouped  bool
+	mirrored uint64 // the catalogue's revision
 
 	ledger, revision uint64
 	nanos, now       int64
@@ -38,6 +40,7 @@ type model struct {
 type modelTopic struct {
 	name                  string
 	incarnation, revision uint64
+	source                uint64
 	settings              *logv1.TopicSettings
 	subs                  []*modelSub
 	held                  []*item // in the order of delivery
@@ -74,7 +77,14 @@ func (m *model) perform(c *logv1.Command, sofar *logv1.Answer) (result state.Res
 	t := m.topics[c.Topic]
 	switch op := c.Op.(type) {
 	case *logv1.Command_Schedule:
+		if m.isFenced(t, c.Request) {
+			return refused(morrowv1.Reason_REASON_INCOMPLETE)
+		}
 		return m.schedule(c.Topic, op.Schedule)
+	case *logv1.Command_Grouping:
+		m.grouped = true
+	case *logv1.Command_Mirror:
+		return m.mirror(op.Mirror)
 	case *logv1.Command_PutTopic:
 		return m.putTopic(c.Topic, op.PutTopic)
 	case *logv1.Command_PutSubscription:
@@ -119,6 +129,8 @@ func (m *model) perform(c *logv1.Command, sofar *logv1.Answer) (result state.Res
 		return m.redrive(t, op.Redrive, sofar.Moved)
 	case *logv1.Command_Replay:
 		return m.replay(t, op.Replay, sofar)
+	case *logv1.Command_Fence:
+		return m.fence(t, op.Fence)
 	case *logv1.Command_Trim:
 		m.trim(t, op.Trim)
 	case *logv1.Command_Cancel:

@@ -51,9 +51,9 @@ func (p *proposer) next() *logv1.Command {
 	if len(p.past) > 0 && p.oneIn(6) {
 		return oneOf(p.Rand, p.past[max(0, len(p.past)-oneOf(p.Rand, 3, 12, 100)):]...)
 	}
-	c := p.replica.lookUp(p.fresh())
+	c := p.replica.lookUp(p.underCatalogue(p.fresh()))
 	if (c.GetSchedule() != nil || c.GetCancel() != nil || c.GetReschedule() != nil || c.GetRedrive() != nil || c.GetReplay() != nil) && p.oneIn(3) {
-		c.Request = &logv1.Request{Id: fmt.Sprint("request-", p.IntN(40)), Content: p.Uint64()}
+		c.Request = &logv1.Request{Id: p.requestID(), Content: p.Uint64()}
 		if p.oneIn(3) {
 			c.Request.FirstTry = p.model.now - oneOf[int64](p.Rand, 0, 500, 3000, 5000)
 		}
@@ -143,6 +143,8 @@ func recordsOf(items []*item) (records []record.Record) {
 	}
 	return records
 }
+
+func (p *proposer) requestID() string { return fmt.Sprint("request-", p.IntN(40)) }
 
 func (p *proposer) key() string { return fmt.Sprint("key-", p.IntN(6)) }
 

@@ -88,16 +88,24 @@ func (t *Topic) count(records int64) {
 }
 
 // checkQuotas refuses to let a topic, or a scope above it, grow past its limit.
-func (s *State) checkQuotas(t *Topic, growth int64) error {
+func (s *State) checkQuotas(t *Topic, growth int64, room *logv1.Room) error {
 	if growth <= 0 {
 		return nil
 	}
 	tenant, namespace := names.Scopes(t.Name)
 	for _, q := range [...]Quota{{t.Name, t.Settings.MaxPending, t.Held}, s.Quota(namespace), s.Quota(tenant)} {
 		if q.MaxPending > 0 && q.Held+growth > q.MaxPending {
-			return refusal.New(morrowv1.Reason_REASON_QUOTA_EXCEEDED, "messages",
-				"%d more would pass the maxPending of %q, which is %d, with %d held", growth, q.Scope, q.MaxPending, q.Held)
+			return q.Refuse(growth)
 		}
 	}
+	if room != nil && growth > room.Messages {
+		return Quota{room.Scope, room.MaxPending, room.Held}.Refuse(growth)
+	}
 	return nil
+}
+
+// Refuse is the answer to a batch that does not fit.
+func (q Quota) Refuse(growth int64) error {
+	return refusal.New(morrowv1.Reason_REASON_QUOTA_EXCEEDED, "messages",
+		"%d more would pass the maxPending of %q, which is %d, with %d held", growth, q.Scope, q.MaxPending, q.Held)
 }

@@ -23,6 +23,7 @@ func Restore(r io.Reader) (*State, error) {
 	s := New()
 	s.format = format.OfField(head.Format)
 	s.clusterID, s.members, s.hosts = head.ClusterId, head.Members, head.Hosts
+	s.catalogue, s.share = head.Catalogue, head.Share
 	s.lastLedger, s.lastBucket, s.lastRevision = head.LastLedger, head.LastBucket, head.LastRevision
 	for _, q := range head.Quotas {
 		s.putQuota(q)
@@ -67,6 +68,7 @@ func readImage[T any, M message[T]](in *bufio.Reader) (M, error) {
 func (s *State) restoreTopic(image *logv1.TopicImage, sets setDecoding) error {
 	t := &Topic{
 		Name: image.Name, Incarnation: image.Incarnation, Revision: image.Revision, Settings: image.Settings,
+		Source: image.Source, Placement: Placement{image.Groups, image.TakesLetters},
 		Mutable: Mutable{FirstSlot: image.MutableSlot, topLedger: image.TopLedger},
 		Expired: image.Expired, nextSlot: image.NextSlot, nextID: IDOf(image.NextId),
 	}
@@ -99,7 +101,7 @@ func restoreBucket(b *logv1.BucketImage) *Bucket {
 
 func (sub *Subscription) restore(image *logv1.SubscriptionImage, sets setDecoding) error {
 	sub.Name, sub.Incarnation, sub.Revision, sub.Settings = image.Name, image.Incarnation, image.Revision, image.Settings
-	sub.consumer, sub.consumerSeen = image.Consumer, image.ConsumerSeen
+	sub.Source, sub.consumer, sub.consumerSeen = image.Source, image.Consumer, image.ConsumerSeen
 	for _, l := range image.Leases {
 		sub.leases.put(l.Slot, Lease{
 			Due: l.Due, End: l.End, Number: l.Number, Attempt: l.Attempt, Lane: l.Lane, ID: IDOf(l.Id),

@@ -28,7 +28,7 @@ func (s *State) schedule(name string, c *logv1.Schedule) (*logv1.Answer, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkQuotas(t, plan.growth); err != nil {
+	if err := s.checkQuotas(t, plan.growth, c.Room); err != nil {
 		return nil, err
 	}
 	if !exists {
@@ -62,6 +62,12 @@ func (s *State) schedule(name string, c *logv1.Schedule) (*logv1.Answer, error) 
 	}
 	t.Mutable.tidy()
 	return answer, nil
+}
+
+// CheckSchedule gives the refusal that a batch would get at this time for its content, in a topic of these settings.
+func CheckSchedule(name string, settings *logv1.TopicSettings, c *logv1.Schedule, now Instant) error {
+	_, err := (&State{now: now}).checkMessages(&Topic{Name: name, Settings: settings}, c, &logv1.Answer{})
+	return err
 }
 
 // checkMessages returns the batch as records that have yet to get a slot.

@@ -27,7 +27,7 @@ func (s *State) Snapshot() *Snapshot {
 	sn := &Snapshot{head: &logv1.StateImage{
 		Format: s.format.Field(), ClusterId: s.clusterID, Members: s.members, Hosts: s.hosts,
 		LastLedger: s.lastLedger, LastBucket: s.lastBucket, LastRevision: s.lastRevision,
-		Topics: uint64(len(s.topics)),
+		Topics: uint64(len(s.topics)), Catalogue: s.catalogue, Share: s.share,
 	}}
 	for _, q := range s.Quotas() {
 		sn.head.Quotas = append(sn.head.Quotas, &logv1.PutQuota{Scope: q.Scope, MaxPending: q.MaxPending})
@@ -45,7 +45,7 @@ func (sn *Snapshot) Format() format.Version { return format.OfField(sn.head.Form
 // share returns a copy that later entries leave alone, with all that image reads.
 func (t *Topic) share() *Topic {
 	shared := &Topic{
-		Name: t.Name, Incarnation: t.Incarnation, Revision: t.Revision, Settings: t.Settings,
+		Name: t.Name, Incarnation: t.Incarnation, Revision: t.Revision, Settings: t.Settings, Source: t.Source, Placement: t.Placement,
 		Mutable: t.Mutable.share(), Expired: t.Expired, nextSlot: t.nextSlot, nextID: t.nextID,
 		waiting: t.waiting.share(), waitingIDs: t.waitingIDs.share(), History: t.History.share(),
 	}
@@ -60,7 +60,7 @@ func (t *Topic) share() *Topic {
 
 func (sub *Subscription) share() *Subscription {
 	return &Subscription{
-		Name: sub.Name, Incarnation: sub.Incarnation, Revision: sub.Revision, Settings: sub.Settings,
+		Name: sub.Name, Incarnation: sub.Incarnation, Revision: sub.Revision, Settings: sub.Settings, Source: sub.Source,
 		owed: sub.owed.share(), owedIDs: sub.owedIDs.share(), leases: sub.leases.share(), acked: sub.acked.share(),
 		lanes: lanes{members: sub.lanes.members.share()}, consumer: sub.consumer, consumerSeen: sub.consumerSeen,
 		copies: sub.copies.share(),
@@ -70,6 +70,7 @@ func (sub *Subscription) share() *Subscription {
 func (t *Topic) image(sets setEncoding) *logv1.TopicImage {
 	image := &logv1.TopicImage{
 		Name: t.Name, Incarnation: t.Incarnation, Revision: t.Revision, Settings: t.Settings,
+		Source: t.Source, Groups: t.Groups, TakesLetters: t.TakesLetters,
 		NextSlot: t.nextSlot, NextId: LogID(t.nextID), TopLedger: t.Mutable.topLedger, MutableSlot: t.Mutable.FirstSlot,
 		Waiting: sets.slots(&t.waiting), WaitingIds: sets.ids(&t.waitingIDs), Expired: t.Expired, History: t.History.image(sets),
 	}
@@ -96,7 +97,7 @@ func (b *Bucket) image() *logv1.BucketImage {
 
 func (sub *Subscription) image(sets setEncoding) *logv1.SubscriptionImage {
 	image := &logv1.SubscriptionImage{
-		Name: sub.Name, Incarnation: sub.Incarnation, Revision: sub.Revision, Settings: sub.Settings,
+		Name: sub.Name, Incarnation: sub.Incarnation, Revision: sub.Revision, Settings: sub.Settings, Source: sub.Source,
 		Owed: sets.slots(&sub.owed), OwedIds: sets.ids(&sub.owedIDs), Consumer: sub.consumer, ConsumerSeen: sub.consumerSeen,
 	}
 	if sub.copies.size > 0 {

@@ -51,6 +51,11 @@ type State struct {
 	hosts     []string        // sorted
 	load      map[string]int  // buckets on each node
 
+	// With groups, a state has one of these two.
+	catalogue  *logv1.Catalogue
+	share      *logv1.Share
+	partitions map[uint32]int // in the catalogue: how many each group has
+
 	lastLedger   uint64
 	lastBucket   uint64
 	lastRevision uint64 // also gives incarnations
@@ -85,7 +90,10 @@ type Result struct {
 
 // New returns the state before the first entry.
 func New() *State {
-	return &State{format: format.V1, requests: &requestQueue{}, topics: map[string]*Topic{}, scopes: map[string]*scope{}, load: map[string]int{}}
+	return &State{
+		format: format.V1, requests: &requestQueue{},
+		topics: map[string]*Topic{}, scopes: map[string]*scope{}, load: map[string]int{}, partitions: map[uint32]int{},
+	}
 }
 
 // Topic returns nil if there is none of that full name.
@@ -112,6 +120,12 @@ func (s *State) Apply(entry *logv1.Entry) ([]Result, Effects, error) {
 
 	results := make([]Result, len(entry.Commands))
 	for i, c := range entry.Commands {
+		if results[i].Err = s.checkRoute(c); results[i].Err != nil {
+			continue
+		}
+		if s.catalogue != nil && c.Op != nil {
+			s.nextRevision()
+		}
 		if c.Topic == "" {
 			results[i] = Result{Err: s.applyToCluster(c)}
 			continue
@@ -157,6 +171,14 @@ func (s *State) applyToCluster(c *logv1.Command) error {
 		s.place(op.Place.Hosts)
 	case *logv1.Command_PutQuota:
 		s.putQuota(op.PutQuota)
+	case *logv1.Command_Grouping:
+		s.group(op.Grouping)
+	case *logv1.Command_Catalogue:
+		return s.putCatalogue(op.Catalogue)
+	case *logv1.Command_Mirror:
+		return s.mirror(op.Mirror)
+	case *logv1.Command_Adopt:
+		return s.adopt(op.Adopt)
 	default:
 		return errMalformed
 	}
@@ -173,6 +195,9 @@ func (s *State) applyToTopic(c *logv1.Command, sofar *logv1.Answer) Result {
 	t := s.topics[c.Topic]
 	switch op := c.Op.(type) {
 	case *logv1.Command_Schedule:
+		if err := s.checkFence(t, c.Request); err != nil {
+			return Result{Err: err}
+		}
 		return answered(s.schedule(c.Topic, op.Schedule))
 	case *logv1.Command_PutTopic:
 		return Result{Err: s.putTopic(c.Topic, op.PutTopic)}
@@ -205,6 +230,8 @@ func (s *State) applyToTopic(c *logv1.Command, sofar *logv1.Answer) Result {
 		return answered(s.replay(t, op.Replay, sofar))
 	case *logv1.Command_Trim:
 		return Result{Err: s.trim(t, op.Trim)}
+	case *logv1.Command_Fence:
+		return s.fence(t, op.Fence)
 	case *logv1.Command_Purge:
 		return Result{Removed: s.purge(t)}
 	case *logv1.Command_Seal:

@@ -18,6 +18,7 @@ type Subscription struct {
 	Name        string
 	Incarnation uint64                      // unique in the cluster's life
 	Revision    uint64                      // changes with Settings
+	Source      uint64                      // as that of a Topic
 	Settings    *logv1.SubscriptionSettings // replaced, never changed
 
 	owed    slotSet
@@ -116,24 +117,35 @@ func (s *State) putSubscription(name string, c *logv1.PutSubscription) error {
 	case t == nil:
 		t = s.createTopic(name, c.Create)
 	}
-	i, exists := t.searchSubscription(c.Name)
-	switch {
-	case exists && t.Subscriptions[i].Revision == c.Revision:
-		t.Subscriptions[i].configure(detach(c.Settings), s.nextRevision())
-	case exists || c.Revision != 0:
+	if err := checkSubscriptionType(t, c.Settings); err != nil {
+		return err
+	}
+	switch sub := t.Subscription(c.Name); {
+	case sub != nil && sub.Revision == c.Revision:
+	case sub != nil || c.Revision != 0:
 		return ErrStale
 	case c.OnlyFirst && len(t.Subscriptions) > 0:
 		return NoSubscription(name, c.Name)
 	case len(t.Subscriptions) >= maxSubscriptions:
 		return refusal.New(morrowv1.Reason_REASON_QUOTA_EXCEEDED, "subscription",
 			"%q cannot be added: a topic may have %d subscriptions", c.Name, maxSubscriptions)
-	default:
-		sub := &Subscription{Name: strings.Clone(c.Name), Incarnation: s.nextRevision()}
-		sub.configure(detach(c.Settings), sub.Incarnation)
-		t.Subscriptions = slices.Insert(t.Subscriptions, i, sub)
 	}
-	t.changes.note(t.Subscriptions[i])
+	s.defineSubscription(t, c.Name, c.Settings)
 	return nil
+}
+
+// defineSubscription creates a subscription or changes its settings.
+func (s *State) defineSubscription(t *Topic, name string, settings *logv1.SubscriptionSettings) *Subscription {
+	i, exists := t.searchSubscription(name)
+	revision := s.nextRevision()
+	if !exists {
+		t.Subscriptions = slices.Insert(t.Subscriptions, i, &Subscription{Name: strings.Clone(name), Incarnation: revision})
+	}
+	sub := t.Subscriptions[i]
+	sub.configure(detach(settings), revision)
+	t.changes.note(sub)
+	s.noteLetters(sub)
+	return sub
 }
 
 func (sub *Subscription) configure(settings *logv1.SubscriptionSettings, revision uint64) {

@@ -18,6 +18,8 @@ type Topic struct {
 	Incarnation uint64               // differs from that of any earlier topic of this name
 	Revision    uint64               // changes with Settings
 	Settings    *logv1.TopicSettings // replaced, never changed
+	Source      uint64               // in a data group: its Incarnation in the catalogue, once that lists it
+	Placement                        // in the catalogue
 
 	Mutable       Mutable
 	Buckets       []*Bucket       // by slot
@@ -79,6 +81,14 @@ func (t *Topic) PastTTL(due, now int64) bool {
 }
 
 func (s *State) createTopic(name string, settings *logv1.TopicSettings) *Topic {
+	t := s.newTopic(name, settings)
+	if s.catalogue != nil {
+		s.placeTopic(t)
+	}
+	return t
+}
+
+func (s *State) newTopic(name string, settings *logv1.TopicSettings) *Topic {
 	revision := s.nextRevision()
 	t := &Topic{
 		Name: strings.Clone(name), Incarnation: revision, Revision: revision, Settings: detach(settings),
@@ -91,29 +101,46 @@ func (s *State) createTopic(name string, settings *logv1.TopicSettings) *Topic {
 func (s *State) addTopic(t *Topic) {
 	s.topics[t.Name] = t
 	s.enterScopes(t)
+	for _, group := range t.Groups {
+		s.partitions[group]++
+	}
 }
 
 func (s *State) putTopic(name string, c *logv1.PutTopic) error {
 	t := s.topics[name]
 	switch {
 	case t == nil && c.Revision == 0:
+		if err := s.checkPartitions(name, nil, c.Settings); err != nil {
+			return err
+		}
 		s.createTopic(name, c.Settings)
 	case t == nil || t.Revision != c.Revision:
 		return ErrStale
-	case t.Settings.CallerIds != c.Settings.CallerIds && t.nextSlot != firstSlot:
-		return refusal.New(morrowv1.Reason_REASON_WRONG_TOPIC_KIND, "config.callerIds",
-			"cannot become %t, because %q has had a message", c.Settings.CallerIds, name)
+	case t.Settings.CallerIds != c.Settings.CallerIds && t.Used():
+		return CallerIDsFixed(name, c.Settings.CallerIds)
 	default:
-		if !t.Retains() && c.Settings.Retention > 0 {
-			t.History.since = t.nextSlot
+		if err := s.checkPartitions(name, t.Settings, c.Settings); err != nil {
+			return err
 		}
-		t.Settings, t.Revision = detach(c.Settings), s.nextRevision()
-		t.changes.noteAll()
-		if !t.Retains() {
-			s.clearHistory(t)
-		}
+		s.configureTopic(t, c.Settings)
 	}
 	return nil
+}
+
+// CallerIDsFixed is the refusal to change the kind of a topic that has been used.
+func CallerIDsFixed(name string, wanted bool) error {
+	return refusal.New(morrowv1.Reason_REASON_WRONG_TOPIC_KIND, "config.callerIds", "cannot become %t, because %q has had a message", wanted, name)
+}
+
+func (s *State) configureTopic(t *Topic, settings *logv1.TopicSettings) {
+	if !t.Retains() && settings.Retention > 0 {
+		t.History.since = t.nextSlot
+	}
+	t.Settings, t.Revision = detach(settings), s.nextRevision()
+	t.changes.noteAll()
+	if !t.Retains() {
+		s.clearHistory(t)
+	}
 }
 
 func (s *State) deleteTopic(t *Topic) {
@@ -121,6 +148,9 @@ func (s *State) deleteTopic(t *Topic) {
 	s.leaveScopes(t)
 	s.requests.dropTopic(t)
 	delete(s.topics, t.Name)
+	for _, group := range t.Groups {
+		s.partitions[group]--
+	}
 }
 
 // purge returns how many records it dropped.

@@ -85,6 +85,13 @@ func New(config Config) *Pusher {
 	}
 }
 
+// For returns another Pusher, of another queue, that shares this one's bounds and connections.
+func (p *Pusher) For(queue Queue) *Pusher {
+	other := &Pusher{common: p.common, workers: map[string]map[string]*worker{}}
+	other.config.Queue = queue
+	return other
+}
+
 // Assign names all the subscriptions of a topic that this node is to serve, by their
 // incarnations. No request starts under older settings once it has returned. When ctx
 // ends, their open requests are cut off at once, since another node is taking over.

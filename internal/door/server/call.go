@@ -4,37 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"connectrpc.com/connect"
-
-	"github.com/morrow/morrow/internal/core/refusal"
-	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
-
-const (
-	// forwardedHeader marks a call that another node passed on, and names the host that made it.
-	// Such a call is never passed on again.
-	forwardedHeader = "Morrow-Forwarded"
-	// declinedHeader marks the answer of a node that did not execute a forwarded call.
-	declinedHeader = "Morrow-Declined"
-	// leaderHeader tells a caller where its call was passed on to, so that it can go there itself.
-	leaderHeader = "Morrow-Leader"
-
-	retryPause = 25 * time.Millisecond
-	// The node that forwarded a call does the waiting, except for a leader that is nearly ready.
-	forwardedWait = 200 * time.Millisecond
-)
-
-// errDeclined means that a call surely had no effect, and may be tried again.
-var errDeclined = errors.New("the node does not lead")
-
-// noWait has ended.
-var noWait = func() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
-}()
 
 // call is one admitted request.
 type call struct {
@@ -47,6 +19,8 @@ type call struct {
 	asked bool
 	// inMemory marks a call from within the node, whose response cannot be paced by its reader.
 	inMemory bool
+	// declined is the handler's NO_LEADER, when this node last ran the call.
+	declined error
 }
 
 func (s *Server) serveCall(w *reply, r *http.Request, p *procedure) {
@@ -96,52 +70,6 @@ func (s *Server) admitBody(c *call) (err error) {
 		w.permit.release()
 	}
 	return err
-}
-
-// dispatch gets the call answered by the leader, or returns the refusal to answer with.
-func (s *Server) dispatch(ctx context.Context, c *call) error {
-	forwarded, wait := c.request.Header.Get(forwardedHeader) != "", s.limits.leaderWait
-	if forwarded {
-		wait = forwardedWait
-	}
-	// On the leader nothing is waited for, and the timer is saved.
-	deadline := time.Now().Add(wait)
-	if _, self, _, _ := s.Cluster.LeaderAddress(noWait); self && ctx.Err() == nil {
-		if err := c.execute(ctx); !errors.Is(err, errDeclined) {
-			return err
-		}
-	}
-	waiting, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-
-	for waiting.Err() == nil {
-		address, self, changed, err := s.Cluster.LeaderAddress(waiting)
-		switch {
-		case err != nil:
-			err = errDeclined
-		case self:
-			err = c.execute(ctx)
-		case forwarded:
-			err = errDeclined
-		default:
-			err = s.forward(ctx, c, address, changed)
-		}
-		if !errors.Is(err, errDeclined) {
-			return err
-		}
-		if forwarded {
-			break
-		}
-		select {
-		case <-changed:
-		case <-time.After(retryPause):
-		case <-waiting.Done():
-		}
-	}
-	if forwarded {
-		c.reply.Header().Set(declinedHeader, "1")
-	}
-	return refusal.New(morrowv1.Reason_REASON_NO_LEADER, "", "this node found no leader to take the call, and nothing was changed; is a majority of the nodes up?")
 }
 
 // interruption is the error for a call whose context has ended.

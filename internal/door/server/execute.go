@@ -83,6 +83,7 @@ func (c *call) conclude(ctx context.Context, err error) error {
 	case errors.Is(err, budget.ErrFull):
 		return errNoRoom()
 	case !c.reply.begun && refusal.Reason(err) == morrowv1.Reason_REASON_NO_LEADER:
+		c.declined = err
 		c.reply.room.Release()
 		return errDeclined
 	}

@@ -18,10 +18,10 @@ import (
 
 // forward passes the call to the leader as it came, and the answer back. The leader
 // checks the token again.
-func (s *Server) forward(callCtx context.Context, c *call, leader string, changed <-chan struct{}) error {
+func (s *Server) forward(callCtx context.Context, c *call, route Route, leader string, changed <-chan struct{}) error {
 	ctx, end := context.WithCancel(callCtx)
 	defer end()
-	go s.watchLeader(ctx, leader, changed, end)
+	go s.watchLeader(ctx, route, leader, changed, end)
 
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
@@ -42,7 +42,7 @@ func (s *Server) forward(callCtx context.Context, c *call, leader string, change
 		// A call's own not_found has this status too, but never as plain text.
 		if response.StatusCode == http.StatusNotFound && strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain") {
 			return refusal.New(morrowv1.Reason_REASON_NODE_TOO_OLD, "",
-				"node %s leads, and its release lacks this call: once every node runs this release, run `morrow cluster upgrade`", refusal.Quote(s.Cluster.LeaderID()))
+				"node %s leads, and its release lacks this call: once every node runs this release, run `morrow cluster upgrade`", refusal.Quote(route.LeaderID()))
 		}
 		response.Header.Set(leaderHeader, leader)
 		err = c.relay(response)
@@ -84,7 +84,7 @@ func (s *Server) requestTo(ctx context.Context, leader string, c *call) (*http.R
 
 // watchLeader ends a forwarded call once its leader is no longer the leader: one
 // that is frozen or cut off would never answer.
-func (s *Server) watchLeader(ctx context.Context, leader string, changed <-chan struct{}, end func()) {
+func (s *Server) watchLeader(ctx context.Context, route Route, leader string, changed <-chan struct{}, end func()) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -92,7 +92,7 @@ func (s *Server) watchLeader(ctx context.Context, leader string, changed <-chan 
 		case <-changed:
 		}
 		grace, cancel := context.WithTimeout(ctx, s.limits.handOverGrace)
-		current, _, next, err := s.Cluster.LeaderAddress(grace)
+		current, _, next, err := route.LeaderAddress(grace)
 		if err != nil || current != leader {
 			<-grace.Done()
 			end()

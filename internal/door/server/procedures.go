@@ -57,6 +57,7 @@ func policies() map[string]policy {
 		rpc.AdminServiceDrainNodeProcedure:          {right: clusterAdmin},
 		rpc.AdminServiceRemoveNodeProcedure:         {right: clusterAdmin},
 		rpc.AdminServiceUpgradeFormatProcedure:      {right: clusterAdmin},
+		rpc.AdminServiceSetGroupsProcedure:          {right: clusterAdmin},
 		rpc.AdminServiceBackupProcedure:             {right: onCluster(auth.Backup)},
 	}
 }

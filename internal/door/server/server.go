@@ -29,12 +29,17 @@ type Service interface {
 	morrowv1connect.AdminServiceHandler
 }
 
-// Cluster is what the server needs to know of the other nodes.
-type Cluster interface {
+// Route leads to the node that takes a call.
+type Route interface {
 	// LeaderAddress waits for a leader until ctx ends.
 	LeaderAddress(ctx context.Context) (apiAddress string, self bool, changed <-chan struct{}, err error)
 	// LeaderID names the leader in messages.
 	LeaderID() string
+}
+
+// Cluster is what the server needs to know of the other nodes.
+type Cluster interface {
+	Route
 	// Ready reports whether this node has a leader and has caught up.
 	Ready() bool
 	// Handler is how nodes that have no token yet find the cluster.

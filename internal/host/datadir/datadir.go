@@ -6,6 +6,8 @@
 //	group-0/raft.db      the log and the votes
 //	group-0/snapshot     the latest snapshot
 //	group-0/ledgers/     one file for each immutable bucket
+//	group-0/replica      the replica's number, unless that is 0
+//	group-7/, group-catalogue/   the same, for each further group that the node has
 //	quarantine/          the data of a replica that diverged, until a person deletes it
 package datadir
 
@@ -27,9 +29,6 @@ import (
 )
 
 const (
-	// Group is the number of the one Raft group.
-	Group = 0
-
 	identityFile = "node.json"
 	peersFile    = "peers.json"
 )
@@ -49,6 +48,9 @@ type Identity struct {
 	Tentative bool `json:"tentative,omitempty"`
 	// ClaimedBy is another cluster whose leader counts this node's id among its members. Only a tentative one is claimed.
 	ClaimedBy string `json:"claimedBy,omitempty"`
+	// Replicas has, by group, the highest number of a replica that was ever made here.
+	// One that has gone since has forgotten its votes, and must not be made again.
+	Replicas map[string]uint64 `json:"replicas,omitempty"`
 	// Diverged is set from when the replica is found to differ until its data is in quarantine.
 	Diverged *Divergence `json:"diverged,omitempty"`
 }
@@ -79,6 +81,9 @@ func Open(path, node string) (*Folder, error) {
 				return fmt.Errorf("this node's state has diverged from the majority's, and cannot be replaced: %w", err)
 			}
 		}
+		if err == nil {
+			err = f.tidyReplicas()
+		}
 		return err
 	})
 }
@@ -92,9 +97,9 @@ func OpenExisting(path string) (*Folder, error) {
 }
 
 // Create makes the folder of a new cluster's only node. No node starts on it
-// unless fill succeeds.
-func Create(path, node string, layout format.Version, fill func(*Folder) error) (*Folder, error) {
-	return open(path, func(f *Folder) error { return f.create(Identity{Layout: layout, Node: node, Cluster: NewID()}, fill) })
+// unless fill succeeds, which returns the format of what it wrote.
+func Create(path, node string, fill func(*Folder) (format.Version, error)) (*Folder, error) {
+	return open(path, func(f *Folder) error { return f.create(Identity{Node: node, Cluster: NewID()}, fill) })
 }
 
 func open(path string, prepare func(*Folder) error) (*Folder, error) {
@@ -135,7 +140,7 @@ func (f *Folder) load(node string) error {
 	return nil
 }
 
-func (f *Folder) create(id Identity, fill func(*Folder) error) (err error) {
+func (f *Folder) create(id Identity, fill func(*Folder) (format.Version, error)) (err error) {
 	if id.Node == "" {
 		if id.Node, err = os.Hostname(); err != nil {
 			return fmt.Errorf("no node id was given, and the host has no name: %w", err)
@@ -147,24 +152,33 @@ func (f *Folder) create(id Identity, fill func(*Folder) error) (err error) {
 	if exists(filepath.Join(f.path, identityFile)) {
 		return fmt.Errorf("the data folder %s already holds a node: give an empty folder", f.path)
 	}
-	if exists(f.LogPath()) || exists(f.SnapshotPath()) {
-		return fmt.Errorf("the data folder %s holds data but no %s: give an empty folder", f.path, identityFile)
-	}
-	// Bucket numbers start over in every cluster, so these would pass for the new node's own.
-	if ledgers, _ := os.ReadDir(f.LedgerPath()); len(ledgers) > 0 {
-		return fmt.Errorf("the data folder %s holds ledgers but no %s, as after a restore that was cut short: empty it and begin again", f.path, identityFile)
+	for _, r := range f.Replicas() {
+		if exists(r.LogPath()) || exists(r.SnapshotPath()) {
+			return fmt.Errorf("the data folder %s holds data but no %s: give an empty folder", f.path, identityFile)
+		}
+		// Bucket numbers start over in every cluster, so these would pass for the new node's own.
+		if ledgers, _ := os.ReadDir(r.LedgerPath()); len(ledgers) > 0 {
+			return fmt.Errorf("the data folder %s holds ledgers but no %s, as after a restore that was cut short: empty it and begin again", f.path, identityFile)
+		}
 	}
 	id.Disk = NewID()
 	f.identity = id
-	if err := os.MkdirAll(f.LedgerPath(), 0o700); err != nil {
+	if err := os.MkdirAll(f.Replica(0).LedgerPath(), 0o700); err != nil {
 		return err
 	}
 	if fill != nil {
-		if err := fill(f); err != nil {
-			return errors.Join(err, os.RemoveAll(f.GroupPath()))
+		if f.identity.Layout, err = fill(f); err != nil {
+			for _, r := range f.Replicas() {
+				err = errors.Join(err, os.RemoveAll(r.path))
+			}
+			return err
 		}
 	}
-	if err := errors.Join(SyncFolder(f.GroupPath()), SyncFolder(filepath.Dir(filepath.Clean(f.path)))); err != nil {
+	err = SyncFolder(filepath.Dir(filepath.Clean(f.path)))
+	for _, r := range f.Replicas() {
+		err = errors.Join(err, SyncFolder(r.path))
+	}
+	if err != nil {
 		return err
 	}
 	return f.save(identityFile, f.identity)
@@ -175,18 +189,6 @@ func (f *Folder) Close() error { return f.lock.Close() }
 
 // Path is the folder itself.
 func (f *Folder) Path() string { return f.path }
-
-// GroupPath is the folder of the Raft group.
-func (f *Folder) GroupPath() string { return filepath.Join(f.path, fmt.Sprintf("group-%d", Group)) }
-
-// LogPath is the file of the Raft log.
-func (f *Folder) LogPath() string { return filepath.Join(f.GroupPath(), "raft.db") }
-
-// SnapshotPath is the file of the latest snapshot.
-func (f *Folder) SnapshotPath() string { return filepath.Join(f.GroupPath(), "snapshot") }
-
-// LedgerPath is the folder of the ledgers.
-func (f *Folder) LedgerPath() string { return filepath.Join(f.GroupPath(), "ledgers") }
 
 // SyncFolder makes a folder's entries durable.
 func SyncFolder(path string) error {

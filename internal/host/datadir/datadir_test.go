@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ func TestAFolderKeepsItsIdentityAndHasOneUser(t *testing.T) {
 
 	refused(t, `belongs to node "a", not "b"`)(Open(path, "b"))
 	again, err := Open(path, "")
-	if err != nil || again.Identity() != f.Identity() {
+	if err != nil || !reflect.DeepEqual(again.Identity(), f.Identity()) {
 		t.Fatalf("got %v, or another identity than %+v", err, f.Identity())
 	}
 	_ = again.Close()
@@ -60,10 +61,10 @@ func TestAFolderThatCannotBeTrustedIsRefused(t *testing.T) {
 
 func TestAFolderThatCouldNotBeFilledCanBeMadeAgain(t *testing.T) {
 	path := t.TempDir()
-	refused(t, "no room")(Create(path, "a", format.V1, func(f *Folder) error {
-		return errors.Join(os.WriteFile(f.SnapshotPath(), nil, 0o600), errors.New("no room"))
+	refused(t, "no room")(Create(path, "a", func(f *Folder) (format.Version, error) {
+		return format.V1, errors.Join(os.WriteFile(f.Replica(0).SnapshotPath(), nil, 0o600), errors.New("no room"))
 	}))
-	f, err := Create(path, "a", format.V1, nil)
+	f, err := Create(path, "a", func(*Folder) (format.Version, error) { return format.V1, nil })
 	if err != nil || f.Identity().Cluster == "" {
 		t.Fatalf("got %v, or no cluster", err)
 	}
@@ -72,10 +73,10 @@ func TestAFolderThatCouldNotBeFilledCanBeMadeAgain(t *testing.T) {
 
 func TestTheLedgersOfAnInterruptedRestoreAreNotAdopted(t *testing.T) {
 	path := t.TempDir()
-	ledgers := (&Folder{path: path}).LedgerPath()
+	ledgers := (&Folder{path: path}).Replica(0).LedgerPath()
 	if err := errors.Join(os.MkdirAll(ledgers, 0o700), os.WriteFile(filepath.Join(ledgers, "1.ledger"), nil, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	refused(t, "restore that was cut short")(Open(path, "a"))
-	refused(t, "restore that was cut short")(Create(path, "a", format.V1, nil))
+	refused(t, "restore that was cut short")(Create(path, "a", func(*Folder) (format.Version, error) { return format.V1, nil }))
 }

@@ -51,7 +51,9 @@ func (f *Folder) SetTentative(tentative bool, claimedBy string) error {
 
 // Secede gives the folder a new cluster of its own, which its former peers cannot enter.
 func (f *Folder) Secede() error {
-	return f.change(func(id *Identity) { *id = Identity{Layout: id.Layout, Node: id.Node, Disk: id.Disk, Cluster: NewID()} })
+	return f.change(func(id *Identity) {
+		*id = Identity{Layout: id.Layout, Node: id.Node, Disk: id.Disk, Cluster: NewID(), Replicas: id.Replicas}
+	})
 }
 
 func (f *Folder) change(edit func(*Identity)) error {

@@ -11,6 +11,7 @@ import (
 // Divergence says how a replica was found to differ from the majority.
 type Divergence struct {
 	At             time.Time `json:"at"`
+	Group          uint32    `json:"group,omitempty"`
 	Index          uint64    `json:"index"`
 	Digest         string    `json:"digest"`
 	MajorityDigest string    `json:"majorityDigest"`
@@ -18,7 +19,7 @@ type Divergence struct {
 	SpareBytes int64 `json:"spareBytes"`
 }
 
-// MarkDiverged has the next Open move the folder's data into quarantine.
+// MarkDiverged has the next Open move that replica's data into quarantine.
 func (f *Folder) MarkDiverged(d Divergence) error {
 	return f.change(func(id *Identity) { id.Diverged = &d })
 }
@@ -30,28 +31,29 @@ func (f *Folder) QuarantinePath() string { return filepath.Join(f.path, "quarant
 func (f *Folder) HasQuarantine() bool { return exists(f.QuarantinePath()) }
 
 // DivergedStatePath is the file for the state that a diverged replica had in memory, after that log entry.
-func (f *Folder) DivergedStatePath(index uint64) string {
-	return filepath.Join(f.GroupPath(), fmt.Sprintf("state-%d", index))
+func (r Replica) DivergedStatePath(index uint64) string {
+	return filepath.Join(r.path, fmt.Sprintf("state-%d", index))
 }
 
-// quarantine leaves the folder empty, as another disk of the same cluster, so that
-// the node founds no cluster and has no vote. After a crash it goes on where it was.
+// quarantine takes the replica out of the folder. Without groups that leaves it empty, as another
+// disk of the same cluster, so that the node founds no cluster and has no vote. After a crash it goes on where it was.
 func (f *Folder) quarantine() error {
-	kept := &Folder{path: f.QuarantinePath()}
-	if exists(f.LogPath()) {
-		if exists(kept.GroupPath()) {
-			return fmt.Errorf("it has diverged before, and %s still holds that data: move or delete it, and start the node again", kept.path)
+	evidence := &Folder{path: f.QuarantinePath()}
+	diverged, kept := f.Replica(f.identity.Diverged.Group), evidence.Replica(f.identity.Diverged.Group)
+	if exists(diverged.LogPath()) {
+		if len(evidence.Replicas()) > 0 {
+			return fmt.Errorf("it has diverged before, and %s still holds that data: move or delete it, and start the node again", evidence.path)
 		}
-		if err := os.MkdirAll(kept.path, 0o700); err != nil {
+		if err := os.MkdirAll(evidence.path, 0o700); err != nil {
 			return err
 		}
-		if err := errors.Join(SyncFolder(f.path), kept.save(identityFile, f.identity)); err != nil {
+		if err := errors.Join(SyncFolder(f.path), evidence.save(identityFile, f.identity)); err != nil {
 			return err
 		}
-		if err := os.Rename(f.GroupPath(), kept.GroupPath()); err != nil {
+		if err := os.Rename(diverged.path, kept.path); err != nil {
 			return err
 		}
-		if err := SyncFolder(kept.path); err != nil {
+		if err := SyncFolder(evidence.path); err != nil {
 			return err
 		}
 	}
@@ -61,10 +63,13 @@ func (f *Folder) quarantine() error {
 			return err
 		}
 	}
-	if err := os.MkdirAll(f.LedgerPath(), 0o700); err != nil {
+	if f.identity.Grouped() {
+		return f.change(func(id *Identity) { id.Diverged = nil })
+	}
+	if err := os.MkdirAll(diverged.LedgerPath(), 0o700); err != nil {
 		return err
 	}
-	if err := SyncFolder(f.GroupPath()); err != nil {
+	if err := SyncFolder(diverged.path); err != nil {
 		return err
 	}
 	return f.change(func(id *Identity) { id.Disk, id.Admitted, id.Diverged = NewID(), false, nil })

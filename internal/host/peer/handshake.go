@@ -10,14 +10,17 @@ import (
 
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/names"
-	"github.com/morrow/morrow/internal/host/datadir"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
 
 // ErrRefused means that a node answered, and would not take the connection.
 var ErrRefused = errors.New("refused")
 
-var errStarting = errors.New("the node is starting")
+var (
+	errStarting = errors.New("the node is starting")
+	// Replicas come and go, so this is nothing to warn of.
+	errNoReplica = errors.New("the node has no such replica")
+)
 
 // Dial connects to a node, wherever it was last known to be. With no ID it
 // connects to whichever node has the address, which only a meeting allows.
@@ -61,7 +64,7 @@ func (g Group) dial(ctx context.Context, to Node, purpose peerv1.Purpose, patien
 		Format: uint32(g.cfg.Format()), MaxFormat: format.Latest.Field(),
 		Group: g.number, ClusterId: g.cfg.Folder.Identity().Cluster, Purpose: purpose,
 		FromId: g.self.ID, FromDisk: g.self.Disk, FromAddress: g.self.Address,
-		ToId: to.ID, ToDisk: to.Disk,
+		ToId: to.ID, ToDisk: to.Disk, FromReplica: g.replica, ToReplica: to.Replica,
 	}, &welcome)
 	if err == nil && welcome.Refusal != "" {
 		err = fmt.Errorf("%w by %s: %s", ErrRefused, to.Address, welcome.Refusal)
@@ -84,14 +87,14 @@ func (p *Port) serve(c *Conn) {
 		p.cfg.Logger.Debug("dropped a connection to the Raft port", "from", c.RemoteAddr().String(), "error", err)
 		return
 	}
-	c.Peer = Node{ID: hello.FromId, Disk: hello.FromDisk, Address: hello.FromAddress}
+	c.Peer = Node{ID: hello.FromId, Disk: hello.FromDisk, Address: hello.FromAddress, Replica: hello.FromReplica}
 	c.Cluster, c.MaxFormat = hello.ClusterId, format.OfField(hello.MaxFormat)
 	group, handler := p.route(c, &hello)
 	if group != nil {
 		defer group.serving.Done()
 	}
 	if err := p.admit(&hello, group, handler); err != nil {
-		if !errors.Is(err, errStarting) {
+		if !errors.Is(err, errStarting) && !errors.Is(err, errNoReplica) {
 			p.refusals.Do(func() {
 				p.cfg.Logger.Warn("refused a connection", "from", c.RemoteAddr().String(), "reason", err)
 			})
@@ -114,8 +117,6 @@ func (p *Port) admit(hello *peerv1.Hello, group *routes, handler func(*Conn)) er
 		return fmt.Errorf("the caller speaks peer format %d, and node %q reads up to %d: run a newer release on it", hello.Format, p.self.ID, format.Latest)
 	case names.Part(hello.FromId) != nil || names.Part(hello.FromDisk) != nil || badAddress != nil:
 		return errors.New("the caller gave no valid id, disk and address")
-	case group == nil && hello.Group != datadir.Group:
-		return fmt.Errorf("node %q has no Raft group %d", p.self.ID, hello.Group)
 	}
 	// A meeting is where a node that is too old learns why it must stop.
 	if hello.Purpose != peerv1.Purpose_PURPOSE_MEET {
@@ -130,9 +131,13 @@ func (p *Port) admit(hello *peerv1.Hello, group *routes, handler func(*Conn)) er
 			p.claimedBy = hello.ClusterId
 		}
 	}
+	summon := p.summon
 	p.mu.Unlock()
+	summoned := group == nil && summon != nil && hello.Group == names.Catalogue && hello.Purpose == peerv1.Purpose_PURPOSE_PROBE
 	switch {
-	case handler == nil:
+	case group == nil && !summoned && (hello.Group != 0 || hello.ToReplica != 0):
+		return fmt.Errorf("%w of %s", errNoReplica, names.Group(hello.Group))
+	case handler == nil && !summoned:
 		return errStarting
 	case hello.Purpose == peerv1.Purpose_PURPOSE_MEET && hello.ToId == "":
 		return nil
@@ -151,6 +156,10 @@ func (p *Port) admit(hello *peerv1.Hello, group *routes, handler func(*Conn)) er
 	}
 	if own != hello.ClusterId {
 		return fmt.Errorf("node %q belongs to cluster %s, and node %q to cluster %s", hello.FromId, hello.ClusterId, p.self.ID, own)
+	}
+	if summoned {
+		summon(hello.ToReplica)
+		return errStarting
 	}
 	return nil
 }

@@ -19,13 +19,15 @@ import (
 	"github.com/morrow/morrow/internal/base/certs"
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/host/datadir"
+	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
 
 const (
 	handshakeTime = 5 * time.Second
 	idleTime      = 30 * time.Second
 	maxHandshakes = 128
-	maxConns      = 1024
+	// A replica takes a few to each of its peers.
+	maxConns = 16_384
 )
 
 // Node names a node and where it is thought to listen.
@@ -33,9 +35,11 @@ type Node struct {
 	ID      string
 	Disk    string
 	Address string
+	// Replica is the number of its replica of the group in question.
+	Replica uint64
 }
 
-// Is tells whether both are the same node on the same disk, at whatever address.
+// Is tells whether both are the same node on the same disk, at whatever address and with whatever replica.
 func (n Node) Is(other Node) bool { return n.ID == other.ID && n.Disk == other.Disk }
 
 // Key is equal for nodes of which Is holds.
@@ -70,6 +74,8 @@ type Port struct {
 	mu         sync.Mutex
 	closed     bool
 	groups     map[uint32]*routes
+	own        routes // what concerns the node as a whole
+	summon     func(replica uint64)
 	conns      map[*Conn]struct{}
 	handshakes []*Conn // oldest first
 	claimant   string
@@ -96,6 +102,7 @@ func Listen(cfg Config) (*Port, error) {
 		refusals: rate.Sometimes{First: 3, Interval: 10 * time.Second},
 		book:     book{recorded: cfg.Folder.Peers()},
 		groups:   map[uint32]*routes{},
+		own:      routes{handlers: map[peerv1.Purpose]func(*Conn){}},
 		conns:    map[*Conn]struct{}{},
 	}
 	p.serving.Go(p.accept)

@@ -57,8 +57,8 @@ func TestOnlyTheNodeThatIsAskedForAnswers(t *testing.T) {
 	a, b := listen(t, "a", "ours", nil), listen(t, "b", "ours", nil)
 	stranger, empty := listen(t, "x", "theirs", nil), listen(t, "e", "", nil)
 	for want, err := range map[string]error{
-		`asked for node "c", and this is node "b"`: reach(t, a, Node{"c", b.self.Disk, b.Addr()}),
-		"a data folder that it no longer has":      reach(t, a, Node{"e", "lost", empty.Addr()}),
+		`asked for node "c", and this is node "b"`: reach(t, a, Node{ID: "c", Disk: b.self.Disk, Address: b.Addr()}),
+		"a data folder that it no longer has":      reach(t, a, Node{ID: "e", Disk: "lost", Address: empty.Addr()}),
 		`node "x" belongs to cluster theirs`:       reach(t, stranger, b.self),
 		`node "e" belongs to no cluster`:           reach(t, empty, b.self),
 	} {
@@ -78,9 +78,9 @@ func TestOnlyTheNodeThatIsAskedForAnswers(t *testing.T) {
 func TestAnotherFormatOrGroupIsRefused(t *testing.T) {
 	b := listen(t, "b", "ours", nil)
 	for want, hello := range map[string]*peerv1.Hello{
-		"run a newer release": {Format: uint32(format.Latest + 1)},
-		"no Raft group 1":     {Format: 1, Group: 1, FromId: "a", FromDisk: "d", FromAddress: b.Addr()},
-		"no valid id":         {Format: 1, FromId: "a\nb"},
+		"run a newer release":        {Format: uint32(format.Latest + 1)},
+		"no such replica of group 1": {Format: 1, Group: 1, FromId: "a", FromDisk: "d", FromAddress: b.Addr()},
+		"no valid id":                {Format: 1, FromId: "a\nb"},
 	} {
 		if err := b.admit(hello, nil, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -115,7 +115,7 @@ func TestACallerMustReadTheFormatInUseForAllButAMeeting(t *testing.T) {
 
 func TestANodeThatMovedIsFoundOnceItHasCalled(t *testing.T) {
 	a, b := listen(t, "a", "ours", nil), listen(t, "b", "ours", nil)
-	old := Node{"b", b.self.Disk, a.Addr()}
+	old := Node{ID: "b", Disk: b.self.Disk, Address: a.Addr()}
 	if reach(t, a, old) == nil {
 		t.Fatal("another node answered at the old address")
 	}
@@ -180,21 +180,22 @@ func TestWithTLSBothEndsNeedACertificateOfTheAuthority(t *testing.T) {
 func TestGroupsShareThePortAndLeaveItOneByOne(t *testing.T) {
 	a, b := listen(t, "a", "ours", nil), listen(t, "b", "ours", nil)
 	conns := map[uint32]*Conn{}
+	const watch = peerv1.Purpose_PURPOSE_WATCH // one that the nodes do not serve as a whole
 	for _, number := range []uint32{1, 2} {
-		b.Group(number).Handle(probe, func(c *Conn) {
+		b.Group(number, 0).Handle(watch, func(c *Conn) {
 			for c.Receive(&peerv1.LedgerRequest{}) == nil && c.Send(&peerv1.LedgerResponse{Size: int64(number)}) == nil {
 			}
 		})
-		c, err := a.Group(number).Dial(t.Context(), b.Self(), probe, time.Minute)
+		c, err := a.Group(number, 0).Dial(t.Context(), b.Self(), watch, time.Minute)
 		must(t, err)
 		conns[number] = c
 	}
-	b.Group(1).Leave()
+	b.Group(1, 0).Leave()
 	var answer peerv1.LedgerResponse
 	if conns[1].Call(&peerv1.LedgerRequest{}, &answer) == nil {
 		t.Error("a connection outlived its group")
 	}
-	if _, err := a.Group(1).Dial(t.Context(), b.Self(), probe, time.Minute); err == nil || !strings.Contains(err.Error(), "no Raft group 1") {
+	if _, err := a.Group(1, 0).Dial(t.Context(), b.Self(), watch, time.Minute); err == nil || !strings.Contains(err.Error(), "no such replica of group 1") {
 		t.Errorf("dialling a group that has left gave %v", err)
 	}
 	if must(t, conns[2].Call(&peerv1.LedgerRequest{}, &answer)); answer.Size != 2 {

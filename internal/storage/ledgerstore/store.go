@@ -106,6 +106,18 @@ func (s *Store) Close() error {
 // Failed gives the reason why the node must stop: a ledger of a newer format.
 func (s *Store) Failed() <-chan error { return s.failed }
 
+// Bytes is the size of the ledgers that are on disk.
+func (s *Store) Bytes() (bytes int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, e := range s.entries {
+		if e.built {
+			bytes += e.size
+		}
+	}
+	return bytes
+}
+
 // CachedBytes is the memory that the cache holds.
 func (s *Store) CachedBytes() int64 { return s.cache.Bytes() }
 

@@ -23,6 +23,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// PartitionBy says which messages share a partition. One that lacks that field goes
+// by the other. Those with neither are spread over the partitions that have a leader.
+type PartitionBy int32
+
+const (
+	PartitionBy_PARTITION_BY_UNSPECIFIED PartitionBy = 0
+	PartitionBy_PARTITION_BY_KEY         PartitionBy = 1
+	// KEY_SHARED needs it. Calls by key then ask every partition, and keys conflict
+	// only within one.
+	PartitionBy_PARTITION_BY_ORDERING_KEY PartitionBy = 2
+)
+
+// Enum value maps for PartitionBy.
+var (
+	PartitionBy_name = map[int32]string{
+		0: "PARTITION_BY_UNSPECIFIED",
+		1: "PARTITION_BY_KEY",
+		2: "PARTITION_BY_ORDERING_KEY",
+	}
+	PartitionBy_value = map[string]int32{
+		"PARTITION_BY_UNSPECIFIED":  0,
+		"PARTITION_BY_KEY":          1,
+		"PARTITION_BY_ORDERING_KEY": 2,
+	}
+)
+
+func (x PartitionBy) Enum() *PartitionBy {
+	p := new(PartitionBy)
+	*p = x
+	return p
+}
+
+func (x PartitionBy) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PartitionBy) Descriptor() protoreflect.EnumDescriptor {
+	return file_morrow_v1_admin_proto_enumTypes[0].Descriptor()
+}
+
+func (PartitionBy) Type() protoreflect.EnumType {
+	return &file_morrow_v1_admin_proto_enumTypes[0]
+}
+
+func (x PartitionBy) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use PartitionBy.Descriptor instead.
+func (PartitionBy) EnumDescriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{0}
+}
+
 type SubscriptionType int32
 
 const (
@@ -70,11 +123,11 @@ func (x SubscriptionType) String() string {
 }
 
 func (SubscriptionType) Descriptor() protoreflect.EnumDescriptor {
-	return file_morrow_v1_admin_proto_enumTypes[0].Descriptor()
+	return file_morrow_v1_admin_proto_enumTypes[1].Descriptor()
 }
 
 func (SubscriptionType) Type() protoreflect.EnumType {
-	return &file_morrow_v1_admin_proto_enumTypes[0]
+	return &file_morrow_v1_admin_proto_enumTypes[1]
 }
 
 func (x SubscriptionType) Number() protoreflect.EnumNumber {
@@ -83,7 +136,7 @@ func (x SubscriptionType) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SubscriptionType.Descriptor instead.
 func (SubscriptionType) EnumDescriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{0}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{1}
 }
 
 // TopicConfig is a topic's settings. In a request only the fields that are given
@@ -118,6 +171,11 @@ type TopicConfig struct {
 	// Makes a tracker topic, whose ids the caller gives. Fixed once the topic has
 	// had a message. Default false.
 	CallerIds *bool `protobuf:"varint,11,opt,name=caller_ids,json=callerIds,proto3,oneof" json:"caller_ids,omitempty"`
+	// How many groups share the topic: at most as many as there are. Order and atomic
+	// batches hold within a partition. Fixed when the topic is created. Default 1.
+	Partitions *int32 `protobuf:"varint,20,opt,name=partitions,proto3,oneof" json:"partitions,omitempty"`
+	// Fixed likewise. Default KEY.
+	PartitionBy *PartitionBy `protobuf:"varint,21,opt,name=partition_by,json=partitionBy,proto3,enum=morrow.v1.PartitionBy,oneof" json:"partition_by,omitempty"`
 	// Keeps each outcome, and its message, for this long, for History and Replay.
 	// That counts in no backlog, quota or key conflict. A change applies to what is
 	// retained already, and to reset it removes the history. Default none. Format 2.
@@ -234,6 +292,20 @@ func (x *TopicConfig) GetCallerIds() bool {
 		return *x.CallerIds
 	}
 	return false
+}
+
+func (x *TopicConfig) GetPartitions() int32 {
+	if x != nil && x.Partitions != nil {
+		return *x.Partitions
+	}
+	return 0
+}
+
+func (x *TopicConfig) GetPartitionBy() PartitionBy {
+	if x != nil && x.PartitionBy != nil {
+		return *x.PartitionBy
+	}
+	return PartitionBy_PARTITION_BY_UNSPECIFIED
 }
 
 func (x *TopicConfig) GetRetention() *durationpb.Duration {
@@ -740,7 +812,7 @@ func (x *GetTopicRequest) GetTopic() string {
 	return ""
 }
 
-// Bucket is an immutable bucket: one ledger file on every node.
+// Bucket is an immutable bucket: one ledger file on every node of its group.
 type Bucket struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Opaque. A merge makes a bucket with a new id.
@@ -952,6 +1024,66 @@ func (x *Subscription) GetPushStatus() *PushStatus {
 	return nil
 }
 
+type Partition struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         int32                  `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Group         int32                  `protobuf:"varint,2,opt,name=group,proto3" json:"group,omitempty"`
+	Held          int64                  `protobuf:"varint,3,opt,name=held,proto3" json:"held,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Partition) Reset() {
+	*x = Partition{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Partition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Partition) ProtoMessage() {}
+
+func (x *Partition) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Partition.ProtoReflect.Descriptor instead.
+func (*Partition) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Partition) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Partition) GetGroup() int32 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *Partition) GetHeld() int64 {
+	if x != nil {
+		return x.Held
+	}
+	return 0
+}
+
 type GetTopicResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The full name.
@@ -978,14 +1110,17 @@ type GetTopicResponse struct {
 	IsDeadLetterTopic bool `protobuf:"varint,11,opt,name=is_dead_letter_topic,json=isDeadLetterTopic,proto3" json:"is_dead_letter_topic,omitempty"`
 	// Messages that have an entry in History. One that a subscription has finished
 	// may still be held for another.
-	Retained      int64 `protobuf:"varint,12,opt,name=retained,proto3" json:"retained,omitempty"`
+	Retained int64 `protobuf:"varint,12,opt,name=retained,proto3" json:"retained,omitempty"`
+	// By index. The counts above are sums over them. A dead-letter topic has one
+	// more for each further group that its letters come from.
+	Partitions    []*Partition `protobuf:"bytes,20,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetTopicResponse) Reset() {
 	*x = GetTopicResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[9]
+	mi := &file_morrow_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -997,7 +1132,7 @@ func (x *GetTopicResponse) String() string {
 func (*GetTopicResponse) ProtoMessage() {}
 
 func (x *GetTopicResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[9]
+	mi := &file_morrow_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1010,7 +1145,7 @@ func (x *GetTopicResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTopicResponse.ProtoReflect.Descriptor instead.
 func (*GetTopicResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetTopicResponse) GetTopic() string {
@@ -1097,6 +1232,13 @@ func (x *GetTopicResponse) GetRetained() int64 {
 	return 0
 }
 
+func (x *GetTopicResponse) GetPartitions() []*Partition {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
 type ListTopicsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Matches the start of the full name, and of the short name of a topic in
@@ -1113,7 +1255,7 @@ type ListTopicsRequest struct {
 
 func (x *ListTopicsRequest) Reset() {
 	*x = ListTopicsRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[10]
+	mi := &file_morrow_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1125,7 +1267,7 @@ func (x *ListTopicsRequest) String() string {
 func (*ListTopicsRequest) ProtoMessage() {}
 
 func (x *ListTopicsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[10]
+	mi := &file_morrow_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1138,7 +1280,7 @@ func (x *ListTopicsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTopicsRequest.ProtoReflect.Descriptor instead.
 func (*ListTopicsRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListTopicsRequest) GetPrefix() string {
@@ -1187,13 +1329,15 @@ type TopicSummary struct {
 	Overdue int64 `protobuf:"varint,9,opt,name=overdue,proto3" json:"overdue,omitempty"`
 	// Whether some subscription has this topic as its dead_letter_topic.
 	IsDeadLetterTopic bool `protobuf:"varint,10,opt,name=is_dead_letter_topic,json=isDeadLetterTopic,proto3" json:"is_dead_letter_topic,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The groups of its partitions that did not answer. The counts leave those out.
+	SilentGroups  []int32 `protobuf:"varint,20,rep,packed,name=silent_groups,json=silentGroups,proto3" json:"silent_groups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TopicSummary) Reset() {
 	*x = TopicSummary{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[11]
+	mi := &file_morrow_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1349,7 @@ func (x *TopicSummary) String() string {
 func (*TopicSummary) ProtoMessage() {}
 
 func (x *TopicSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[11]
+	mi := &file_morrow_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1362,7 @@ func (x *TopicSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicSummary.ProtoReflect.Descriptor instead.
 func (*TopicSummary) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TopicSummary) GetTopic() string {
@@ -1291,6 +1435,13 @@ func (x *TopicSummary) GetIsDeadLetterTopic() bool {
 	return false
 }
 
+func (x *TopicSummary) GetSilentGroups() []int32 {
+	if x != nil {
+		return x.SilentGroups
+	}
+	return nil
+}
+
 type ListTopicsResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Topics []*TopicSummary        `protobuf:"bytes,1,rep,name=topics,proto3" json:"topics,omitempty"`
@@ -1302,7 +1453,7 @@ type ListTopicsResponse struct {
 
 func (x *ListTopicsResponse) Reset() {
 	*x = ListTopicsResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[12]
+	mi := &file_morrow_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1465,7 @@ func (x *ListTopicsResponse) String() string {
 func (*ListTopicsResponse) ProtoMessage() {}
 
 func (x *ListTopicsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[12]
+	mi := &file_morrow_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1478,7 @@ func (x *ListTopicsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTopicsResponse.ProtoReflect.Descriptor instead.
 func (*ListTopicsResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListTopicsResponse) GetTopics() []*TopicSummary {
@@ -1353,7 +1504,7 @@ type DeleteTopicRequest struct {
 
 func (x *DeleteTopicRequest) Reset() {
 	*x = DeleteTopicRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[13]
+	mi := &file_morrow_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1365,7 +1516,7 @@ func (x *DeleteTopicRequest) String() string {
 func (*DeleteTopicRequest) ProtoMessage() {}
 
 func (x *DeleteTopicRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[13]
+	mi := &file_morrow_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,7 +1529,7 @@ func (x *DeleteTopicRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTopicRequest.ProtoReflect.Descriptor instead.
 func (*DeleteTopicRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DeleteTopicRequest) GetTopic() string {
@@ -1396,7 +1547,7 @@ type DeleteTopicResponse struct {
 
 func (x *DeleteTopicResponse) Reset() {
 	*x = DeleteTopicResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[14]
+	mi := &file_morrow_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1559,7 @@ func (x *DeleteTopicResponse) String() string {
 func (*DeleteTopicResponse) ProtoMessage() {}
 
 func (x *DeleteTopicResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[14]
+	mi := &file_morrow_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1572,7 @@ func (x *DeleteTopicResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTopicResponse.ProtoReflect.Descriptor instead.
 func (*DeleteTopicResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 type PurgeTopicRequest struct {
@@ -1435,7 +1586,7 @@ type PurgeTopicRequest struct {
 
 func (x *PurgeTopicRequest) Reset() {
 	*x = PurgeTopicRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[15]
+	mi := &file_morrow_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1447,7 +1598,7 @@ func (x *PurgeTopicRequest) String() string {
 func (*PurgeTopicRequest) ProtoMessage() {}
 
 func (x *PurgeTopicRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[15]
+	mi := &file_morrow_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1460,7 +1611,7 @@ func (x *PurgeTopicRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeTopicRequest.ProtoReflect.Descriptor instead.
 func (*PurgeTopicRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PurgeTopicRequest) GetTopic() string {
@@ -1487,7 +1638,7 @@ type PurgeTopicResponse struct {
 
 func (x *PurgeTopicResponse) Reset() {
 	*x = PurgeTopicResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[16]
+	mi := &file_morrow_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1650,7 @@ func (x *PurgeTopicResponse) String() string {
 func (*PurgeTopicResponse) ProtoMessage() {}
 
 func (x *PurgeTopicResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[16]
+	mi := &file_morrow_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1663,7 @@ func (x *PurgeTopicResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PurgeTopicResponse.ProtoReflect.Descriptor instead.
 func (*PurgeTopicResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PurgeTopicResponse) GetMessages() int64 {
@@ -1535,7 +1686,7 @@ type PutSubscriptionRequest struct {
 
 func (x *PutSubscriptionRequest) Reset() {
 	*x = PutSubscriptionRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[17]
+	mi := &file_morrow_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1698,7 @@ func (x *PutSubscriptionRequest) String() string {
 func (*PutSubscriptionRequest) ProtoMessage() {}
 
 func (x *PutSubscriptionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[17]
+	mi := &file_morrow_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1711,7 @@ func (x *PutSubscriptionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutSubscriptionRequest.ProtoReflect.Descriptor instead.
 func (*PutSubscriptionRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PutSubscriptionRequest) GetTopic() string {
@@ -1601,7 +1752,7 @@ type DeleteSubscriptionRequest struct {
 
 func (x *DeleteSubscriptionRequest) Reset() {
 	*x = DeleteSubscriptionRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[18]
+	mi := &file_morrow_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1613,7 +1764,7 @@ func (x *DeleteSubscriptionRequest) String() string {
 func (*DeleteSubscriptionRequest) ProtoMessage() {}
 
 func (x *DeleteSubscriptionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[18]
+	mi := &file_morrow_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1777,7 @@ func (x *DeleteSubscriptionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubscriptionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSubscriptionRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DeleteSubscriptionRequest) GetTopic() string {
@@ -1651,7 +1802,7 @@ type DeleteSubscriptionResponse struct {
 
 func (x *DeleteSubscriptionResponse) Reset() {
 	*x = DeleteSubscriptionResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[19]
+	mi := &file_morrow_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1663,7 +1814,7 @@ func (x *DeleteSubscriptionResponse) String() string {
 func (*DeleteSubscriptionResponse) ProtoMessage() {}
 
 func (x *DeleteSubscriptionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[19]
+	mi := &file_morrow_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1676,7 +1827,7 @@ func (x *DeleteSubscriptionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubscriptionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSubscriptionResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 type RedriveRequest struct {
@@ -1698,7 +1849,7 @@ type RedriveRequest struct {
 
 func (x *RedriveRequest) Reset() {
 	*x = RedriveRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[20]
+	mi := &file_morrow_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1710,7 +1861,7 @@ func (x *RedriveRequest) String() string {
 func (*RedriveRequest) ProtoMessage() {}
 
 func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[20]
+	mi := &file_morrow_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1723,7 +1874,7 @@ func (x *RedriveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveRequest.ProtoReflect.Descriptor instead.
 func (*RedriveRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RedriveRequest) GetTopic() string {
@@ -1778,7 +1929,7 @@ type RedriveResponse struct {
 
 func (x *RedriveResponse) Reset() {
 	*x = RedriveResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[21]
+	mi := &file_morrow_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1790,7 +1941,7 @@ func (x *RedriveResponse) String() string {
 func (*RedriveResponse) ProtoMessage() {}
 
 func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[21]
+	mi := &file_morrow_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1803,7 +1954,7 @@ func (x *RedriveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RedriveResponse.ProtoReflect.Descriptor instead.
 func (*RedriveResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RedriveResponse) GetMessages() int64 {
@@ -1836,7 +1987,7 @@ type ReplayRequest struct {
 
 func (x *ReplayRequest) Reset() {
 	*x = ReplayRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[22]
+	mi := &file_morrow_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1848,7 +1999,7 @@ func (x *ReplayRequest) String() string {
 func (*ReplayRequest) ProtoMessage() {}
 
 func (x *ReplayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[22]
+	mi := &file_morrow_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1861,7 +2012,7 @@ func (x *ReplayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayRequest.ProtoReflect.Descriptor instead.
 func (*ReplayRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReplayRequest) GetTopic() string {
@@ -1930,7 +2081,7 @@ type ReplayResponse struct {
 
 func (x *ReplayResponse) Reset() {
 	*x = ReplayResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[23]
+	mi := &file_morrow_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1942,7 +2093,7 @@ func (x *ReplayResponse) String() string {
 func (*ReplayResponse) ProtoMessage() {}
 
 func (x *ReplayResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[23]
+	mi := &file_morrow_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1955,7 +2106,7 @@ func (x *ReplayResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayResponse.ProtoReflect.Descriptor instead.
 func (*ReplayResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReplayResponse) GetMessages() int64 {
@@ -1980,7 +2131,7 @@ type GetForecastRequest struct {
 
 func (x *GetForecastRequest) Reset() {
 	*x = GetForecastRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[24]
+	mi := &file_morrow_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2143,7 @@ func (x *GetForecastRequest) String() string {
 func (*GetForecastRequest) ProtoMessage() {}
 
 func (x *GetForecastRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[24]
+	mi := &file_morrow_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2156,7 @@ func (x *GetForecastRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetForecastRequest.ProtoReflect.Descriptor instead.
 func (*GetForecastRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetForecastRequest) GetTopic() string {
@@ -2050,7 +2201,7 @@ type GetForecastResponse struct {
 
 func (x *GetForecastResponse) Reset() {
 	*x = GetForecastResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[25]
+	mi := &file_morrow_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2062,7 +2213,7 @@ func (x *GetForecastResponse) String() string {
 func (*GetForecastResponse) ProtoMessage() {}
 
 func (x *GetForecastResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[25]
+	mi := &file_morrow_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2075,7 +2226,7 @@ func (x *GetForecastResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetForecastResponse.ProtoReflect.Descriptor instead.
 func (*GetForecastResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetForecastResponse) GetFrom() *timestamppb.Timestamp {
@@ -2119,7 +2270,7 @@ type Quota struct {
 
 func (x *Quota) Reset() {
 	*x = Quota{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[26]
+	mi := &file_morrow_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2131,7 +2282,7 @@ func (x *Quota) String() string {
 func (*Quota) ProtoMessage() {}
 
 func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[26]
+	mi := &file_morrow_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2144,7 +2295,7 @@ func (x *Quota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quota.ProtoReflect.Descriptor instead.
 func (*Quota) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Quota) GetScope() string {
@@ -2180,7 +2331,7 @@ type PutQuotaRequest struct {
 
 func (x *PutQuotaRequest) Reset() {
 	*x = PutQuotaRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[27]
+	mi := &file_morrow_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2192,7 +2343,7 @@ func (x *PutQuotaRequest) String() string {
 func (*PutQuotaRequest) ProtoMessage() {}
 
 func (x *PutQuotaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[27]
+	mi := &file_morrow_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2205,7 +2356,7 @@ func (x *PutQuotaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutQuotaRequest.ProtoReflect.Descriptor instead.
 func (*PutQuotaRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PutQuotaRequest) GetScope() string {
@@ -2230,7 +2381,7 @@ type ListQuotasRequest struct {
 
 func (x *ListQuotasRequest) Reset() {
 	*x = ListQuotasRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[28]
+	mi := &file_morrow_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2242,7 +2393,7 @@ func (x *ListQuotasRequest) String() string {
 func (*ListQuotasRequest) ProtoMessage() {}
 
 func (x *ListQuotasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[28]
+	mi := &file_morrow_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2255,7 +2406,7 @@ func (x *ListQuotasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuotasRequest.ProtoReflect.Descriptor instead.
 func (*ListQuotasRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 type ListQuotasResponse struct {
@@ -2268,7 +2419,7 @@ type ListQuotasResponse struct {
 
 func (x *ListQuotasResponse) Reset() {
 	*x = ListQuotasResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[29]
+	mi := &file_morrow_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2280,7 +2431,7 @@ func (x *ListQuotasResponse) String() string {
 func (*ListQuotasResponse) ProtoMessage() {}
 
 func (x *ListQuotasResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[29]
+	mi := &file_morrow_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2293,7 +2444,7 @@ func (x *ListQuotasResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuotasResponse.ProtoReflect.Descriptor instead.
 func (*ListQuotasResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListQuotasResponse) GetQuotas() []*Quota {
@@ -2311,7 +2462,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[30]
+	mi := &file_morrow_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2323,7 +2474,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[30]
+	mi := &file_morrow_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2336,7 +2487,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 type Node struct {
@@ -2379,7 +2530,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[31]
+	mi := &file_morrow_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2391,7 +2542,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[31]
+	mi := &file_morrow_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2404,7 +2555,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Node) GetId() string {
@@ -2526,6 +2677,179 @@ func (x *Node) GetHasQuarantine() bool {
 	return false
 }
 
+// Group is a Raft group that holds messages.
+type Group struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Empty while it has none.
+	Leader string `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
+	// The ids of its voters, sorted.
+	Nodes []string `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// No replica is on the move, and none is about to be.
+	Settled bool `protobuf:"varint,4,opt,name=settled,proto3" json:"settled,omitempty"`
+	// The replicas that are being made.
+	Moves []*Move `protobuf:"bytes,5,rep,name=moves,proto3" json:"moves,omitempty"`
+	// The size of its ledgers on its leader.
+	LedgerBytes int64 `protobuf:"varint,6,opt,name=ledger_bytes,json=ledgerBytes,proto3" json:"ledger_bytes,omitempty"`
+	// The last log entry that its leader has applied, and the newest at which all its
+	// healthy voters have compared equal.
+	AppliedIndex  int64 `protobuf:"varint,7,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	AgreedIndex   int64 `protobuf:"varint,8,opt,name=agreed_index,json=agreedIndex,proto3" json:"agreed_index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Group) Reset() {
+	*x = Group{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Group) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Group) ProtoMessage() {}
+
+func (x *Group) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Group.ProtoReflect.Descriptor instead.
+func (*Group) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *Group) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Group) GetLeader() string {
+	if x != nil {
+		return x.Leader
+	}
+	return ""
+}
+
+func (x *Group) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Group) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+func (x *Group) GetMoves() []*Move {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+func (x *Group) GetLedgerBytes() int64 {
+	if x != nil {
+		return x.LedgerBytes
+	}
+	return 0
+}
+
+func (x *Group) GetAppliedIndex() int64 {
+	if x != nil {
+		return x.AppliedIndex
+	}
+	return 0
+}
+
+func (x *Group) GetAgreedIndex() int64 {
+	if x != nil {
+		return x.AgreedIndex
+	}
+	return 0
+}
+
+// Move is a replica on its way to a node.
+type Move struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	To    string                 `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`
+	// The node that it replaces, if any.
+	From string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	// How much of the group's ledger_bytes has arrived.
+	CopiedBytes   int64 `protobuf:"varint,3,opt,name=copied_bytes,json=copiedBytes,proto3" json:"copied_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Move) Reset() {
+	*x = Move{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Move) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Move) ProtoMessage() {}
+
+func (x *Move) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Move.ProtoReflect.Descriptor instead.
+func (*Move) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *Move) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Move) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Move) GetCopiedBytes() int64 {
+	if x != nil {
+		return x.CopiedBytes
+	}
+	return 0
+}
+
+// With groups, leader, term and applied_index are those of group 0. A node's counts
+// are sums over its replicas, and it is caught up when all that vote are.
 type GetClusterResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The leader's id.
@@ -2539,14 +2863,20 @@ type GetClusterResponse struct {
 	// The format that the cluster writes. A leader whose release has only format 1 gives 0.
 	Format int32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
 	// The last log entry that the leader has applied.
-	AppliedIndex  int64 `protobuf:"varint,6,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	AppliedIndex int64 `protobuf:"varint,6,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	// By id. Before SetGroups there is one, on every node.
+	Groups []*Group `protobuf:"bytes,10,rep,name=groups,proto3" json:"groups,omitempty"`
+	// How many replicas each group is to have; 0 before SetGroups.
+	Replicas int32 `protobuf:"varint,11,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	// The node that leads the catalogue, which has the members and the definitions of topics. Empty before SetGroups.
+	CatalogueLeader string `protobuf:"bytes,12,opt,name=catalogue_leader,json=catalogueLeader,proto3" json:"catalogue_leader,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *GetClusterResponse) Reset() {
 	*x = GetClusterResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[32]
+	mi := &file_morrow_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2558,7 +2888,7 @@ func (x *GetClusterResponse) String() string {
 func (*GetClusterResponse) ProtoMessage() {}
 
 func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[32]
+	mi := &file_morrow_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2571,7 +2901,7 @@ func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GetClusterResponse) GetLeader() string {
@@ -2616,6 +2946,27 @@ func (x *GetClusterResponse) GetAppliedIndex() int64 {
 	return 0
 }
 
+func (x *GetClusterResponse) GetGroups() []*Group {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *GetClusterResponse) GetReplicas() int32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *GetClusterResponse) GetCatalogueLeader() string {
+	if x != nil {
+		return x.CatalogueLeader
+	}
+	return ""
+}
+
 type MoveBucketRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -2627,7 +2978,7 @@ type MoveBucketRequest struct {
 
 func (x *MoveBucketRequest) Reset() {
 	*x = MoveBucketRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[33]
+	mi := &file_morrow_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2639,7 +2990,7 @@ func (x *MoveBucketRequest) String() string {
 func (*MoveBucketRequest) ProtoMessage() {}
 
 func (x *MoveBucketRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[33]
+	mi := &file_morrow_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2652,7 +3003,7 @@ func (x *MoveBucketRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveBucketRequest.ProtoReflect.Descriptor instead.
 func (*MoveBucketRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *MoveBucketRequest) GetTopic() string {
@@ -2684,7 +3035,7 @@ type MoveBucketResponse struct {
 
 func (x *MoveBucketResponse) Reset() {
 	*x = MoveBucketResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	mi := &file_morrow_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2696,7 +3047,7 @@ func (x *MoveBucketResponse) String() string {
 func (*MoveBucketResponse) ProtoMessage() {}
 
 func (x *MoveBucketResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[34]
+	mi := &file_morrow_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2709,7 +3060,7 @@ func (x *MoveBucketResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveBucketResponse.ProtoReflect.Descriptor instead.
 func (*MoveBucketResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 type DrainNodeRequest struct {
@@ -2723,7 +3074,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[35]
+	mi := &file_morrow_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2735,7 +3086,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[35]
+	mi := &file_morrow_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2748,7 +3099,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -2773,7 +3124,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[36]
+	mi := &file_morrow_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2785,7 +3136,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[36]
+	mi := &file_morrow_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2798,7 +3149,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 type RemoveNodeRequest struct {
@@ -2810,7 +3161,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[37]
+	mi := &file_morrow_v1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2822,7 +3173,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[37]
+	mi := &file_morrow_v1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2835,7 +3186,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RemoveNodeRequest) GetNode() string {
@@ -2853,7 +3204,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[38]
+	mi := &file_morrow_v1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2865,7 +3216,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[38]
+	mi := &file_morrow_v1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2878,7 +3229,98 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{38}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{41}
+}
+
+type SetGroupsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 512. It can only rise.
+	Groups int32 `protobuf:"varint,1,opt,name=groups,proto3" json:"groups,omitempty"`
+	// 3 or 5. If unset, it stays as it is, which at first is 3. While the cluster
+	// has fewer nodes, each group is on all of them.
+	Replicas      int32 `protobuf:"varint,2,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetGroupsRequest) Reset() {
+	*x = SetGroupsRequest{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetGroupsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetGroupsRequest) ProtoMessage() {}
+
+func (x *SetGroupsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetGroupsRequest.ProtoReflect.Descriptor instead.
+func (*SetGroupsRequest) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *SetGroupsRequest) GetGroups() int32 {
+	if x != nil {
+		return x.Groups
+	}
+	return 0
+}
+
+func (x *SetGroupsRequest) GetReplicas() int32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+type SetGroupsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetGroupsResponse) Reset() {
+	*x = SetGroupsResponse{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetGroupsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetGroupsResponse) ProtoMessage() {}
+
+func (x *SetGroupsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetGroupsResponse.ProtoReflect.Descriptor instead.
+func (*SetGroupsResponse) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 type UpgradeFormatRequest struct {
@@ -2889,7 +3331,7 @@ type UpgradeFormatRequest struct {
 
 func (x *UpgradeFormatRequest) Reset() {
 	*x = UpgradeFormatRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[39]
+	mi := &file_morrow_v1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2901,7 +3343,7 @@ func (x *UpgradeFormatRequest) String() string {
 func (*UpgradeFormatRequest) ProtoMessage() {}
 
 func (x *UpgradeFormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[39]
+	mi := &file_morrow_v1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2914,7 +3356,7 @@ func (x *UpgradeFormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFormatRequest.ProtoReflect.Descriptor instead.
 func (*UpgradeFormatRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{39}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 type UpgradeFormatResponse struct {
@@ -2927,7 +3369,7 @@ type UpgradeFormatResponse struct {
 
 func (x *UpgradeFormatResponse) Reset() {
 	*x = UpgradeFormatResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[40]
+	mi := &file_morrow_v1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2939,7 +3381,7 @@ func (x *UpgradeFormatResponse) String() string {
 func (*UpgradeFormatResponse) ProtoMessage() {}
 
 func (x *UpgradeFormatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[40]
+	mi := &file_morrow_v1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2952,7 +3394,7 @@ func (x *UpgradeFormatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFormatResponse.ProtoReflect.Descriptor instead.
 func (*UpgradeFormatResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{40}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *UpgradeFormatResponse) GetFormat() int32 {
@@ -2970,7 +3412,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[41]
+	mi := &file_morrow_v1_admin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2982,7 +3424,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[41]
+	mi := &file_morrow_v1_admin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2995,7 +3437,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{41}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{46}
 }
 
 type BackupResponse struct {
@@ -3007,7 +3449,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[42]
+	mi := &file_morrow_v1_admin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3019,7 +3461,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[42]
+	mi := &file_morrow_v1_admin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3032,7 +3474,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{42}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *BackupResponse) GetChunk() []byte {
@@ -3046,7 +3488,7 @@ var File_morrow_v1_admin_proto protoreflect.FileDescriptor
 
 const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15morrow/v1/admin.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb3\a\n" +
+	"\x15morrow/v1/admin.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb8\b\n" +
 	"\vTopicConfig\x12?\n" +
 	"\x1amin_index_count_per_bucket\x18\x01 \x01(\x05H\x00R\x16minIndexCountPerBucket\x88\x01\x01\x128\n" +
 	"\x16max_entries_per_ledger\x18\x02 \x01(\x05H\x01R\x13maxEntriesPerLedger\x88\x01\x01\x12S\n" +
@@ -3061,7 +3503,11 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	" \x01(\x03H\x05R\n" +
 	"maxPending\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"caller_ids\x18\v \x01(\bH\x06R\tcallerIds\x88\x01\x01\x127\n" +
+	"caller_ids\x18\v \x01(\bH\x06R\tcallerIds\x88\x01\x01\x12#\n" +
+	"\n" +
+	"partitions\x18\x14 \x01(\x05H\aR\n" +
+	"partitions\x88\x01\x01\x12>\n" +
+	"\fpartition_by\x18\x15 \x01(\x0e2\x16.morrow.v1.PartitionByH\bR\vpartitionBy\x88\x01\x01\x127\n" +
 	"\tretention\x18\f \x01(\v2\x19.google.protobuf.DurationR\tretention\x12:\n" +
 	"\x06labels\x18\r \x03(\v2\".morrow.v1.TopicConfig.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
@@ -3073,7 +3519,9 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x10_max_num_bucketsB\x14\n" +
 	"\x12_max_payload_bytesB\x0e\n" +
 	"\f_max_pendingB\r\n" +
-	"\v_caller_ids\"\xf5\x03\n" +
+	"\v_caller_idsB\r\n" +
+	"\v_partitionsB\x0f\n" +
+	"\r_partition_by\"\xf5\x03\n" +
 	"\x12SubscriptionConfig\x124\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1b.morrow.v1.SubscriptionTypeH\x00R\x04type\x88\x01\x01\x12/\n" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12&\n" +
@@ -3141,7 +3589,11 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\roldest_due_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\voldestDueAt\x12!\n" +
 	"\fdead_letters\x18\x06 \x01(\x03R\vdeadLetters\x126\n" +
 	"\vpush_status\x18\a \x01(\v2\x15.morrow.v1.PushStatusR\n" +
-	"pushStatus\"\xcf\x03\n" +
+	"pushStatus\"K\n" +
+	"\tPartition\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\x05R\x05group\x12\x12\n" +
+	"\x04held\x18\x03 \x01(\x03R\x04held\"\x85\x04\n" +
 	"\x10GetTopicResponse\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12.\n" +
 	"\x06config\x18\x02 \x01(\v2\x16.morrow.v1.TopicConfigR\x06config\x12\x18\n" +
@@ -3155,13 +3607,16 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\vincarnation\x18\n" +
 	" \x01(\tR\vincarnation\x12/\n" +
 	"\x14is_dead_letter_topic\x18\v \x01(\bR\x11isDeadLetterTopic\x12\x1a\n" +
-	"\bretained\x18\f \x01(\x03R\bretained\"\x93\x01\n" +
+	"\bretained\x18\f \x01(\x03R\bretained\x124\n" +
+	"\n" +
+	"partitions\x18\x14 \x03(\v2\x14.morrow.v1.PartitionR\n" +
+	"partitions\"\x93\x01\n" +
 	"\x11ListTopicsRequest\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12*\n" +
-	"\x11dead_letter_topic\x18\x04 \x01(\tR\x0fdeadLetterTopic\"\xd8\x02\n" +
+	"\x11dead_letter_topic\x18\x04 \x01(\tR\x0fdeadLetterTopic\"\xfd\x02\n" +
 	"\fTopicSummary\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x18\n" +
 	"\awaiting\x18\x02 \x01(\x03R\awaiting\x12\x12\n" +
@@ -3173,7 +3628,8 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\abuckets\x18\b \x01(\x05R\abuckets\x12\x18\n" +
 	"\aoverdue\x18\t \x01(\x03R\aoverdue\x12/\n" +
 	"\x14is_dead_letter_topic\x18\n" +
-	" \x01(\bR\x11isDeadLetterTopic\"m\n" +
+	" \x01(\bR\x11isDeadLetterTopic\x12#\n" +
+	"\rsilent_groups\x18\x14 \x03(\x05R\fsilentGroups\"m\n" +
 	"\x12ListTopicsResponse\x12/\n" +
 	"\x06topics\x18\x01 \x03(\v2\x17.morrow.v1.TopicSummaryR\x06topics\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"*\n" +
@@ -3259,7 +3715,20 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"max_format\x18\x0e \x01(\x05R\tmaxFormat\x12!\n" +
 	"\fagreed_index\x18\x0f \x01(\x03R\vagreedIndex\x12\x1a\n" +
 	"\bdiverged\x18\x10 \x01(\bR\bdiverged\x12%\n" +
-	"\x0ehas_quarantine\x18\x11 \x01(\bR\rhasQuarantine\"\xc3\x01\n" +
+	"\x0ehas_quarantine\x18\x11 \x01(\bR\rhasQuarantine\"\xf1\x01\n" +
+	"\x05Group\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
+	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x14\n" +
+	"\x05nodes\x18\x03 \x03(\tR\x05nodes\x12\x18\n" +
+	"\asettled\x18\x04 \x01(\bR\asettled\x12%\n" +
+	"\x05moves\x18\x05 \x03(\v2\x0f.morrow.v1.MoveR\x05moves\x12!\n" +
+	"\fledger_bytes\x18\x06 \x01(\x03R\vledgerBytes\x12#\n" +
+	"\rapplied_index\x18\a \x01(\x03R\fappliedIndex\x12!\n" +
+	"\fagreed_index\x18\b \x01(\x03R\vagreedIndex\"M\n" +
+	"\x04Move\x12\x0e\n" +
+	"\x02to\x18\x01 \x01(\tR\x02to\x12\x12\n" +
+	"\x04from\x18\x02 \x01(\tR\x04from\x12!\n" +
+	"\fcopied_bytes\x18\x03 \x01(\x03R\vcopiedBytes\"\xb4\x02\n" +
 	"\x12GetClusterResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12%\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x0f.morrow.v1.NodeR\x05nodes\x12\x1d\n" +
@@ -3267,7 +3736,11 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"cluster_id\x18\x03 \x01(\tR\tclusterId\x12\x12\n" +
 	"\x04term\x18\x04 \x01(\x03R\x04term\x12\x16\n" +
 	"\x06format\x18\x05 \x01(\x05R\x06format\x12#\n" +
-	"\rapplied_index\x18\x06 \x01(\x03R\fappliedIndex\"U\n" +
+	"\rapplied_index\x18\x06 \x01(\x03R\fappliedIndex\x12(\n" +
+	"\x06groups\x18\n" +
+	" \x03(\v2\x10.morrow.v1.GroupR\x06groups\x12\x1a\n" +
+	"\breplicas\x18\v \x01(\x05R\breplicas\x12)\n" +
+	"\x10catalogue_leader\x18\f \x01(\tR\x0fcatalogueLeader\"U\n" +
 	"\x11MoveBucketRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
 	"\x06bucket\x18\x02 \x01(\tR\x06bucket\x12\x12\n" +
@@ -3279,20 +3752,27 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x11DrainNodeResponse\"'\n" +
 	"\x11RemoveNodeRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\"\x14\n" +
-	"\x12RemoveNodeResponse\"\x16\n" +
+	"\x12RemoveNodeResponse\"F\n" +
+	"\x10SetGroupsRequest\x12\x16\n" +
+	"\x06groups\x18\x01 \x01(\x05R\x06groups\x12\x1a\n" +
+	"\breplicas\x18\x02 \x01(\x05R\breplicas\"\x13\n" +
+	"\x11SetGroupsResponse\"\x16\n" +
 	"\x14UpgradeFormatRequest\"/\n" +
 	"\x15UpgradeFormatResponse\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\"\x0f\n" +
 	"\rBackupRequest\"&\n" +
 	"\x0eBackupResponse\x12\x14\n" +
-	"\x05chunk\x18\x01 \x01(\fR\x05chunk*\xb6\x01\n" +
+	"\x05chunk\x18\x01 \x01(\fR\x05chunk*`\n" +
+	"\vPartitionBy\x12\x1c\n" +
+	"\x18PARTITION_BY_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10PARTITION_BY_KEY\x10\x01\x12\x1d\n" +
+	"\x19PARTITION_BY_ORDERING_KEY\x10\x02*\xb6\x01\n" +
 	"\x10SubscriptionType\x12!\n" +
 	"\x1dSUBSCRIPTION_TYPE_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18SUBSCRIPTION_TYPE_SHARED\x10\x01\x12\x1f\n" +
 	"\x1bSUBSCRIPTION_TYPE_EXCLUSIVE\x10\x02\x12\x1e\n" +
 	"\x1aSUBSCRIPTION_TYPE_FAILOVER\x10\x03\x12 \n" +
-	"\x1cSUBSCRIPTION_TYPE_KEY_SHARED\x10\x042\xc0\n" +
-	"\n" +
+	"\x1cSUBSCRIPTION_TYPE_KEY_SHARED\x10\x042\x88\v\n" +
 	"\fAdminService\x12C\n" +
 	"\bPutTopic\x12\x1a.morrow.v1.PutTopicRequest\x1a\x1b.morrow.v1.GetTopicResponse\x12C\n" +
 	"\bGetTopic\x12\x1a.morrow.v1.GetTopicRequest\x1a\x1b.morrow.v1.GetTopicResponse\x12I\n" +
@@ -3315,7 +3795,8 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"MoveBucket\x12\x1c.morrow.v1.MoveBucketRequest\x1a\x1d.morrow.v1.MoveBucketResponse\x12F\n" +
 	"\tDrainNode\x12\x1b.morrow.v1.DrainNodeRequest\x1a\x1c.morrow.v1.DrainNodeResponse\x12I\n" +
 	"\n" +
-	"RemoveNode\x12\x1c.morrow.v1.RemoveNodeRequest\x1a\x1d.morrow.v1.RemoveNodeResponse\x12R\n" +
+	"RemoveNode\x12\x1c.morrow.v1.RemoveNodeRequest\x1a\x1d.morrow.v1.RemoveNodeResponse\x12F\n" +
+	"\tSetGroups\x12\x1b.morrow.v1.SetGroupsRequest\x1a\x1c.morrow.v1.SetGroupsResponse\x12R\n" +
 	"\rUpgradeFormat\x12\x1f.morrow.v1.UpgradeFormatRequest\x1a .morrow.v1.UpgradeFormatResponse\x12?\n" +
 	"\x06Backup\x12\x18.morrow.v1.BackupRequest\x1a\x19.morrow.v1.BackupResponse0\x01B:Z8github.com/morrow/morrow/proto/morrow/v1;morrowv1b\x06proto3"
 
@@ -3331,136 +3812,148 @@ func file_morrow_v1_admin_proto_rawDescGZIP() []byte {
 	return file_morrow_v1_admin_proto_rawDescData
 }
 
-var file_morrow_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
+var file_morrow_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_morrow_v1_admin_proto_goTypes = []any{
-	(SubscriptionType)(0),              // 0: morrow.v1.SubscriptionType
-	(*TopicConfig)(nil),                // 1: morrow.v1.TopicConfig
-	(*SubscriptionConfig)(nil),         // 2: morrow.v1.SubscriptionConfig
-	(*PushConfig)(nil),                 // 3: morrow.v1.PushConfig
-	(*PushStatus)(nil),                 // 4: morrow.v1.PushStatus
-	(*PushError)(nil),                  // 5: morrow.v1.PushError
-	(*PutTopicRequest)(nil),            // 6: morrow.v1.PutTopicRequest
-	(*GetTopicRequest)(nil),            // 7: morrow.v1.GetTopicRequest
-	(*Bucket)(nil),                     // 8: morrow.v1.Bucket
-	(*Subscription)(nil),               // 9: morrow.v1.Subscription
-	(*GetTopicResponse)(nil),           // 10: morrow.v1.GetTopicResponse
-	(*ListTopicsRequest)(nil),          // 11: morrow.v1.ListTopicsRequest
-	(*TopicSummary)(nil),               // 12: morrow.v1.TopicSummary
-	(*ListTopicsResponse)(nil),         // 13: morrow.v1.ListTopicsResponse
-	(*DeleteTopicRequest)(nil),         // 14: morrow.v1.DeleteTopicRequest
-	(*DeleteTopicResponse)(nil),        // 15: morrow.v1.DeleteTopicResponse
-	(*PurgeTopicRequest)(nil),          // 16: morrow.v1.PurgeTopicRequest
-	(*PurgeTopicResponse)(nil),         // 17: morrow.v1.PurgeTopicResponse
-	(*PutSubscriptionRequest)(nil),     // 18: morrow.v1.PutSubscriptionRequest
-	(*DeleteSubscriptionRequest)(nil),  // 19: morrow.v1.DeleteSubscriptionRequest
-	(*DeleteSubscriptionResponse)(nil), // 20: morrow.v1.DeleteSubscriptionResponse
-	(*RedriveRequest)(nil),             // 21: morrow.v1.RedriveRequest
-	(*RedriveResponse)(nil),            // 22: morrow.v1.RedriveResponse
-	(*ReplayRequest)(nil),              // 23: morrow.v1.ReplayRequest
-	(*ReplayResponse)(nil),             // 24: morrow.v1.ReplayResponse
-	(*GetForecastRequest)(nil),         // 25: morrow.v1.GetForecastRequest
-	(*GetForecastResponse)(nil),        // 26: morrow.v1.GetForecastResponse
-	(*Quota)(nil),                      // 27: morrow.v1.Quota
-	(*PutQuotaRequest)(nil),            // 28: morrow.v1.PutQuotaRequest
-	(*ListQuotasRequest)(nil),          // 29: morrow.v1.ListQuotasRequest
-	(*ListQuotasResponse)(nil),         // 30: morrow.v1.ListQuotasResponse
-	(*GetClusterRequest)(nil),          // 31: morrow.v1.GetClusterRequest
-	(*Node)(nil),                       // 32: morrow.v1.Node
-	(*GetClusterResponse)(nil),         // 33: morrow.v1.GetClusterResponse
-	(*MoveBucketRequest)(nil),          // 34: morrow.v1.MoveBucketRequest
-	(*MoveBucketResponse)(nil),         // 35: morrow.v1.MoveBucketResponse
-	(*DrainNodeRequest)(nil),           // 36: morrow.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),          // 37: morrow.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),          // 38: morrow.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),         // 39: morrow.v1.RemoveNodeResponse
-	(*UpgradeFormatRequest)(nil),       // 40: morrow.v1.UpgradeFormatRequest
-	(*UpgradeFormatResponse)(nil),      // 41: morrow.v1.UpgradeFormatResponse
-	(*BackupRequest)(nil),              // 42: morrow.v1.BackupRequest
-	(*BackupResponse)(nil),             // 43: morrow.v1.BackupResponse
-	nil,                                // 44: morrow.v1.TopicConfig.LabelsEntry
-	(*durationpb.Duration)(nil),        // 45: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 46: google.protobuf.Timestamp
+	(PartitionBy)(0),                   // 0: morrow.v1.PartitionBy
+	(SubscriptionType)(0),              // 1: morrow.v1.SubscriptionType
+	(*TopicConfig)(nil),                // 2: morrow.v1.TopicConfig
+	(*SubscriptionConfig)(nil),         // 3: morrow.v1.SubscriptionConfig
+	(*PushConfig)(nil),                 // 4: morrow.v1.PushConfig
+	(*PushStatus)(nil),                 // 5: morrow.v1.PushStatus
+	(*PushError)(nil),                  // 6: morrow.v1.PushError
+	(*PutTopicRequest)(nil),            // 7: morrow.v1.PutTopicRequest
+	(*GetTopicRequest)(nil),            // 8: morrow.v1.GetTopicRequest
+	(*Bucket)(nil),                     // 9: morrow.v1.Bucket
+	(*Subscription)(nil),               // 10: morrow.v1.Subscription
+	(*Partition)(nil),                  // 11: morrow.v1.Partition
+	(*GetTopicResponse)(nil),           // 12: morrow.v1.GetTopicResponse
+	(*ListTopicsRequest)(nil),          // 13: morrow.v1.ListTopicsRequest
+	(*TopicSummary)(nil),               // 14: morrow.v1.TopicSummary
+	(*ListTopicsResponse)(nil),         // 15: morrow.v1.ListTopicsResponse
+	(*DeleteTopicRequest)(nil),         // 16: morrow.v1.DeleteTopicRequest
+	(*DeleteTopicResponse)(nil),        // 17: morrow.v1.DeleteTopicResponse
+	(*PurgeTopicRequest)(nil),          // 18: morrow.v1.PurgeTopicRequest
+	(*PurgeTopicResponse)(nil),         // 19: morrow.v1.PurgeTopicResponse
+	(*PutSubscriptionRequest)(nil),     // 20: morrow.v1.PutSubscriptionRequest
+	(*DeleteSubscriptionRequest)(nil),  // 21: morrow.v1.DeleteSubscriptionRequest
+	(*DeleteSubscriptionResponse)(nil), // 22: morrow.v1.DeleteSubscriptionResponse
+	(*RedriveRequest)(nil),             // 23: morrow.v1.RedriveRequest
+	(*RedriveResponse)(nil),            // 24: morrow.v1.RedriveResponse
+	(*ReplayRequest)(nil),              // 25: morrow.v1.ReplayRequest
+	(*ReplayResponse)(nil),             // 26: morrow.v1.ReplayResponse
+	(*GetForecastRequest)(nil),         // 27: morrow.v1.GetForecastRequest
+	(*GetForecastResponse)(nil),        // 28: morrow.v1.GetForecastResponse
+	(*Quota)(nil),                      // 29: morrow.v1.Quota
+	(*PutQuotaRequest)(nil),            // 30: morrow.v1.PutQuotaRequest
+	(*ListQuotasRequest)(nil),          // 31: morrow.v1.ListQuotasRequest
+	(*ListQuotasResponse)(nil),         // 32: morrow.v1.ListQuotasResponse
+	(*GetClusterRequest)(nil),          // 33: morrow.v1.GetClusterRequest
+	(*Node)(nil),                       // 34: morrow.v1.Node
+	(*Group)(nil),                      // 35: morrow.v1.Group
+	(*Move)(nil),                       // 36: morrow.v1.Move
+	(*GetClusterResponse)(nil),         // 37: morrow.v1.GetClusterResponse
+	(*MoveBucketRequest)(nil),          // 38: morrow.v1.MoveBucketRequest
+	(*MoveBucketResponse)(nil),         // 39: morrow.v1.MoveBucketResponse
+	(*DrainNodeRequest)(nil),           // 40: morrow.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),          // 41: morrow.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),          // 42: morrow.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),         // 43: morrow.v1.RemoveNodeResponse
+	(*SetGroupsRequest)(nil),           // 44: morrow.v1.SetGroupsRequest
+	(*SetGroupsResponse)(nil),          // 45: morrow.v1.SetGroupsResponse
+	(*UpgradeFormatRequest)(nil),       // 46: morrow.v1.UpgradeFormatRequest
+	(*UpgradeFormatResponse)(nil),      // 47: morrow.v1.UpgradeFormatResponse
+	(*BackupRequest)(nil),              // 48: morrow.v1.BackupRequest
+	(*BackupResponse)(nil),             // 49: morrow.v1.BackupResponse
+	nil,                                // 50: morrow.v1.TopicConfig.LabelsEntry
+	(*durationpb.Duration)(nil),        // 51: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 52: google.protobuf.Timestamp
 }
 var file_morrow_v1_admin_proto_depIdxs = []int32{
-	45, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
-	45, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
-	45, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
-	45, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
-	45, // 4: morrow.v1.TopicConfig.retention:type_name -> google.protobuf.Duration
-	44, // 5: morrow.v1.TopicConfig.labels:type_name -> morrow.v1.TopicConfig.LabelsEntry
-	0,  // 6: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
-	45, // 7: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
-	45, // 8: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
-	3,  // 9: morrow.v1.SubscriptionConfig.push:type_name -> morrow.v1.PushConfig
-	45, // 10: morrow.v1.PushConfig.timeout:type_name -> google.protobuf.Duration
-	46, // 11: morrow.v1.PushStatus.last_success_at:type_name -> google.protobuf.Timestamp
-	5,  // 12: morrow.v1.PushStatus.errors:type_name -> morrow.v1.PushError
-	46, // 13: morrow.v1.PushError.at:type_name -> google.protobuf.Timestamp
-	1,  // 14: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
-	46, // 15: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
-	46, // 16: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
-	2,  // 17: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
-	46, // 18: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
-	4,  // 19: morrow.v1.Subscription.push_status:type_name -> morrow.v1.PushStatus
-	1,  // 20: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
-	8,  // 21: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
-	9,  // 22: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
-	46, // 23: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
-	12, // 24: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
-	46, // 25: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
-	2,  // 26: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
-	45, // 27: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
-	46, // 28: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
-	46, // 29: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
-	45, // 30: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
-	46, // 31: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
-	45, // 32: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
-	46, // 33: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
-	27, // 34: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
-	45, // 35: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
-	32, // 36: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
-	6,  // 37: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
-	7,  // 38: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
-	11, // 39: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
-	14, // 40: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
-	16, // 41: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
-	18, // 42: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
-	19, // 43: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
-	21, // 44: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
-	23, // 45: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
-	25, // 46: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
-	28, // 47: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
-	29, // 48: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
-	31, // 49: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
-	34, // 50: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
-	36, // 51: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
-	38, // 52: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
-	40, // 53: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
-	42, // 54: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
-	10, // 55: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
-	10, // 56: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
-	13, // 57: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
-	15, // 58: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
-	17, // 59: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
-	9,  // 60: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
-	20, // 61: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
-	22, // 62: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
-	24, // 63: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
-	26, // 64: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
-	27, // 65: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
-	30, // 66: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
-	33, // 67: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
-	35, // 68: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
-	37, // 69: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
-	39, // 70: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
-	41, // 71: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
-	43, // 72: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
-	55, // [55:73] is the sub-list for method output_type
-	37, // [37:55] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	51, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
+	51, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
+	51, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
+	51, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
+	0,  // 4: morrow.v1.TopicConfig.partition_by:type_name -> morrow.v1.PartitionBy
+	51, // 5: morrow.v1.TopicConfig.retention:type_name -> google.protobuf.Duration
+	50, // 6: morrow.v1.TopicConfig.labels:type_name -> morrow.v1.TopicConfig.LabelsEntry
+	1,  // 7: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
+	51, // 8: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
+	51, // 9: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
+	4,  // 10: morrow.v1.SubscriptionConfig.push:type_name -> morrow.v1.PushConfig
+	51, // 11: morrow.v1.PushConfig.timeout:type_name -> google.protobuf.Duration
+	52, // 12: morrow.v1.PushStatus.last_success_at:type_name -> google.protobuf.Timestamp
+	6,  // 13: morrow.v1.PushStatus.errors:type_name -> morrow.v1.PushError
+	52, // 14: morrow.v1.PushError.at:type_name -> google.protobuf.Timestamp
+	2,  // 15: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
+	52, // 16: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
+	52, // 17: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
+	3,  // 18: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
+	52, // 19: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
+	5,  // 20: morrow.v1.Subscription.push_status:type_name -> morrow.v1.PushStatus
+	2,  // 21: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
+	9,  // 22: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
+	10, // 23: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
+	11, // 24: morrow.v1.GetTopicResponse.partitions:type_name -> morrow.v1.Partition
+	52, // 25: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
+	14, // 26: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
+	52, // 27: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
+	3,  // 28: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
+	51, // 29: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
+	52, // 30: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
+	52, // 31: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
+	51, // 32: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
+	52, // 33: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
+	51, // 34: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	52, // 35: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
+	29, // 36: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
+	51, // 37: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
+	36, // 38: morrow.v1.Group.moves:type_name -> morrow.v1.Move
+	34, // 39: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
+	35, // 40: morrow.v1.GetClusterResponse.groups:type_name -> morrow.v1.Group
+	7,  // 41: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
+	8,  // 42: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
+	13, // 43: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
+	16, // 44: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
+	18, // 45: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
+	20, // 46: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
+	21, // 47: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
+	23, // 48: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
+	25, // 49: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
+	27, // 50: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
+	30, // 51: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
+	31, // 52: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
+	33, // 53: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
+	38, // 54: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
+	40, // 55: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
+	42, // 56: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
+	44, // 57: morrow.v1.AdminService.SetGroups:input_type -> morrow.v1.SetGroupsRequest
+	46, // 58: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
+	48, // 59: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
+	12, // 60: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
+	12, // 61: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
+	15, // 62: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
+	17, // 63: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
+	19, // 64: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
+	10, // 65: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
+	22, // 66: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
+	24, // 67: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
+	26, // 68: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
+	28, // 69: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
+	29, // 70: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
+	32, // 71: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
+	37, // 72: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
+	39, // 73: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
+	41, // 74: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
+	43, // 75: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
+	45, // 76: morrow.v1.AdminService.SetGroups:output_type -> morrow.v1.SetGroupsResponse
+	47, // 77: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
+	49, // 78: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
+	60, // [60:79] is the sub-list for method output_type
+	41, // [41:60] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_admin_proto_init() }
@@ -3476,8 +3969,8 @@ func file_morrow_v1_admin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_v1_admin_proto_rawDesc), len(file_morrow_v1_admin_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   44,
+			NumEnums:      2,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -66,9 +66,11 @@ const (
 	// failed_precondition: another consumer has the EXCLUSIVE subscription.
 	Reason_REASON_CONSUMER_BUSY Reason = 30
 	// failed_precondition: the call needs a tracker topic, or cannot use one, or
-	// would change caller_ids after the topic's first message.
+	// would change caller_ids after the topic's first message. Or else it does not
+	// go with the topic's partitions, or would change them.
 	Reason_REASON_WRONG_TOPIC_KIND Reason = 31
-	// failed_precondition: the change would leave too few healthy voters or hosts.
+	// failed_precondition: the change would leave too few healthy voters or hosts, or
+	// needs more groups than there are, or fewer.
 	Reason_REASON_QUORUM_AT_RISK Reason = 32
 	// failed_precondition: the node is down or draining.
 	Reason_REASON_NODE_NOT_HOSTING Reason = 33
@@ -99,6 +101,9 @@ const (
 	Reason_REASON_LEADERSHIP_LOST Reason = 51
 	// unavailable: a ledger that the call needs is damaged and not yet repaired.
 	Reason_REASON_LEDGER_DAMAGED Reason = 52
+	// unavailable: some partitions took their part of the call, or may have, and others
+	// did not. A repeat with the same request_id does the rest.
+	Reason_REASON_INCOMPLETE Reason = 53
 	// unauthenticated: no valid token.
 	Reason_REASON_UNAUTHENTICATED Reason = 60
 	// permission_denied: the token lacks the right.
@@ -146,6 +151,7 @@ var (
 		50: "REASON_NO_LEADER",
 		51: "REASON_LEADERSHIP_LOST",
 		52: "REASON_LEDGER_DAMAGED",
+		53: "REASON_INCOMPLETE",
 		60: "REASON_UNAUTHENTICATED",
 		61: "REASON_PERMISSION_DENIED",
 		62: "REASON_FOREIGN_ORIGIN",
@@ -187,6 +193,7 @@ var (
 		"REASON_NO_LEADER":              50,
 		"REASON_LEADERSHIP_LOST":        51,
 		"REASON_LEDGER_DAMAGED":         52,
+		"REASON_INCOMPLETE":             53,
 		"REASON_UNAUTHENTICATED":        60,
 		"REASON_PERMISSION_DENIED":      61,
 		"REASON_FOREIGN_ORIGIN":         62,
@@ -281,7 +288,7 @@ const file_morrow_v1_refusal_proto_rawDesc = "" +
 	"\x17morrow/v1/refusal.proto\x12\tmorrow.v1\"J\n" +
 	"\aRefusal\x12)\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x11.morrow.v1.ReasonR\x06reason\x12\x14\n" +
-	"\x05field\x18\x02 \x01(\tR\x05field*\xbe\b\n" +
+	"\x05field\x18\x02 \x01(\tR\x05field*\xd5\b\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18REASON_MALFORMED_REQUEST\x10\x01\x12\x18\n" +
@@ -319,7 +326,8 @@ const file_morrow_v1_refusal_proto_rawDesc = "" +
 	"\x10REASON_DISK_FULL\x10+\x12\x14\n" +
 	"\x10REASON_NO_LEADER\x102\x12\x1a\n" +
 	"\x16REASON_LEADERSHIP_LOST\x103\x12\x19\n" +
-	"\x15REASON_LEDGER_DAMAGED\x104\x12\x1a\n" +
+	"\x15REASON_LEDGER_DAMAGED\x104\x12\x15\n" +
+	"\x11REASON_INCOMPLETE\x105\x12\x1a\n" +
 	"\x16REASON_UNAUTHENTICATED\x10<\x12\x1c\n" +
 	"\x18REASON_PERMISSION_DENIED\x10=\x12\x19\n" +
 	"\x15REASON_FOREIGN_ORIGIN\x10>B:Z8github.com/morrow/morrow/proto/morrow/v1;morrowv1b\x06proto3"

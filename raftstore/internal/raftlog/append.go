@@ -98,7 +98,7 @@ func (l *Log) writeUnsynced() error {
 		return err
 	}
 	l.unsynced -= len(entries)
-	for len(l.cache) > max(1, l.unsynced) && l.before(l.next())-l.before(l.cache[0].Index) > cacheBytes {
+	for len(l.cache) > max(1, l.unsynced) && l.before(l.next())-l.before(l.cache[0].Index) > l.share(cacheBytes) {
 		l.cache[0], l.cache = nil, l.cache[1:]
 	}
 	return nil

@@ -38,6 +38,7 @@ type Log struct {
 
 	mu     sync.Mutex
 	fail   func(error)
+	share  func(bytes int64) int64
 	base   Base
 	first  uint64      // the index of the first entry held
 	totals []int64     // totals[i] is the running total of bytes before entry first+i; one longer than the log
@@ -50,7 +51,7 @@ type Log struct {
 
 // Open checks every entry that is still needed, and drops what the snapshot has made useless.
 func Open(path string, base Base) (*Log, error) {
-	l := &Log{path: path, base: base, totals: []int64{0}}
+	l := &Log{path: path, base: base, totals: []int64{0}, share: func(all int64) int64 { return all }}
 	l.flushed.L = &l.mu
 	err := create(path)
 	if err != nil {
@@ -99,6 +100,13 @@ func create(path string) error {
 
 // Close must follow Raft's shutdown.
 func (l *Log) Close() error { return errors.Join(l.flush(), l.bolt.Close()) }
+
+// ShareCache has the log keep only a part of the cache that it would have alone.
+func (l *Log) ShareCache(share func(bytes int64) int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.share = share
+}
 
 // OnFailure makes errors of the file fatal. Raft would panic on some of them, and
 // on others go on answering heartbeats with a log that it cannot write. From now

@@ -35,6 +35,8 @@ type Envelope struct {
 	// The bucket, and its placement epoch as the asker knows it.
 	Bucket uint64 `protobuf:"varint,3,opt,name=bucket,proto3" json:"bucket,omitempty"`
 	Epoch  uint64 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The Raft group that the bucket is of.
+	Group uint32 `protobuf:"varint,5,opt,name=group,proto3" json:"group,omitempty"`
 	// Types that are valid to be assigned to Body:
 	//
 	//	*Envelope_Read
@@ -99,6 +101,13 @@ func (x *Envelope) GetBucket() uint64 {
 func (x *Envelope) GetEpoch() uint64 {
 	if x != nil {
 		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Envelope) GetGroup() uint32 {
+	if x != nil {
+		return x.Group
 	}
 	return 0
 }
@@ -388,12 +397,13 @@ var File_morrow_actor_v1_actor_proto protoreflect.FileDescriptor
 
 const file_morrow_actor_v1_actor_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmorrow/actor/v1/actor.proto\x12\x0fmorrow.actor.v1\"\x8b\x02\n" +
+	"\x1bmorrow/actor/v1/actor.proto\x12\x0fmorrow.actor.v1\"\xa1\x02\n" +
 	"\bEnvelope\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\x06R\arequest\x12\x16\n" +
 	"\x06bucket\x18\x03 \x01(\x04R\x06bucket\x12\x14\n" +
-	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\x12+\n" +
+	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\x12\x14\n" +
+	"\x05group\x18\x05 \x01(\rR\x05group\x12+\n" +
 	"\x04read\x18\n" +
 	" \x01(\v2\x15.morrow.actor.v1.ReadH\x00R\x04read\x12.\n" +
 	"\x05piece\x18\v \x01(\v2\x16.morrow.actor.v1.PieceH\x00R\x05piece\x128\n" +

@@ -213,6 +213,8 @@ type Command struct {
 	// In a Cancel or Replay of several commands: the encoded Answer of the one before.
 	// One that is remembered under the request id takes its place.
 	SoFar []byte `protobuf:"bytes,3,opt,name=so_far,json=soFar,proto3" json:"so_far,omitempty"`
+	// If set, the topic counts as missing unless this is its incarnation in the catalogue.
+	Source uint64 `protobuf:"varint,9,opt,name=source,proto3" json:"source,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
 	//	*Command_Schedule
@@ -241,6 +243,11 @@ type Command struct {
 	//	*Command_PutMember
 	//	*Command_RemoveMember
 	//	*Command_UpgradeFormat
+	//	*Command_Grouping
+	//	*Command_Catalogue
+	//	*Command_Mirror
+	//	*Command_Adopt
+	//	*Command_Fence
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -295,6 +302,13 @@ func (x *Command) GetSoFar() []byte {
 		return x.SoFar
 	}
 	return nil
+}
+
+func (x *Command) GetSource() uint64 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
 }
 
 func (x *Command) GetOp() isCommand_Op {
@@ -538,6 +552,51 @@ func (x *Command) GetUpgradeFormat() *UpgradeFormat {
 	return nil
 }
 
+func (x *Command) GetGrouping() *Grouping {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Grouping); ok {
+			return x.Grouping
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCatalogue() *Catalogue {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Catalogue); ok {
+			return x.Catalogue
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMirror() *Mirror {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Mirror); ok {
+			return x.Mirror
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAdopt() *Adopt {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Adopt); ok {
+			return x.Adopt
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetFence() *Fence {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Fence); ok {
+			return x.Fence
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -646,6 +705,26 @@ type Command_UpgradeFormat struct {
 	UpgradeFormat *UpgradeFormat `protobuf:"bytes,53,opt,name=upgrade_format,json=upgradeFormat,proto3,oneof"`
 }
 
+type Command_Grouping struct {
+	Grouping *Grouping `protobuf:"bytes,60,opt,name=grouping,proto3,oneof"`
+}
+
+type Command_Catalogue struct {
+	Catalogue *Catalogue `protobuf:"bytes,61,opt,name=catalogue,proto3,oneof"`
+}
+
+type Command_Mirror struct {
+	Mirror *Mirror `protobuf:"bytes,62,opt,name=mirror,proto3,oneof"`
+}
+
+type Command_Adopt struct {
+	Adopt *Adopt `protobuf:"bytes,63,opt,name=adopt,proto3,oneof"`
+}
+
+type Command_Fence struct {
+	Fence *Fence `protobuf:"bytes,64,opt,name=fence,proto3,oneof"`
+}
+
 func (*Command_Schedule) isCommand_Op() {}
 
 func (*Command_Lease) isCommand_Op() {}
@@ -697,6 +776,16 @@ func (*Command_PutMember) isCommand_Op() {}
 func (*Command_RemoveMember) isCommand_Op() {}
 
 func (*Command_UpgradeFormat) isCommand_Op() {}
+
+func (*Command_Grouping) isCommand_Op() {}
+
+func (*Command_Catalogue) isCommand_Op() {}
+
+func (*Command_Mirror) isCommand_Op() {}
+
+func (*Command_Adopt) isCommand_Op() {}
+
+func (*Command_Fence) isCommand_Op() {}
 
 type Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -976,6 +1065,7 @@ type Schedule struct {
 	Lookup  *Lookup `protobuf:"bytes,7,opt,name=lookup,proto3" json:"lookup,omitempty"`
 	// If set, a missing topic is created with these settings.
 	Create *TopicSettings `protobuf:"bytes,8,opt,name=create,proto3" json:"create,omitempty"`
+	Room   *Room          `protobuf:"bytes,15,opt,name=room,proto3" json:"room,omitempty"`
 	// With replace: the keys' other held messages go too.
 	Supersede bool `protobuf:"varint,9,opt,name=supersede,proto3" json:"supersede,omitempty"`
 	// Empty if no message has one.
@@ -1068,6 +1158,13 @@ func (x *Schedule) GetLookup() *Lookup {
 func (x *Schedule) GetCreate() *TopicSettings {
 	if x != nil {
 		return x.Create
+	}
+	return nil
+}
+
+func (x *Schedule) GetRoom() *Room {
+	if x != nil {
+		return x.Room
 	}
 	return nil
 }
@@ -2890,7 +2987,7 @@ var File_morrow_log_v1_command_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmorrow/log/v1/command.proto\x12\rmorrow.log.v1\x1a\x1cmorrow/log/v1/settings.proto\"\x89\x01\n" +
+	"\x1bmorrow/log/v1/command.proto\x12\rmorrow.log.v1\x1a\x1amorrow/log/v1/groups.proto\x1a\x1cmorrow/log/v1/settings.proto\"\x89\x01\n" +
 	"\x05Entry\x12\x1d\n" +
 	"\n" +
 	"unix_nanos\x18\x01 \x01(\x03R\tunixNanos\x12-\n" +
@@ -2900,11 +2997,12 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\n" +
 	"seal_bytes\x18\x01 \x01(\x03R\tsealBytes\x12#\n" +
 	"\rrequest_bytes\x18\x02 \x01(\x03R\frequestBytes\x12\x16\n" +
-	"\x06memory\x18\x03 \x01(\x03R\x06memory\"\xff\v\n" +
+	"\x06memory\x18\x03 \x01(\x03R\x06memory\"\x95\x0e\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x120\n" +
 	"\arequest\x18\x02 \x01(\v2\x16.morrow.log.v1.RequestR\arequest\x12\x15\n" +
-	"\x06so_far\x18\x03 \x01(\fR\x05soFar\x125\n" +
+	"\x06so_far\x18\x03 \x01(\fR\x05soFar\x12\x16\n" +
+	"\x06source\x18\t \x01(\x04R\x06source\x125\n" +
 	"\bschedule\x18\n" +
 	" \x01(\v2\x17.morrow.log.v1.ScheduleH\x00R\bschedule\x12,\n" +
 	"\x05lease\x18\v \x01(\v2\x14.morrow.log.v1.LeaseH\x00R\x05lease\x12&\n" +
@@ -2935,7 +3033,12 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\n" +
 	"put_member\x183 \x01(\v2\x15.morrow.log.v1.MemberH\x00R\tputMember\x12B\n" +
 	"\rremove_member\x184 \x01(\v2\x1b.morrow.log.v1.RemoveMemberH\x00R\fremoveMember\x12E\n" +
-	"\x0eupgrade_format\x185 \x01(\v2\x1c.morrow.log.v1.UpgradeFormatH\x00R\rupgradeFormatB\x04\n" +
+	"\x0eupgrade_format\x185 \x01(\v2\x1c.morrow.log.v1.UpgradeFormatH\x00R\rupgradeFormat\x125\n" +
+	"\bgrouping\x18< \x01(\v2\x17.morrow.log.v1.GroupingH\x00R\bgrouping\x128\n" +
+	"\tcatalogue\x18= \x01(\v2\x18.morrow.log.v1.CatalogueH\x00R\tcatalogue\x12/\n" +
+	"\x06mirror\x18> \x01(\v2\x15.morrow.log.v1.MirrorH\x00R\x06mirror\x12,\n" +
+	"\x05adopt\x18? \x01(\v2\x14.morrow.log.v1.AdoptH\x00R\x05adopt\x12,\n" +
+	"\x05fence\x18@ \x01(\v2\x14.morrow.log.v1.FenceH\x00R\x05fenceB\x04\n" +
 	"\x02op\"P\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -2954,7 +3057,7 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x03due\x18\x03 \x01(\x03R\x03due\x12!\n" +
 	"\x02id\x18\x04 \x01(\v2\x11.morrow.log.v1.IDR\x02id\x12\x13\n" +
 	"\x05by_id\x18\x05 \x01(\bR\x04byId\x12!\n" +
-	"\fsince_origin\x18\x06 \x01(\x04R\vsinceOrigin\"\xa7\x03\n" +
+	"\fsince_origin\x18\x06 \x01(\x04R\vsinceOrigin\"\xd0\x03\n" +
 	"\bSchedule\x12\x16\n" +
 	"\x06bodies\x18\x01 \x01(\fR\x06bodies\x12\x1d\n" +
 	"\n" +
@@ -2965,7 +3068,8 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x03ids\x18\x05 \x03(\v2\x11.morrow.log.v1.IDR\x03ids\x12\x18\n" +
 	"\areplace\x18\x06 \x01(\bR\areplace\x12-\n" +
 	"\x06lookup\x18\a \x01(\v2\x15.morrow.log.v1.LookupR\x06lookup\x124\n" +
-	"\x06create\x18\b \x01(\v2\x1c.morrow.log.v1.TopicSettingsR\x06create\x12\x1c\n" +
+	"\x06create\x18\b \x01(\v2\x1c.morrow.log.v1.TopicSettingsR\x06create\x12'\n" +
+	"\x04room\x18\x0f \x01(\v2\x13.morrow.log.v1.RoomR\x04room\x12\x1c\n" +
 	"\tsupersede\x18\t \x01(\bR\tsupersede\x12+\n" +
 	"\x11deduplication_ids\x18\n" +
 	" \x03(\tR\x10deduplicationIds\x12'\n" +
@@ -3170,8 +3274,14 @@ var file_morrow_log_v1_command_proto_goTypes = []any{
 	(*RemoveMember)(nil),         // 35: morrow.log.v1.RemoveMember
 	(*UpgradeFormat)(nil),        // 36: morrow.log.v1.UpgradeFormat
 	(*Merge_Run)(nil),            // 37: morrow.log.v1.Merge.Run
-	(*TopicSettings)(nil),        // 38: morrow.log.v1.TopicSettings
-	(*SubscriptionSettings)(nil), // 39: morrow.log.v1.SubscriptionSettings
+	(*Grouping)(nil),             // 38: morrow.log.v1.Grouping
+	(*Catalogue)(nil),            // 39: morrow.log.v1.Catalogue
+	(*Mirror)(nil),               // 40: morrow.log.v1.Mirror
+	(*Adopt)(nil),                // 41: morrow.log.v1.Adopt
+	(*Fence)(nil),                // 42: morrow.log.v1.Fence
+	(*TopicSettings)(nil),        // 43: morrow.log.v1.TopicSettings
+	(*Room)(nil),                 // 44: morrow.log.v1.Room
+	(*SubscriptionSettings)(nil), // 45: morrow.log.v1.SubscriptionSettings
 }
 var file_morrow_log_v1_command_proto_depIdxs = []int32{
 	2,  // 0: morrow.log.v1.Entry.limits:type_name -> morrow.log.v1.Limits
@@ -3203,36 +3313,42 @@ var file_morrow_log_v1_command_proto_depIdxs = []int32{
 	34, // 26: morrow.log.v1.Command.put_member:type_name -> morrow.log.v1.Member
 	35, // 27: morrow.log.v1.Command.remove_member:type_name -> morrow.log.v1.RemoveMember
 	36, // 28: morrow.log.v1.Command.upgrade_format:type_name -> morrow.log.v1.UpgradeFormat
-	7,  // 29: morrow.log.v1.Lookup.found:type_name -> morrow.log.v1.Found
-	5,  // 30: morrow.log.v1.Found.id:type_name -> morrow.log.v1.ID
-	0,  // 31: morrow.log.v1.Schedule.when_kinds:type_name -> morrow.log.v1.WhenKind
-	5,  // 32: morrow.log.v1.Schedule.ids:type_name -> morrow.log.v1.ID
-	6,  // 33: morrow.log.v1.Schedule.lookup:type_name -> morrow.log.v1.Lookup
-	38, // 34: morrow.log.v1.Schedule.create:type_name -> morrow.log.v1.TopicSettings
-	5,  // 35: morrow.log.v1.Lease.ids:type_name -> morrow.log.v1.ID
-	10, // 36: morrow.log.v1.Lease.successors:type_name -> morrow.log.v1.Successors
-	11, // 37: morrow.log.v1.Ack.deliveries:type_name -> morrow.log.v1.Deliveries
-	11, // 38: morrow.log.v1.Nack.deliveries:type_name -> morrow.log.v1.Deliveries
-	38, // 39: morrow.log.v1.Nack.create:type_name -> morrow.log.v1.TopicSettings
-	11, // 40: morrow.log.v1.Release.deliveries:type_name -> morrow.log.v1.Deliveries
-	11, // 41: morrow.log.v1.Extend.deliveries:type_name -> morrow.log.v1.Deliveries
-	5,  // 42: morrow.log.v1.Cancel.ids:type_name -> morrow.log.v1.ID
-	6,  // 43: morrow.log.v1.Cancel.lookup:type_name -> morrow.log.v1.Lookup
-	17, // 44: morrow.log.v1.Cancel.dead_letters:type_name -> morrow.log.v1.DeadLetters
-	5,  // 45: morrow.log.v1.Reschedule.id:type_name -> morrow.log.v1.ID
-	0,  // 46: morrow.log.v1.Reschedule.when_kind:type_name -> morrow.log.v1.WhenKind
-	6,  // 47: morrow.log.v1.Reschedule.lookup:type_name -> morrow.log.v1.Lookup
-	7,  // 48: morrow.log.v1.Drop.found:type_name -> morrow.log.v1.Found
-	10, // 49: morrow.log.v1.Drop.successors:type_name -> morrow.log.v1.Successors
-	37, // 50: morrow.log.v1.Merge.runs:type_name -> morrow.log.v1.Merge.Run
-	38, // 51: morrow.log.v1.PutTopic.settings:type_name -> morrow.log.v1.TopicSettings
-	39, // 52: morrow.log.v1.PutSubscription.settings:type_name -> morrow.log.v1.SubscriptionSettings
-	38, // 53: morrow.log.v1.PutSubscription.create:type_name -> morrow.log.v1.TopicSettings
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	38, // 29: morrow.log.v1.Command.grouping:type_name -> morrow.log.v1.Grouping
+	39, // 30: morrow.log.v1.Command.catalogue:type_name -> morrow.log.v1.Catalogue
+	40, // 31: morrow.log.v1.Command.mirror:type_name -> morrow.log.v1.Mirror
+	41, // 32: morrow.log.v1.Command.adopt:type_name -> morrow.log.v1.Adopt
+	42, // 33: morrow.log.v1.Command.fence:type_name -> morrow.log.v1.Fence
+	7,  // 34: morrow.log.v1.Lookup.found:type_name -> morrow.log.v1.Found
+	5,  // 35: morrow.log.v1.Found.id:type_name -> morrow.log.v1.ID
+	0,  // 36: morrow.log.v1.Schedule.when_kinds:type_name -> morrow.log.v1.WhenKind
+	5,  // 37: morrow.log.v1.Schedule.ids:type_name -> morrow.log.v1.ID
+	6,  // 38: morrow.log.v1.Schedule.lookup:type_name -> morrow.log.v1.Lookup
+	43, // 39: morrow.log.v1.Schedule.create:type_name -> morrow.log.v1.TopicSettings
+	44, // 40: morrow.log.v1.Schedule.room:type_name -> morrow.log.v1.Room
+	5,  // 41: morrow.log.v1.Lease.ids:type_name -> morrow.log.v1.ID
+	10, // 42: morrow.log.v1.Lease.successors:type_name -> morrow.log.v1.Successors
+	11, // 43: morrow.log.v1.Ack.deliveries:type_name -> morrow.log.v1.Deliveries
+	11, // 44: morrow.log.v1.Nack.deliveries:type_name -> morrow.log.v1.Deliveries
+	43, // 45: morrow.log.v1.Nack.create:type_name -> morrow.log.v1.TopicSettings
+	11, // 46: morrow.log.v1.Release.deliveries:type_name -> morrow.log.v1.Deliveries
+	11, // 47: morrow.log.v1.Extend.deliveries:type_name -> morrow.log.v1.Deliveries
+	5,  // 48: morrow.log.v1.Cancel.ids:type_name -> morrow.log.v1.ID
+	6,  // 49: morrow.log.v1.Cancel.lookup:type_name -> morrow.log.v1.Lookup
+	17, // 50: morrow.log.v1.Cancel.dead_letters:type_name -> morrow.log.v1.DeadLetters
+	5,  // 51: morrow.log.v1.Reschedule.id:type_name -> morrow.log.v1.ID
+	0,  // 52: morrow.log.v1.Reschedule.when_kind:type_name -> morrow.log.v1.WhenKind
+	6,  // 53: morrow.log.v1.Reschedule.lookup:type_name -> morrow.log.v1.Lookup
+	7,  // 54: morrow.log.v1.Drop.found:type_name -> morrow.log.v1.Found
+	10, // 55: morrow.log.v1.Drop.successors:type_name -> morrow.log.v1.Successors
+	37, // 56: morrow.log.v1.Merge.runs:type_name -> morrow.log.v1.Merge.Run
+	43, // 57: morrow.log.v1.PutTopic.settings:type_name -> morrow.log.v1.TopicSettings
+	45, // 58: morrow.log.v1.PutSubscription.settings:type_name -> morrow.log.v1.SubscriptionSettings
+	43, // 59: morrow.log.v1.PutSubscription.create:type_name -> morrow.log.v1.TopicSettings
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_command_proto_init() }
@@ -3240,6 +3356,7 @@ func file_morrow_log_v1_command_proto_init() {
 	if File_morrow_log_v1_command_proto != nil {
 		return
 	}
+	file_morrow_log_v1_groups_proto_init()
 	file_morrow_log_v1_settings_proto_init()
 	file_morrow_log_v1_command_proto_msgTypes[2].OneofWrappers = []any{
 		(*Command_Schedule)(nil),
@@ -3268,6 +3385,11 @@ func file_morrow_log_v1_command_proto_init() {
 		(*Command_PutMember)(nil),
 		(*Command_RemoveMember)(nil),
 		(*Command_UpgradeFormat)(nil),
+		(*Command_Grouping)(nil),
+		(*Command_Catalogue)(nil),
+		(*Command_Mirror)(nil),
+		(*Command_Adopt)(nil),
+		(*Command_Fence)(nil),
 	}
 	file_morrow_log_v1_command_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}

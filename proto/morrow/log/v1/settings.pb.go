@@ -21,6 +21,53 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type PartitionBy int32
+
+const (
+	// By key.
+	PartitionBy_PARTITION_BY_UNSPECIFIED  PartitionBy = 0
+	PartitionBy_PARTITION_BY_ORDERING_KEY PartitionBy = 1
+)
+
+// Enum value maps for PartitionBy.
+var (
+	PartitionBy_name = map[int32]string{
+		0: "PARTITION_BY_UNSPECIFIED",
+		1: "PARTITION_BY_ORDERING_KEY",
+	}
+	PartitionBy_value = map[string]int32{
+		"PARTITION_BY_UNSPECIFIED":  0,
+		"PARTITION_BY_ORDERING_KEY": 1,
+	}
+)
+
+func (x PartitionBy) Enum() *PartitionBy {
+	p := new(PartitionBy)
+	*p = x
+	return p
+}
+
+func (x PartitionBy) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PartitionBy) Descriptor() protoreflect.EnumDescriptor {
+	return file_morrow_log_v1_settings_proto_enumTypes[0].Descriptor()
+}
+
+func (PartitionBy) Type() protoreflect.EnumType {
+	return &file_morrow_log_v1_settings_proto_enumTypes[0]
+}
+
+func (x PartitionBy) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use PartitionBy.Descriptor instead.
+func (PartitionBy) EnumDescriptor() ([]byte, []int) {
+	return file_morrow_log_v1_settings_proto_rawDescGZIP(), []int{0}
+}
+
 type SubscriptionType int32
 
 const (
@@ -60,11 +107,11 @@ func (x SubscriptionType) String() string {
 }
 
 func (SubscriptionType) Descriptor() protoreflect.EnumDescriptor {
-	return file_morrow_log_v1_settings_proto_enumTypes[0].Descriptor()
+	return file_morrow_log_v1_settings_proto_enumTypes[1].Descriptor()
 }
 
 func (SubscriptionType) Type() protoreflect.EnumType {
-	return &file_morrow_log_v1_settings_proto_enumTypes[0]
+	return &file_morrow_log_v1_settings_proto_enumTypes[1]
 }
 
 func (x SubscriptionType) Number() protoreflect.EnumNumber {
@@ -73,7 +120,7 @@ func (x SubscriptionType) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SubscriptionType.Descriptor instead.
 func (SubscriptionType) EnumDescriptor() ([]byte, []int) {
-	return file_morrow_log_v1_settings_proto_rawDescGZIP(), []int{0}
+	return file_morrow_log_v1_settings_proto_rawDescGZIP(), []int{1}
 }
 
 // TopicSettings is morrow.v1.TopicConfig with every default filled in by the
@@ -94,6 +141,9 @@ type TopicSettings struct {
 	CallerIds       bool    `protobuf:"varint,11,opt,name=caller_ids,json=callerIds,proto3" json:"caller_ids,omitempty"`
 	// For subscriptions that set none.
 	MaxAttempts int32 `protobuf:"varint,12,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
+	// 0 for one.
+	Partitions  int32       `protobuf:"varint,20,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	PartitionBy PartitionBy `protobuf:"varint,21,opt,name=partition_by,json=partitionBy,proto3,enum=morrow.log.v1.PartitionBy" json:"partition_by,omitempty"`
 	// 0 for none.
 	Retention int64 `protobuf:"varint,13,opt,name=retention,proto3" json:"retention,omitempty"`
 	// By name. A map would have no one encoding.
@@ -214,6 +264,20 @@ func (x *TopicSettings) GetMaxAttempts() int32 {
 		return x.MaxAttempts
 	}
 	return 0
+}
+
+func (x *TopicSettings) GetPartitions() int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return 0
+}
+
+func (x *TopicSettings) GetPartitionBy() PartitionBy {
+	if x != nil {
+		return x.PartitionBy
+	}
+	return PartitionBy_PARTITION_BY_UNSPECIFIED
 }
 
 func (x *TopicSettings) GetRetention() int64 {
@@ -467,7 +531,7 @@ var File_morrow_log_v1_settings_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmorrow/log/v1/settings.proto\x12\rmorrow.log.v1\"\xc6\x04\n" +
+	"\x1cmorrow/log/v1/settings.proto\x12\rmorrow.log.v1\"\xa5\x05\n" +
 	"\rTopicSettings\x12:\n" +
 	"\x1amin_index_count_per_bucket\x18\x01 \x01(\x05R\x16minIndexCountPerBucket\x123\n" +
 	"\x16max_entries_per_ledger\x18\x02 \x01(\x05R\x13maxEntriesPerLedger\x128\n" +
@@ -483,7 +547,11 @@ const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"maxPending\x12\x1d\n" +
 	"\n" +
 	"caller_ids\x18\v \x01(\bR\tcallerIds\x12!\n" +
-	"\fmax_attempts\x18\f \x01(\x05R\vmaxAttempts\x12\x1c\n" +
+	"\fmax_attempts\x18\f \x01(\x05R\vmaxAttempts\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x14 \x01(\x05R\n" +
+	"partitions\x12=\n" +
+	"\fpartition_by\x18\x15 \x01(\x0e2\x1a.morrow.log.v1.PartitionByR\vpartitionBy\x12\x1c\n" +
 	"\tretention\x18\r \x01(\x03R\tretention\x12,\n" +
 	"\x06labels\x18\x0e \x03(\v2\x14.morrow.log.v1.LabelR\x06labels\"1\n" +
 	"\x05Label\x12\x12\n" +
@@ -504,7 +572,10 @@ const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1d\n" +
 	"\asecrets\x18\x02 \x03(\tB\x03\x80\x01\x01R\asecrets\x12\x18\n" +
 	"\atimeout\x18\x03 \x01(\x03R\atimeout\x12'\n" +
-	"\x0fmax_concurrency\x18\x04 \x01(\x05R\x0emaxConcurrency*\xb6\x01\n" +
+	"\x0fmax_concurrency\x18\x04 \x01(\x05R\x0emaxConcurrency*J\n" +
+	"\vPartitionBy\x12\x1c\n" +
+	"\x18PARTITION_BY_UNSPECIFIED\x10\x00\x12\x1d\n" +
+	"\x19PARTITION_BY_ORDERING_KEY\x10\x01*\xb6\x01\n" +
 	"\x10SubscriptionType\x12!\n" +
 	"\x1dSUBSCRIPTION_TYPE_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18SUBSCRIPTION_TYPE_SHARED\x10\x01\x12\x1f\n" +
@@ -524,24 +595,26 @@ func file_morrow_log_v1_settings_proto_rawDescGZIP() []byte {
 	return file_morrow_log_v1_settings_proto_rawDescData
 }
 
-var file_morrow_log_v1_settings_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_morrow_log_v1_settings_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_morrow_log_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_morrow_log_v1_settings_proto_goTypes = []any{
-	(SubscriptionType)(0),        // 0: morrow.log.v1.SubscriptionType
-	(*TopicSettings)(nil),        // 1: morrow.log.v1.TopicSettings
-	(*Label)(nil),                // 2: morrow.log.v1.Label
-	(*SubscriptionSettings)(nil), // 3: morrow.log.v1.SubscriptionSettings
-	(*PushSettings)(nil),         // 4: morrow.log.v1.PushSettings
+	(PartitionBy)(0),             // 0: morrow.log.v1.PartitionBy
+	(SubscriptionType)(0),        // 1: morrow.log.v1.SubscriptionType
+	(*TopicSettings)(nil),        // 2: morrow.log.v1.TopicSettings
+	(*Label)(nil),                // 3: morrow.log.v1.Label
+	(*SubscriptionSettings)(nil), // 4: morrow.log.v1.SubscriptionSettings
+	(*PushSettings)(nil),         // 5: morrow.log.v1.PushSettings
 }
 var file_morrow_log_v1_settings_proto_depIdxs = []int32{
-	2, // 0: morrow.log.v1.TopicSettings.labels:type_name -> morrow.log.v1.Label
-	0, // 1: morrow.log.v1.SubscriptionSettings.type:type_name -> morrow.log.v1.SubscriptionType
-	4, // 2: morrow.log.v1.SubscriptionSettings.push:type_name -> morrow.log.v1.PushSettings
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	0, // 0: morrow.log.v1.TopicSettings.partition_by:type_name -> morrow.log.v1.PartitionBy
+	3, // 1: morrow.log.v1.TopicSettings.labels:type_name -> morrow.log.v1.Label
+	1, // 2: morrow.log.v1.SubscriptionSettings.type:type_name -> morrow.log.v1.SubscriptionType
+	5, // 3: morrow.log.v1.SubscriptionSettings.push:type_name -> morrow.log.v1.PushSettings
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_settings_proto_init() }
@@ -554,7 +627,7 @@ func file_morrow_log_v1_settings_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_log_v1_settings_proto_rawDesc), len(file_morrow_log_v1_settings_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,

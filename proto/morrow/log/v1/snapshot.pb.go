@@ -48,8 +48,11 @@ type StateImage struct {
 	// age, and the time before which they were last dropped.
 	RequestsForgotten int64 `protobuf:"varint,11,opt,name=requests_forgotten,json=requestsForgotten,proto3" json:"requests_forgotten,omitempty"`
 	RequestsCutoff    int64 `protobuf:"varint,12,opt,name=requests_cutoff,json=requestsCutoff,proto3" json:"requests_cutoff,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// At most one is set, and neither in a cluster without groups.
+	Catalogue     *Catalogue `protobuf:"bytes,20,opt,name=catalogue,proto3" json:"catalogue,omitempty"`
+	Share         *Share     `protobuf:"bytes,21,opt,name=share,proto3" json:"share,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StateImage) Reset() {
@@ -166,6 +169,20 @@ func (x *StateImage) GetRequestsCutoff() int64 {
 	return 0
 }
 
+func (x *StateImage) GetCatalogue() *Catalogue {
+	if x != nil {
+		return x.Catalogue
+	}
+	return nil
+}
+
+func (x *StateImage) GetShare() *Share {
+	if x != nil {
+		return x.Share
+	}
+	return nil
+}
+
 type TopicImage struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -186,7 +203,12 @@ type TopicImage struct {
 	Subscriptions  []*SubscriptionImage `protobuf:"bytes,13,rep,name=subscriptions,proto3" json:"subscriptions,omitempty"`
 	Expired        int64                `protobuf:"varint,14,opt,name=expired,proto3" json:"expired,omitempty"`
 	// Left out if the topic has never had a retention.
-	History       *HistoryImage `protobuf:"bytes,15,opt,name=history,proto3" json:"history,omitempty"`
+	History *HistoryImage `protobuf:"bytes,15,opt,name=history,proto3" json:"history,omitempty"`
+	// In a data group: its incarnation in the catalogue.
+	Source uint64 `protobuf:"varint,20,opt,name=source,proto3" json:"source,omitempty"`
+	// In the catalogue: the group of each partition, and whether dead letters may lie in any of them.
+	Groups        []uint32 `protobuf:"varint,21,rep,packed,name=groups,proto3" json:"groups,omitempty"`
+	TakesLetters  bool     `protobuf:"varint,22,opt,name=takes_letters,json=takesLetters,proto3" json:"takes_letters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +346,27 @@ func (x *TopicImage) GetHistory() *HistoryImage {
 		return x.History
 	}
 	return nil
+}
+
+func (x *TopicImage) GetSource() uint64 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
+}
+
+func (x *TopicImage) GetGroups() []uint32 {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *TopicImage) GetTakesLetters() bool {
+	if x != nil {
+		return x.TakesLetters
+	}
+	return false
 }
 
 type HistoryImage struct {
@@ -683,7 +726,9 @@ type SubscriptionImage struct {
 	Consumer     string        `protobuf:"bytes,10,opt,name=consumer,proto3" json:"consumer,omitempty"`
 	ConsumerSeen int64         `protobuf:"varint,11,opt,name=consumer_seen,json=consumerSeen,proto3" json:"consumer_seen,omitempty"`
 	// Left out if it is empty.
-	Copies        []byte `protobuf:"bytes,12,opt,name=copies,proto3" json:"copies,omitempty"`
+	Copies []byte `protobuf:"bytes,12,opt,name=copies,proto3" json:"copies,omitempty"`
+	// As in TopicImage.
+	Source        uint64 `protobuf:"varint,15,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -800,6 +845,13 @@ func (x *SubscriptionImage) GetCopies() []byte {
 		return x.Copies
 	}
 	return nil
+}
+
+func (x *SubscriptionImage) GetSource() uint64 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
 }
 
 type LeaseImage struct {
@@ -1180,7 +1232,7 @@ var File_morrow_log_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmorrow/log/v1/snapshot.proto\x12\rmorrow.log.v1\x1a\x1bmorrow/log/v1/command.proto\x1a\x1cmorrow/log/v1/settings.proto\"\xae\x03\n" +
+	"\x1cmorrow/log/v1/snapshot.proto\x12\rmorrow.log.v1\x1a\x1bmorrow/log/v1/command.proto\x1a\x1amorrow/log/v1/groups.proto\x1a\x1cmorrow/log/v1/settings.proto\"\x92\x04\n" +
 	"\n" +
 	"StateImage\x12\x1d\n" +
 	"\n" +
@@ -1198,7 +1250,9 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x06format\x18\n" +
 	" \x01(\rR\x06format\x12-\n" +
 	"\x12requests_forgotten\x18\v \x01(\x03R\x11requestsForgotten\x12'\n" +
-	"\x0frequests_cutoff\x18\f \x01(\x03R\x0erequestsCutoff\"\xf4\x04\n" +
+	"\x0frequests_cutoff\x18\f \x01(\x03R\x0erequestsCutoff\x126\n" +
+	"\tcatalogue\x18\x14 \x01(\v2\x18.morrow.log.v1.CatalogueR\tcatalogue\x12*\n" +
+	"\x05share\x18\x15 \x01(\v2\x14.morrow.log.v1.ShareR\x05share\"\xc9\x05\n" +
 	"\n" +
 	"TopicImage\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
@@ -1218,7 +1272,10 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x0fmutable_records\x18\f \x01(\fR\x0emutableRecords\x12F\n" +
 	"\rsubscriptions\x18\r \x03(\v2 .morrow.log.v1.SubscriptionImageR\rsubscriptions\x12\x18\n" +
 	"\aexpired\x18\x0e \x01(\x03R\aexpired\x125\n" +
-	"\ahistory\x18\x0f \x01(\v2\x1b.morrow.log.v1.HistoryImageR\ahistory\"\x87\x02\n" +
+	"\ahistory\x18\x0f \x01(\v2\x1b.morrow.log.v1.HistoryImageR\ahistory\x12\x16\n" +
+	"\x06source\x18\x14 \x01(\x04R\x06source\x12\x16\n" +
+	"\x06groups\x18\x15 \x03(\rR\x06groups\x12#\n" +
+	"\rtakes_letters\x18\x16 \x01(\bR\ftakesLetters\"\x87\x02\n" +
 	"\fHistoryImage\x12\x1a\n" +
 	"\bretained\x18\x01 \x01(\fR\bretained\x12\x12\n" +
 	"\x04more\x18\x02 \x03(\fR\x04more\x12\x1c\n" +
@@ -1249,7 +1306,7 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x05keyed\x18\n" +
 	" \x01(\bR\x05keyed\x12\x12\n" +
 	"\x04node\x18\v \x01(\tR\x04node\x12\x14\n" +
-	"\x05epoch\x18\f \x01(\x04R\x05epoch\"\xe0\x03\n" +
+	"\x05epoch\x18\f \x01(\x04R\x05epoch\"\xf8\x03\n" +
 	"\x11SubscriptionImage\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x1a\n" +
@@ -1263,7 +1320,8 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\bconsumer\x18\n" +
 	" \x01(\tR\bconsumer\x12#\n" +
 	"\rconsumer_seen\x18\v \x01(\x03R\fconsumerSeen\x12\x16\n" +
-	"\x06copies\x18\f \x01(\fR\x06copies\"\xec\x01\n" +
+	"\x06copies\x18\f \x01(\fR\x06copies\x12\x16\n" +
+	"\x06source\x18\x0f \x01(\x04R\x06source\"\xec\x01\n" +
 	"\n" +
 	"LeaseImage\x12\x12\n" +
 	"\x04slot\x18\x01 \x01(\x04R\x04slot\x12\x10\n" +
@@ -1323,33 +1381,37 @@ var file_morrow_log_v1_snapshot_proto_goTypes = []any{
 	(*RequestLogImage)(nil),      // 11: morrow.log.v1.RequestLogImage
 	(*Member)(nil),               // 12: morrow.log.v1.Member
 	(*PutQuota)(nil),             // 13: morrow.log.v1.PutQuota
-	(*TopicSettings)(nil),        // 14: morrow.log.v1.TopicSettings
-	(*ID)(nil),                   // 15: morrow.log.v1.ID
-	(*SubscriptionSettings)(nil), // 16: morrow.log.v1.SubscriptionSettings
+	(*Catalogue)(nil),            // 14: morrow.log.v1.Catalogue
+	(*Share)(nil),                // 15: morrow.log.v1.Share
+	(*TopicSettings)(nil),        // 16: morrow.log.v1.TopicSettings
+	(*ID)(nil),                   // 17: morrow.log.v1.ID
+	(*SubscriptionSettings)(nil), // 18: morrow.log.v1.SubscriptionSettings
 }
 var file_morrow_log_v1_snapshot_proto_depIdxs = []int32{
 	12, // 0: morrow.log.v1.StateImage.members:type_name -> morrow.log.v1.Member
 	13, // 1: morrow.log.v1.StateImage.quotas:type_name -> morrow.log.v1.PutQuota
-	14, // 2: morrow.log.v1.TopicImage.settings:type_name -> morrow.log.v1.TopicSettings
-	15, // 3: morrow.log.v1.TopicImage.next_id:type_name -> morrow.log.v1.ID
-	4,  // 4: morrow.log.v1.TopicImage.waiting_ids:type_name -> morrow.log.v1.LedgerEntries
-	5,  // 5: morrow.log.v1.TopicImage.buckets:type_name -> morrow.log.v1.BucketImage
-	6,  // 6: morrow.log.v1.TopicImage.subscriptions:type_name -> morrow.log.v1.SubscriptionImage
-	2,  // 7: morrow.log.v1.TopicImage.history:type_name -> morrow.log.v1.HistoryImage
-	3,  // 8: morrow.log.v1.HistoryImage.messages:type_name -> morrow.log.v1.ArchiveImage
-	3,  // 9: morrow.log.v1.HistoryImage.outcomes:type_name -> morrow.log.v1.ArchiveImage
-	5,  // 10: morrow.log.v1.ArchiveImage.buckets:type_name -> morrow.log.v1.BucketImage
-	16, // 11: morrow.log.v1.SubscriptionImage.settings:type_name -> morrow.log.v1.SubscriptionSettings
-	4,  // 12: morrow.log.v1.SubscriptionImage.owed_ids:type_name -> morrow.log.v1.LedgerEntries
-	7,  // 13: morrow.log.v1.SubscriptionImage.leases:type_name -> morrow.log.v1.LeaseImage
-	8,  // 14: morrow.log.v1.SubscriptionImage.lanes:type_name -> morrow.log.v1.LaneImage
-	9,  // 15: morrow.log.v1.SubscriptionImage.acked:type_name -> morrow.log.v1.AckedImage
-	15, // 16: morrow.log.v1.LeaseImage.id:type_name -> morrow.log.v1.ID
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	14, // 2: morrow.log.v1.StateImage.catalogue:type_name -> morrow.log.v1.Catalogue
+	15, // 3: morrow.log.v1.StateImage.share:type_name -> morrow.log.v1.Share
+	16, // 4: morrow.log.v1.TopicImage.settings:type_name -> morrow.log.v1.TopicSettings
+	17, // 5: morrow.log.v1.TopicImage.next_id:type_name -> morrow.log.v1.ID
+	4,  // 6: morrow.log.v1.TopicImage.waiting_ids:type_name -> morrow.log.v1.LedgerEntries
+	5,  // 7: morrow.log.v1.TopicImage.buckets:type_name -> morrow.log.v1.BucketImage
+	6,  // 8: morrow.log.v1.TopicImage.subscriptions:type_name -> morrow.log.v1.SubscriptionImage
+	2,  // 9: morrow.log.v1.TopicImage.history:type_name -> morrow.log.v1.HistoryImage
+	3,  // 10: morrow.log.v1.HistoryImage.messages:type_name -> morrow.log.v1.ArchiveImage
+	3,  // 11: morrow.log.v1.HistoryImage.outcomes:type_name -> morrow.log.v1.ArchiveImage
+	5,  // 12: morrow.log.v1.ArchiveImage.buckets:type_name -> morrow.log.v1.BucketImage
+	18, // 13: morrow.log.v1.SubscriptionImage.settings:type_name -> morrow.log.v1.SubscriptionSettings
+	4,  // 14: morrow.log.v1.SubscriptionImage.owed_ids:type_name -> morrow.log.v1.LedgerEntries
+	7,  // 15: morrow.log.v1.SubscriptionImage.leases:type_name -> morrow.log.v1.LeaseImage
+	8,  // 16: morrow.log.v1.SubscriptionImage.lanes:type_name -> morrow.log.v1.LaneImage
+	9,  // 17: morrow.log.v1.SubscriptionImage.acked:type_name -> morrow.log.v1.AckedImage
+	17, // 18: morrow.log.v1.LeaseImage.id:type_name -> morrow.log.v1.ID
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_snapshot_proto_init() }
@@ -1358,6 +1420,7 @@ func file_morrow_log_v1_snapshot_proto_init() {
 		return
 	}
 	file_morrow_log_v1_command_proto_init()
+	file_morrow_log_v1_groups_proto_init()
 	file_morrow_log_v1_settings_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -40,6 +40,10 @@ const (
 	Purpose_PURPOSE_PROBE Purpose = 4
 	// One MeetRequest and its MeetResponse. Open to nodes outside the cluster.
 	Purpose_PURPOSE_MEET Purpose = 5
+	// A Leadership for each change of a replica's leader, and a few each second.
+	Purpose_PURPOSE_WATCH Purpose = 6
+	// HTTP/2, for calls that one node makes to a group that another leads.
+	Purpose_PURPOSE_CALL Purpose = 7
 )
 
 // Enum value maps for Purpose.
@@ -51,6 +55,8 @@ var (
 		3: "PURPOSE_LEDGER",
 		4: "PURPOSE_PROBE",
 		5: "PURPOSE_MEET",
+		6: "PURPOSE_WATCH",
+		7: "PURPOSE_CALL",
 	}
 	Purpose_value = map[string]int32{
 		"PURPOSE_UNSPECIFIED": 0,
@@ -59,6 +65,8 @@ var (
 		"PURPOSE_LEDGER":      3,
 		"PURPOSE_PROBE":       4,
 		"PURPOSE_MEET":        5,
+		"PURPOSE_WATCH":       6,
+		"PURPOSE_CALL":        7,
 	}
 )
 
@@ -211,7 +219,10 @@ type Hello struct {
 	ToId   string `protobuf:"bytes,8,opt,name=to_id,json=toId,proto3" json:"to_id,omitempty"`
 	ToDisk string `protobuf:"bytes,9,opt,name=to_disk,json=toDisk,proto3" json:"to_disk,omitempty"`
 	// The newest format that the caller reads. A release that reads only format 1 leaves it out.
-	MaxFormat     uint32 `protobuf:"varint,10,opt,name=max_format,json=maxFormat,proto3" json:"max_format,omitempty"`
+	MaxFormat uint32 `protobuf:"varint,10,opt,name=max_format,json=maxFormat,proto3" json:"max_format,omitempty"`
+	// The numbers of the two replicas. Those from before a cluster had groups have 0.
+	FromReplica   uint64 `protobuf:"varint,11,opt,name=from_replica,json=fromReplica,proto3" json:"from_replica,omitempty"`
+	ToReplica     uint64 `protobuf:"varint,12,opt,name=to_replica,json=toReplica,proto3" json:"to_replica,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,6 +323,20 @@ func (x *Hello) GetToDisk() string {
 func (x *Hello) GetMaxFormat() uint32 {
 	if x != nil {
 		return x.MaxFormat
+	}
+	return 0
+}
+
+func (x *Hello) GetFromReplica() uint64 {
+	if x != nil {
+		return x.FromReplica
+	}
+	return 0
+}
+
+func (x *Hello) GetToReplica() uint64 {
+	if x != nil {
+		return x.ToReplica
 	}
 	return 0
 }
@@ -741,6 +766,12 @@ type ProbeResponse struct {
 	Digests []*Digest `protobuf:"bytes,10,rep,name=digests,proto3" json:"digests,omitempty"`
 	// It still keeps the data that it had when it diverged.
 	HasQuarantine bool `protobuf:"varint,11,opt,name=has_quarantine,json=hasQuarantine,proto3" json:"has_quarantine,omitempty"`
+	// The size of the replica's ledgers.
+	LedgerBytes int64 `protobuf:"varint,12,opt,name=ledger_bytes,json=ledgerBytes,proto3" json:"ledger_bytes,omitempty"`
+	// To the catalogue's leader: the groups that the node leads, and the replicas
+	// that the catalogue gives it and that it no longer has.
+	Groups        []*GroupReport `protobuf:"bytes,13,rep,name=groups,proto3" json:"groups,omitempty"`
+	Lost          []*LostReplica `protobuf:"bytes,14,rep,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -852,6 +883,204 @@ func (x *ProbeResponse) GetHasQuarantine() bool {
 	return false
 }
 
+func (x *ProbeResponse) GetLedgerBytes() int64 {
+	if x != nil {
+		return x.LedgerBytes
+	}
+	return 0
+}
+
+func (x *ProbeResponse) GetGroups() []*GroupReport {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *ProbeResponse) GetLost() []*LostReplica {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+// GroupReport is a data group as its leader sees it.
+type GroupReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Group uint32                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	Term  uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	// The version of the assignment that Raft's configuration has come to equal, or 0.
+	SettledVersion uint64 `protobuf:"varint,3,opt,name=settled_version,json=settledVersion,proto3" json:"settled_version,omitempty"`
+	// Raft's configuration, while the group has no assignment.
+	Servers       []*v1.Replica `protobuf:"bytes,4,rep,name=servers,proto3" json:"servers,omitempty"`
+	LedgerBytes   int64         `protobuf:"varint,5,opt,name=ledger_bytes,json=ledgerBytes,proto3" json:"ledger_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupReport) Reset() {
+	*x = GroupReport{}
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupReport) ProtoMessage() {}
+
+func (x *GroupReport) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupReport.ProtoReflect.Descriptor instead.
+func (*GroupReport) Descriptor() ([]byte, []int) {
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GroupReport) GetGroup() uint32 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *GroupReport) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *GroupReport) GetSettledVersion() uint64 {
+	if x != nil {
+		return x.SettledVersion
+	}
+	return 0
+}
+
+func (x *GroupReport) GetServers() []*v1.Replica {
+	if x != nil {
+		return x.Servers
+	}
+	return nil
+}
+
+func (x *GroupReport) GetLedgerBytes() int64 {
+	if x != nil {
+		return x.LedgerBytes
+	}
+	return 0
+}
+
+type LostReplica struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         uint32                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LostReplica) Reset() {
+	*x = LostReplica{}
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LostReplica) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LostReplica) ProtoMessage() {}
+
+func (x *LostReplica) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LostReplica.ProtoReflect.Descriptor instead.
+func (*LostReplica) Descriptor() ([]byte, []int) {
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LostReplica) GetGroup() uint32 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *LostReplica) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+// Leadership is whom a replica takes for its group's leader.
+type Leadership struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset if it knows none.
+	Leader        *v1.Member `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Leadership) Reset() {
+	*x = Leadership{}
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Leadership) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Leadership) ProtoMessage() {}
+
+func (x *Leadership) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Leadership.ProtoReflect.Descriptor instead.
+func (*Leadership) Descriptor() ([]byte, []int) {
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Leadership) GetLeader() *v1.Member {
+	if x != nil {
+		return x.Leader
+	}
+	return nil
+}
+
 // Digest is a hash of a replica's state after one log entry.
 type Digest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -863,7 +1092,7 @@ type Digest struct {
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1104,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1117,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Digest) GetIndex() uint64 {
@@ -913,13 +1142,15 @@ type MeetRequest struct {
 	RunId     string `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// With WISH_FOUND, the format that the new cluster starts at. Format 1 leaves it out.
 	FoundingFormat uint32 `protobuf:"varint,4,opt,name=founding_format,json=foundingFormat,proto3" json:"founding_format,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The number of the caller's replica of the catalogue.
+	Replica       uint64 `protobuf:"varint,5,opt,name=replica,proto3" json:"replica,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MeetRequest) Reset() {
 	*x = MeetRequest{}
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1162,7 @@ func (x *MeetRequest) String() string {
 func (*MeetRequest) ProtoMessage() {}
 
 func (x *MeetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1175,7 @@ func (x *MeetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeetRequest.ProtoReflect.Descriptor instead.
 func (*MeetRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MeetRequest) GetWish() Wish {
@@ -975,6 +1206,13 @@ func (x *MeetRequest) GetFoundingFormat() uint32 {
 	return 0
 }
 
+func (x *MeetRequest) GetReplica() uint64 {
+	if x != nil {
+		return x.Replica
+	}
+	return 0
+}
+
 type MeetResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -995,7 +1233,7 @@ type MeetResponse struct {
 
 func (x *MeetResponse) Reset() {
 	*x = MeetResponse{}
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1245,7 @@ func (x *MeetResponse) String() string {
 func (*MeetResponse) ProtoMessage() {}
 
 func (x *MeetResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1258,7 @@ func (x *MeetResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MeetResponse.ProtoReflect.Descriptor instead.
 func (*MeetResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *MeetResponse) GetId() string {
@@ -1097,7 +1335,7 @@ type Discovery struct {
 
 func (x *Discovery) Reset() {
 	*x = Discovery{}
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1109,7 +1347,7 @@ func (x *Discovery) String() string {
 func (*Discovery) ProtoMessage() {}
 
 func (x *Discovery) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_morrow_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1122,7 +1360,7 @@ func (x *Discovery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Discovery.ProtoReflect.Descriptor instead.
 func (*Discovery) Descriptor() ([]byte, []int) {
-	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_morrow_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Discovery) GetId() string {
@@ -1143,7 +1381,7 @@ var File_morrow_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x19morrow/peer/v1/peer.proto\x12\x0emorrow.peer.v1\x1a\x1bmorrow/log/v1/command.proto\"\xad\x02\n" +
+	"\x19morrow/peer/v1/peer.proto\x12\x0emorrow.peer.v1\x1a\x1bmorrow/log/v1/command.proto\x1a\x1amorrow/log/v1/groups.proto\"\xef\x02\n" +
 	"\x05Hello\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\rR\x05group\x12\x1d\n" +
@@ -1157,7 +1395,10 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\ato_disk\x18\t \x01(\tR\x06toDisk\x12\x1d\n" +
 	"\n" +
 	"max_format\x18\n" +
-	" \x01(\rR\tmaxFormat\"#\n" +
+	" \x01(\rR\tmaxFormat\x12!\n" +
+	"\ffrom_replica\x18\v \x01(\x04R\vfromReplica\x12\x1d\n" +
+	"\n" +
+	"to_replica\x18\f \x01(\x04R\ttoReplica\"#\n" +
 	"\aWelcome\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal\"7\n" +
 	"\rSnapshotOffer\x12\x12\n" +
@@ -1184,7 +1425,7 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"unix_nanos\x18\x02 \x01(\x03R\tunixNanos\x12&\n" +
 	"\x0fcaught_up_index\x18\x03 \x01(\x04R\rcaughtUpIndex\x127\n" +
 	"\voutvoted_by\x18\x04 \x01(\v2\x16.morrow.peer.v1.DigestR\n" +
-	"outvotedBy\"\xa4\x03\n" +
+	"outvotedBy\"\xad\x04\n" +
 	"\rProbeResponse\x12-\n" +
 	"\x06member\x18\x01 \x01(\v2\x15.morrow.log.v1.MemberR\x06member\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1d\n" +
@@ -1198,16 +1439,32 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\aleaving\x18\t \x01(\bR\aleaving\x120\n" +
 	"\adigests\x18\n" +
 	" \x03(\v2\x16.morrow.peer.v1.DigestR\adigests\x12%\n" +
-	"\x0ehas_quarantine\x18\v \x01(\bR\rhasQuarantine\"0\n" +
+	"\x0ehas_quarantine\x18\v \x01(\bR\rhasQuarantine\x12!\n" +
+	"\fledger_bytes\x18\f \x01(\x03R\vledgerBytes\x123\n" +
+	"\x06groups\x18\r \x03(\v2\x1b.morrow.peer.v1.GroupReportR\x06groups\x12/\n" +
+	"\x04lost\x18\x0e \x03(\v2\x1b.morrow.peer.v1.LostReplicaR\x04lost\"\xb5\x01\n" +
+	"\vGroupReport\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\rR\x05group\x12\x12\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\x12'\n" +
+	"\x0fsettled_version\x18\x03 \x01(\x04R\x0esettledVersion\x120\n" +
+	"\aservers\x18\x04 \x03(\v2\x16.morrow.log.v1.ReplicaR\aservers\x12!\n" +
+	"\fledger_bytes\x18\x05 \x01(\x03R\vledgerBytes\";\n" +
+	"\vLostReplica\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\rR\x05group\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\";\n" +
+	"\n" +
+	"Leadership\x12-\n" +
+	"\x06leader\x18\x01 \x01(\v2\x15.morrow.log.v1.MemberR\x06leader\"0\n" +
 	"\x06Digest\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x10\n" +
-	"\x03sum\x18\x02 \x01(\x06R\x03sum\"\x96\x01\n" +
+	"\x03sum\x18\x02 \x01(\x06R\x03sum\"\xb0\x01\n" +
 	"\vMeetRequest\x12(\n" +
 	"\x04wish\x18\x01 \x01(\x0e2\x14.morrow.peer.v1.WishR\x04wish\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12\x15\n" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12'\n" +
-	"\x0ffounding_format\x18\x04 \x01(\rR\x0efoundingFormat\"\xa2\x02\n" +
+	"\x0ffounding_format\x18\x04 \x01(\rR\x0efoundingFormat\x12\x18\n" +
+	"\areplica\x18\x05 \x01(\x04R\areplica\"\xa2\x02\n" +
 	"\fMeetResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04disk\x18\x02 \x01(\tR\x04disk\x12\x18\n" +
@@ -1221,14 +1478,16 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\x0ffounding_format\x18\t \x01(\rR\x0efoundingFormat\">\n" +
 	"\tDiscovery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12!\n" +
-	"\fraft_address\x18\x02 \x01(\tR\vraftAddress*\x83\x01\n" +
+	"\fraft_address\x18\x02 \x01(\tR\vraftAddress*\xa8\x01\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fPURPOSE_RAFT\x10\x01\x12\x14\n" +
 	"\x10PURPOSE_SNAPSHOT\x10\x02\x12\x12\n" +
 	"\x0ePURPOSE_LEDGER\x10\x03\x12\x11\n" +
 	"\rPURPOSE_PROBE\x10\x04\x12\x10\n" +
-	"\fPURPOSE_MEET\x10\x05*L\n" +
+	"\fPURPOSE_MEET\x10\x05\x12\x11\n" +
+	"\rPURPOSE_WATCH\x10\x06\x12\x10\n" +
+	"\fPURPOSE_CALL\x10\a*L\n" +
 	"\x04Wish\x12\x14\n" +
 	"\x10WISH_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1253,7 +1512,7 @@ func file_morrow_peer_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_morrow_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_morrow_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_morrow_peer_v1_peer_proto_goTypes = []any{
 	(Purpose)(0),             // 0: morrow.peer.v1.Purpose
 	(Wish)(0),                // 1: morrow.peer.v1.Wish
@@ -1267,25 +1526,33 @@ var file_morrow_peer_v1_peer_proto_goTypes = []any{
 	(*LedgerResponse)(nil),   // 9: morrow.peer.v1.LedgerResponse
 	(*ProbeRequest)(nil),     // 10: morrow.peer.v1.ProbeRequest
 	(*ProbeResponse)(nil),    // 11: morrow.peer.v1.ProbeResponse
-	(*Digest)(nil),           // 12: morrow.peer.v1.Digest
-	(*MeetRequest)(nil),      // 13: morrow.peer.v1.MeetRequest
-	(*MeetResponse)(nil),     // 14: morrow.peer.v1.MeetResponse
-	(*Discovery)(nil),        // 15: morrow.peer.v1.Discovery
-	(*v1.Member)(nil),        // 16: morrow.log.v1.Member
+	(*GroupReport)(nil),      // 12: morrow.peer.v1.GroupReport
+	(*LostReplica)(nil),      // 13: morrow.peer.v1.LostReplica
+	(*Leadership)(nil),       // 14: morrow.peer.v1.Leadership
+	(*Digest)(nil),           // 15: morrow.peer.v1.Digest
+	(*MeetRequest)(nil),      // 16: morrow.peer.v1.MeetRequest
+	(*MeetResponse)(nil),     // 17: morrow.peer.v1.MeetResponse
+	(*Discovery)(nil),        // 18: morrow.peer.v1.Discovery
+	(*v1.Member)(nil),        // 19: morrow.log.v1.Member
+	(*v1.Replica)(nil),       // 20: morrow.log.v1.Replica
 }
 var file_morrow_peer_v1_peer_proto_depIdxs = []int32{
 	0,  // 0: morrow.peer.v1.Hello.purpose:type_name -> morrow.peer.v1.Purpose
-	16, // 1: morrow.peer.v1.ProbeRequest.leader:type_name -> morrow.log.v1.Member
-	12, // 2: morrow.peer.v1.ProbeRequest.outvoted_by:type_name -> morrow.peer.v1.Digest
-	16, // 3: morrow.peer.v1.ProbeResponse.member:type_name -> morrow.log.v1.Member
-	12, // 4: morrow.peer.v1.ProbeResponse.digests:type_name -> morrow.peer.v1.Digest
-	1,  // 5: morrow.peer.v1.MeetRequest.wish:type_name -> morrow.peer.v1.Wish
-	2,  // 6: morrow.peer.v1.MeetResponse.verdict:type_name -> morrow.peer.v1.Verdict
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	19, // 1: morrow.peer.v1.ProbeRequest.leader:type_name -> morrow.log.v1.Member
+	15, // 2: morrow.peer.v1.ProbeRequest.outvoted_by:type_name -> morrow.peer.v1.Digest
+	19, // 3: morrow.peer.v1.ProbeResponse.member:type_name -> morrow.log.v1.Member
+	15, // 4: morrow.peer.v1.ProbeResponse.digests:type_name -> morrow.peer.v1.Digest
+	12, // 5: morrow.peer.v1.ProbeResponse.groups:type_name -> morrow.peer.v1.GroupReport
+	13, // 6: morrow.peer.v1.ProbeResponse.lost:type_name -> morrow.peer.v1.LostReplica
+	20, // 7: morrow.peer.v1.GroupReport.servers:type_name -> morrow.log.v1.Replica
+	19, // 8: morrow.peer.v1.Leadership.leader:type_name -> morrow.log.v1.Member
+	1,  // 9: morrow.peer.v1.MeetRequest.wish:type_name -> morrow.peer.v1.Wish
+	2,  // 10: morrow.peer.v1.MeetResponse.verdict:type_name -> morrow.peer.v1.Verdict
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_morrow_peer_v1_peer_proto_init() }
@@ -1299,7 +1566,7 @@ func file_morrow_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_peer_v1_peer_proto_rawDesc), len(file_morrow_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   13,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

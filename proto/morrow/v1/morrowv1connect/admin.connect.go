@@ -69,6 +69,8 @@ const (
 	AdminServiceDrainNodeProcedure = "/morrow.v1.AdminService/DrainNode"
 	// AdminServiceRemoveNodeProcedure is the fully-qualified name of the AdminService's RemoveNode RPC.
 	AdminServiceRemoveNodeProcedure = "/morrow.v1.AdminService/RemoveNode"
+	// AdminServiceSetGroupsProcedure is the fully-qualified name of the AdminService's SetGroups RPC.
+	AdminServiceSetGroupsProcedure = "/morrow.v1.AdminService/SetGroups"
 	// AdminServiceUpgradeFormatProcedure is the fully-qualified name of the AdminService's
 	// UpgradeFormat RPC.
 	AdminServiceUpgradeFormatProcedure = "/morrow.v1.AdminService/UpgradeFormat"
@@ -127,17 +129,26 @@ type AdminServiceClient interface {
 	// node has every ledger. The next change of hosts may move it again.
 	MoveBucket(context.Context, *v1.MoveBucketRequest) (*v1.MoveBucketResponse, error)
 	// DrainNode takes a node's buckets and leadership away, ahead of work on it.
-	// It stays a voter and goes on taking calls.
+	// It stays a voter and goes on taking calls. With groups, its replicas move
+	// too, as far as there are other nodes for them.
 	DrainNode(context.Context, *v1.DrainNodeRequest) (*v1.DrainNodeResponse, error)
 	// RemoveNode ends a node's membership. It is refused if the healthy voters
-	// that remain would be no majority.
+	// that remain would be no majority. With groups it first drains the node, and
+	// waits for its replicas to move. If the call ends before, they go on moving,
+	// and it can be repeated.
 	RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error)
+	// SetGroups spreads the cluster's work over several Raft groups, each on a few
+	// of the nodes. The topics that exist stay in group 0. It returns once every
+	// group has had a leader; replicas and leaders then even out by themselves.
+	// Format 2.
+	SetGroups(context.Context, *v1.SetGroupsRequest) (*v1.SetGroupsResponse, error)
 	// UpgradeFormat raises the cluster's format, for good, to the newest that the
 	// leader reads. It is refused while any member reads less or does not answer.
 	// Once the format is there, it succeeds and changes nothing.
 	UpgradeFormat(context.Context, *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error)
 	// Backup streams one point in time while the cluster goes on working. Written
 	// to a file in order, the chunks are a backup, with checksums of its own.
+	// With groups, it is one point in time for each.
 	Backup(context.Context, *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error)
 }
 
@@ -248,6 +259,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("RemoveNode")),
 			connect.WithClientOptions(opts...),
 		),
+		setGroups: connect.NewClient[v1.SetGroupsRequest, v1.SetGroupsResponse](
+			httpClient,
+			baseURL+AdminServiceSetGroupsProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("SetGroups")),
+			connect.WithClientOptions(opts...),
+		),
 		upgradeFormat: connect.NewClient[v1.UpgradeFormatRequest, v1.UpgradeFormatResponse](
 			httpClient,
 			baseURL+AdminServiceUpgradeFormatProcedure,
@@ -281,6 +298,7 @@ type adminServiceClient struct {
 	moveBucket         *connect.Client[v1.MoveBucketRequest, v1.MoveBucketResponse]
 	drainNode          *connect.Client[v1.DrainNodeRequest, v1.DrainNodeResponse]
 	removeNode         *connect.Client[v1.RemoveNodeRequest, v1.RemoveNodeResponse]
+	setGroups          *connect.Client[v1.SetGroupsRequest, v1.SetGroupsResponse]
 	upgradeFormat      *connect.Client[v1.UpgradeFormatRequest, v1.UpgradeFormatResponse]
 	backup             *connect.Client[v1.BackupRequest, v1.BackupResponse]
 }
@@ -429,6 +447,15 @@ func (c *adminServiceClient) RemoveNode(ctx context.Context, req *v1.RemoveNodeR
 	return nil, err
 }
 
+// SetGroups calls morrow.v1.AdminService.SetGroups.
+func (c *adminServiceClient) SetGroups(ctx context.Context, req *v1.SetGroupsRequest) (*v1.SetGroupsResponse, error) {
+	response, err := c.setGroups.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // UpgradeFormat calls morrow.v1.AdminService.UpgradeFormat.
 func (c *adminServiceClient) UpgradeFormat(ctx context.Context, req *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error) {
 	response, err := c.upgradeFormat.CallUnary(ctx, connect.NewRequest(req))
@@ -494,17 +521,26 @@ type AdminServiceHandler interface {
 	// node has every ledger. The next change of hosts may move it again.
 	MoveBucket(context.Context, *v1.MoveBucketRequest) (*v1.MoveBucketResponse, error)
 	// DrainNode takes a node's buckets and leadership away, ahead of work on it.
-	// It stays a voter and goes on taking calls.
+	// It stays a voter and goes on taking calls. With groups, its replicas move
+	// too, as far as there are other nodes for them.
 	DrainNode(context.Context, *v1.DrainNodeRequest) (*v1.DrainNodeResponse, error)
 	// RemoveNode ends a node's membership. It is refused if the healthy voters
-	// that remain would be no majority.
+	// that remain would be no majority. With groups it first drains the node, and
+	// waits for its replicas to move. If the call ends before, they go on moving,
+	// and it can be repeated.
 	RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error)
+	// SetGroups spreads the cluster's work over several Raft groups, each on a few
+	// of the nodes. The topics that exist stay in group 0. It returns once every
+	// group has had a leader; replicas and leaders then even out by themselves.
+	// Format 2.
+	SetGroups(context.Context, *v1.SetGroupsRequest) (*v1.SetGroupsResponse, error)
 	// UpgradeFormat raises the cluster's format, for good, to the newest that the
 	// leader reads. It is refused while any member reads less or does not answer.
 	// Once the format is there, it succeeds and changes nothing.
 	UpgradeFormat(context.Context, *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error)
 	// Backup streams one point in time while the cluster goes on working. Written
 	// to a file in order, the chunks are a backup, with checksums of its own.
+	// With groups, it is one point in time for each.
 	Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error
 }
 
@@ -611,6 +647,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("RemoveNode")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServiceSetGroupsHandler := connect.NewUnaryHandlerSimple(
+		AdminServiceSetGroupsProcedure,
+		svc.SetGroups,
+		connect.WithSchema(adminServiceMethods.ByName("SetGroups")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceUpgradeFormatHandler := connect.NewUnaryHandlerSimple(
 		AdminServiceUpgradeFormatProcedure,
 		svc.UpgradeFormat,
@@ -657,6 +699,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceDrainNodeHandler.ServeHTTP(w, r)
 		case AdminServiceRemoveNodeProcedure:
 			adminServiceRemoveNodeHandler.ServeHTTP(w, r)
+		case AdminServiceSetGroupsProcedure:
+			adminServiceSetGroupsHandler.ServeHTTP(w, r)
 		case AdminServiceUpgradeFormatProcedure:
 			adminServiceUpgradeFormatHandler.ServeHTTP(w, r)
 		case AdminServiceBackupProcedure:
@@ -732,6 +776,10 @@ func (UnimplementedAdminServiceHandler) DrainNode(context.Context, *v1.DrainNode
 
 func (UnimplementedAdminServiceHandler) RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.AdminService.RemoveNode is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) SetGroups(context.Context, *v1.SetGroupsRequest) (*v1.SetGroupsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.AdminService.SetGroups is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) UpgradeFormat(context.Context, *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error) {

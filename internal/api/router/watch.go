@@ -1,0 +1,103 @@
+package router
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/morrow/morrow/internal/api/relay"
+	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+)
+
+// watchFor is the longest wait that a poll may ask for.
+const watchFor = time.Minute
+
+// watches has one for each subscription that has polls on this node.
+type watches struct {
+	mu   sync.Mutex
+	open map[watchKey]*watch
+}
+
+type watchKey struct {
+	source       uint64
+	subscription string
+}
+
+// watch waits on a subscription's partitions for all its polls, and wakes one when something comes
+// due. So a message costs the same however many polls wait.
+type watch struct {
+	key    watchKey
+	polls  int // under the lock of watches
+	due    chan struct{}
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	mu       sync.Mutex
+	watching map[int]bool // by partition
+}
+
+func (all *watches) enter(t *topic, subscription string) *watch {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	key := watchKey{t.source, subscription}
+	w := all.open[key]
+	if w == nil {
+		w = &watch{key: key, due: make(chan struct{}, 1), watching: map[int]bool{}}
+		w.ctx, w.cancel = context.WithCancel(context.Background())
+		if all.open == nil {
+			all.open = map[watchKey]*watch{}
+		}
+		all.open[key] = w
+	}
+	w.polls++
+	return w
+}
+
+func (all *watches) leave(w *watch) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if w.polls--; w.polls == 0 {
+		w.cancel()
+		delete(all.open, w.key)
+	} else {
+		w.signal() // what ended this poll may concern the next
+	}
+}
+
+func (w *watch) signal() {
+	select {
+	case w.due <- struct{}{}:
+	default:
+	}
+}
+
+func (w *watch) isWatching(p part) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.watching[p.index]
+}
+
+// start watches a partition until it has something due, or something to refuse.
+func (w *watch) start(p part, poll *morrowv1.PollRequest) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.watching[p.index] {
+		return
+	}
+	w.watching[p.index] = true
+	req := &peerv1.AwaitRequest{Poll: &morrowv1.PollRequest{Topic: p.topic.name, Subscription: w.key.subscription, Consumer: poll.Consumer, Wait: durationpb.New(watchFor)}}
+	go func() {
+		if _, changed, err := p.leader(w.ctx); err != nil {
+			pause(w.ctx, watchFor, changed)
+		} else if _, err := callLeader(w.ctx, p, relay.Group.Await, req); err != nil {
+			pause(w.ctx, retryPause, nil)
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.watching, p.index)
+		w.signal()
+	}()
+}
