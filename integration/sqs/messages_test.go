@@ -69,7 +69,7 @@ func TestAReceiveGivesOnlyTheAttributesThatItAsksFor(t *testing.T) {
 	} {
 		m, got := do(q, q.ReceiveMessage, "%s", asked).Messages[0], map[string]string{}
 		for name, v := range m.MessageAttributes {
-			got[name] = fmt.Sprint(*v.DataType, " ", aws.ToString(v.StringValue), " ", v.BinaryValue)
+			got[name] = fmt.Sprintf("%s %s %d", *v.DataType, aws.ToString(v.StringValue), v.BinaryValue)
 		}
 		same(q, asked, fmt.Sprint(got, m.Attributes), want)
 		q.node.Advance(time.Minute)
@@ -165,7 +165,7 @@ func TestMessagesAreSharedWithTheNativeCalls(t *testing.T) {
 
 	found, err := native.Get(ctx, "orders", client.ByID(moved))
 	q.check(err)
-	same(q, "what Get shows", string(found.Message.Payload)+" "+found.Message.Properties["colour"], "moved red")
+	same(q, "what Get shows", string(found.Payload)+" "+found.Properties["colour"], "moved red")
 	_, err = native.Cancel(ctx, "orders", client.ByID(cancelled), nil)
 	q.check(err)
 	_, err = native.Reschedule(ctx, "orders", client.ByID(moved), q.node.Now().Add(-time.Second), nil)

@@ -103,7 +103,7 @@ func TestErrorsHaveTheCodesAndStatusesOfTheModel(t *testing.T) {
 	} {
 		code, wantStatus := c.model.ID().Name, http.StatusBadRequest
 		if query, ok := smithy.SchemaTrait[*traits.AWSQueryError](c.model); ok {
-			code, wantStatus = query.ErrorCode, int(query.StatusCode)
+			code, wantStatus = query.ErrorCode, query.StatusCode
 		}
 		status, got := q.post(c.action, `{"QueueUrl":"orders",`+c.members+"}")
 		if status != wantStatus || !strings.HasPrefix(got, fmt.Sprintf(`%s;Sender {"__type":"com.amazonaws.sqs#%s"`, code, c.model.ID().Name)) {

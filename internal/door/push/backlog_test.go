@@ -14,8 +14,8 @@ import (
 )
 
 // hangsUntil makes the host main hang until it has recovered. All others are quick.
-func hangsUntil(recovered *atomic.Bool) func(*http.Request) *http.Response {
-	return func(r *http.Request) *http.Response {
+func hangsUntil(recovered *atomic.Bool) func(*http.Request) *head {
+	return func(r *http.Request) *head {
 		if r.URL.Host == "main" && !recovered.Load() {
 			return nil
 		}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/net/dns/dnsmessage"
 
@@ -75,17 +76,17 @@ func TestOnlyAnAllowedAddressIsDialled(t *testing.T) {
 	}{
 		{"hooks.test,127.0.0.1", "hooks.test", "", true},
 		{"127.0.0.0/8", "hooks.test", "", true},
-		{"127.0.0.1", "[::ffff:127.0.0.1]", "", false},
+		{"127.0.0.1", "::ffff:127.0.0.1", "", false},
 		{"hooks.test", "hooks.test", "is not public", true},
 		{"*", "hooks.test", "is not public", true},
-		{"*", "[::ffff:127.0.0.1]", "is not public", false},
+		{"*", "::ffff:127.0.0.1", "is not public", false},
 		{"127.0.0.2", "hooks.test", "lists neither", true},
 		{"hooks.test", "other.test", "does not list", false},
 		{"", "127.0.0.1", "is empty", false},
 	} {
 		connections.Store(0)
 		questions.Store(0)
-		v := attempt(t, d, c.allowed, fmt.Sprintf("http://%s:%d", c.host, port), time.Minute)
+		v := attempt(t, d, c.allowed, "http://"+net.JoinHostPort(c.host, fmt.Sprint(port)), time.Minute)
 		if v.ack != (c.refusal == "") || !strings.Contains(v.reason, c.refusal) || (connections.Load() > 0) != v.ack || (questions.Load() > 0) != c.resolved {
 			t.Errorf("%+v gave %+v, after %d questions and %d connections", c, v, questions.Load(), connections.Load())
 		}
@@ -155,7 +156,7 @@ func TestAReplyWithoutEndIsReadOnlySoFar(t *testing.T) {
 	} {
 		address, hungUp := rawReceiver(t, c.start, c.repeated)
 		v := attempt(t, dialer{}, "127.0.0.1", "http://"+address, time.Hour)
-		if <-hungUp; v.ack != (c.reason == "") || !strings.Contains(v.reason, c.reason) || len(v.reason) > maxReasonBytes+3 || strings.ContainsAny(v.reason, "\x1b\xff") {
+		if <-hungUp; v.ack != (c.reason == "") || !strings.Contains(v.reason, c.reason) || len(v.reason) > maxReasonBytes+3 || strings.Contains(v.reason, "\x1b") || !utf8.ValidString(v.reason) {
 			t.Errorf("%.40q gave %+v", c.start, v)
 		}
 	}

@@ -42,7 +42,7 @@ func assign(ctx context.Context, t *testing.T, p *Pusher, topic, config string) 
 
 // receivers stands in for the network. It dials nothing.
 type receivers struct {
-	answer func(*http.Request) *http.Response // nil for no reply
+	answer func(*http.Request) *head // nil for no reply
 
 	mu             sync.Mutex
 	seen           map[string][]arrival // by host
@@ -68,8 +68,8 @@ func (r *receivers) RoundTrip(request *http.Request) (*http.Response, error) {
 		defer r.mu.Unlock()
 		r.open[host]--
 	}()
-	if response := r.answer(request); response != nil && request.Context().Err() == nil {
-		return response, nil
+	if h := r.answer(request); h != nil && request.Context().Err() == nil {
+		return &http.Response{StatusCode: h.status, Header: http.Header{"Retry-After": h.retryAfter}, Body: http.NoBody}, nil
 	}
 	<-request.Context().Done()
 	return nil, request.Context().Err()
@@ -87,13 +87,17 @@ func (r *receivers) busiest(host string) int {
 	return r.mostOpen[host]
 }
 
-func reply(status int, retryAfter ...string) *http.Response {
-	return &http.Response{StatusCode: status, Header: http.Header{"Retry-After": retryAfter}, Body: http.NoBody}
+// head is all that counts of a reply.
+type head struct {
+	status     int
+	retryAfter []string
 }
 
+func reply(status int, retryAfter ...string) *head { return &head{status, retryAfter} }
+
 // okAfter answers 200 to hosts with a latency, and lets all others hang.
-func okAfter(latencies map[string]time.Duration) func(*http.Request) *http.Response {
-	return func(r *http.Request) *http.Response {
+func okAfter(latencies map[string]time.Duration) func(*http.Request) *head {
+	return func(r *http.Request) *head {
 		latency, answers := latencies[r.URL.Host]
 		if !answers {
 			return nil
@@ -113,11 +117,11 @@ type simulation struct {
 
 const usual = `{"lease":"30s","push":{"url":"https://main","timeout":"30s","maxConcurrency":64}}`
 
-func newReceivers(answer func(*http.Request) *http.Response) *receivers {
+func newReceivers(answer func(*http.Request) *head) *receivers {
 	return &receivers{answer: answer, seen: map[string][]arrival{}, open: map[string]int{}, mostOpen: map[string]int{}}
 }
 
-func simulate(t *testing.T, config string, answer func(*http.Request) *http.Response) *simulation {
+func simulate(t *testing.T, config string, answer func(*http.Request) *head) *simulation {
 	s := &simulation{fakeQueue: newFakeQueue(), receivers: newReceivers(answer)}
 	s.pusher = newPusher(t, s.fakeQueue, "*")
 	s.pusher.transport = s.receivers

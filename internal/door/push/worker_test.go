@@ -63,7 +63,7 @@ func TestRetryAfterIsWaitedOutWithinTheCapAndNeverSpins(t *testing.T) {
 		{500, "120", "2", fakeRetryDelay},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			s := simulate(t, usual, func(*http.Request) *http.Response { return reply(c.status, c.header) })
+			s := simulate(t, usual, func(*http.Request) *head { return reply(c.status, c.header) })
 			s.schedule(1, "", 0, nil)
 			time.Sleep(c.wait + time.Second/2)
 			if got := s.arrivals("main"); len(got) != 2 || got[1].at.Sub(start) != c.wait || got[1].attempt != c.attempt {
@@ -93,7 +93,7 @@ func TestAVerdictIsRepeatedUntilItIsTaken(t *testing.T) {
 func TestASubscriptionWithOneConsumerSendsOneAtATimeInOrder(t *testing.T) {
 	for _, kind := range []string{"EXCLUSIVE", "FAILOVER"} {
 		synctest.Test(t, func(t *testing.T) {
-			s := simulate(t, `{"type":"SUBSCRIPTION_TYPE_`+kind+`",`+usual[1:], func(r *http.Request) *http.Response {
+			s := simulate(t, `{"type":"SUBSCRIPTION_TYPE_`+kind+`",`+usual[1:], func(r *http.Request) *head {
 				if time.Sleep(time.Millisecond); strings.HasSuffix(r.Header.Get("morrow-id"), "7") {
 					time.Sleep(2 * maxUnsentFor)
 				}
@@ -156,7 +156,7 @@ func TestANodeThatMayCallNothingUsesNoAttemptsAndSaysWhy(t *testing.T) {
 
 func TestTheStatusKeepsTheLatestErrorsAndCountsTheirRepeats(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := simulate(t, usual, func(*http.Request) *http.Response { return reply(http.StatusGone) })
+		s := simulate(t, usual, func(*http.Request) *head { return reply(http.StatusGone) })
 		for i := range 2 * maxErrors {
 			s.schedule(3, fmt.Sprintf("https://host-%d/token?token", i), time.Duration(i)*time.Second, nil)
 		}
