@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -89,4 +90,27 @@ func TestPushUsesNoAttemptAtAStopAndGoesOnFromABackup(t *testing.T) {
 	q.subscribe(`"paused":false`).awaitSettled()
 	sameList(q, "attempts", r.attempts(), []string{"a#1", "a#1", "b#1"})
 	sameList(q, "signers", signers(q, r.all()[2]), []string{oldSecret})
+}
+
+func TestEachPartitionIsPushedByItsLeaderAndThenByTheNext(t *testing.T) {
+	t.Parallel()
+	const count, concurrency = 300, 6
+	c := testcluster.New(t, testcluster.Options{Nodes: 3, Groups: 3, Flags: []string{allowLoopback}})
+	survivor := c.Follower()
+	q, open := newTopic(t, survivor.GRPC()), make(chan struct{})
+	r := newReceiver(q, heldUntil(open))
+	q.configure(`"partitions":3`).pushTo(r, `,"maxConcurrency":6,"timeout":"600s"`, `,"lease":"1s"`)
+	names := numbered("m", count)
+	q.schedule(dueNow(names...)...)
+	r.await(concurrency)
+	same(q, "open requests", q.describe().Subscriptions[0].PushStatus.OpenRequests, concurrency)
+
+	c.Others(survivor)[0].Kill()
+	close(open)
+	q.awaitSettled()
+	bodies := map[string]string{} // by webhook-id
+	for _, p := range r.all() {
+		bodies[p.Get("webhook-id")] = p.body
+	}
+	sameList(q, "messages", slices.Sorted(maps.Values(bodies)), slices.Sorted(slices.Values(names)))
 }
