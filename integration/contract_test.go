@@ -37,6 +37,11 @@ var contract = map[string]func(*topic){
 	"topics are listed and forecast":                topicsAreListedAndForecast,
 	"quotas bind tenants and namespaces":            quotasBindScopes,
 
+	"peek finds by key and id, and lists a retry once":   peekFindsAndListsOnce,
+	"peek finds series, and their next times follow":     peekFindsSeries,
+	"dead letters are counted and listed by origin":      lettersAreToldByOrigin,
+	"a put that must find its subscription creates none": putMustExist,
+
 	"a series goes on in the step that delivers":                seriesGoesOnAsItIsDelivered,
 	"a series skips what it missed, or does not":                seriesSkipsWhatItMissed,
 	"a series is declared, moved, swapped and ended by its key": seriesIsNamedByItsKey,

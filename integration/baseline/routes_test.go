@@ -25,6 +25,8 @@ var probes = map[string]string{
 	`"GET /healthz"`:           "GET /healthz",
 	`"GET /readyz"`:            "GET /readyz",
 	`"GET /metrics"`:           "GET /metrics",
+	`"GET /status"`:            "GET /status",
+	`"GET /rights"`:            "GET /rights",
 	`discoveryPattern`:         "GET /discovery",
 	`healthPath`:               "POST /grpc.health.v1.Health/Check",
 	`reflectPath`:              "POST /grpc.reflection.v1.ServerReflection/ServerReflectionInfo",

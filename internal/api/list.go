@@ -32,9 +32,10 @@ func (s *Service) ListTopics(ctx context.Context, req *morrowv1.ListTopicsReques
 	}
 	page := query.Page(auth.FromContext(ctx), s.config.Store.View)
 	response := &morrowv1.ListTopicsResponse{NextPageToken: page.NextPageToken}
+	letters := c.reader.CountLetters()
 	for _, named := range page.Topics {
 		c.topic = named.Topic
-		if summary, err := c.summarize(); err == nil {
+		if summary, err := c.summarize(letters); err == nil {
 			summary.IsDeadLetterTopic = named.IsDeadLetterTopic
 			response.Topics = append(response.Topics, summary)
 		} else if !isMissing(err) {
@@ -97,16 +98,18 @@ func (q TopicQuery) Page(grant auth.Grant, view func(func(*state.State))) *morro
 	return page
 }
 
-func (c call) summarize() (summary *morrowv1.TopicSummary, err error) {
+func (c call) summarize(letters *backlog.LetterCount) (summary *morrowv1.TopicSummary, err error) {
 	now := c.config.Now().UnixMilli()
 	var leases []*state.LeaseSnapshot
+	letterTopics := map[string]string{} // by subscription
 	err = c.view(func(s *state.State, t *state.Topic) error {
 		summary = &morrowv1.TopicSummary{
 			Topic: t.Name, Waiting: t.Waiting(), Held: t.Held, Subscriptions: int32(len(t.Subscriptions)), Buckets: int32(len(t.Buckets)),
+			OwnDeadLetters: new(int64),
 		}
 		counted := map[string]bool{}
 		for _, sub := range t.Subscriptions {
-			leases = append(leases, sub.SnapshotLeases())
+			leases, letterTopics[sub.Name] = append(leases, sub.SnapshotLeases()), sub.Settings.DeadLetterTopic
 			if deadLetters := sub.Settings.DeadLetterTopic; !counted[deadLetters] {
 				counted[deadLetters] = true
 				summary.DeadLetters += c.deadLetters(s, sub)
@@ -116,6 +119,9 @@ func (c call) summarize() (summary *morrowv1.TopicSummary, err error) {
 	})
 	for _, table := range leases {
 		summary.Leased += table.Lasting(now)
+	}
+	for name, letterTopic := range letterTopics {
+		summary.OwnDeadLetters = SumIfKnown(summary.OwnDeadLetters, letters.Of(c.ctx, letterTopic, c.topic, name))
 	}
 	if err != nil || summary.Held == 0 {
 		return summary, err
@@ -130,6 +136,14 @@ func (c call) summarize() (summary *morrowv1.TopicSummary, err error) {
 	}
 	summary.Overdue = max(counts[0], 1)
 	return summary, nil
+}
+
+// SumIfKnown adds counts of which nil is not known.
+func SumIfKnown(a, b *int64) *int64 {
+	if a == nil || b == nil {
+		return nil
+	}
+	return new(*a + *b)
 }
 
 // GetForecast implements AdminService.

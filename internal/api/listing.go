@@ -90,7 +90,7 @@ func (s *Service) List(ctx context.Context, req *peerv1.ListRequest) (*peerv1.Li
 		}
 		return &peerv1.ListResponse{Items: items}, err
 	}
-	page, err := s.peek(ctx, cmp.Or(req.GetPeek(), &morrowv1.PeekRequest{}), &items)
+	page, err := s.peek(ctx, cmp.Or(req.GetPeek(), &morrowv1.PeekRequest{}), req.ListedFrom, &items)
 	for i, message := range page.GetMessages() {
 		items[i].Message = message
 	}

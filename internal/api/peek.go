@@ -4,26 +4,36 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/morrow/morrow/internal/core/record"
-	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/storage/backlog"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
+// A page ends once it has passed over this much. The overhead is what each record counts as beside its body.
+const maxPassedBytes, passedOverhead = 8 << 20, 64
+
 // Peek implements QueueService.
 func (s *Service) Peek(ctx context.Context, req *morrowv1.PeekRequest) (*morrowv1.PeekResponse, error) {
-	return s.peek(ctx, req, nil)
+	return s.peek(ctx, req, ListedFrom(req), nil)
 }
 
-func (s *Service) peek(ctx context.Context, req *morrowv1.PeekRequest, marks *marks) (*morrowv1.PeekResponse, error) {
+// ListedFrom is the start of a request's list, in milliseconds.
+func ListedFrom(req *morrowv1.PeekRequest) int64 {
+	from, _ := bound("from", req.From, 0) // the listing refuses a bad one
+	return from
+}
+
+func (s *Service) peek(ctx context.Context, req *morrowv1.PeekRequest, listedFrom int64, marks *marks) (*morrowv1.PeekResponse, error) {
 	c, err := s.begin(ctx, req.Topic)
 	if err != nil {
 		return nil, err
 	}
-	set := backlog.Set{Topic: c.topic, Filter: backlog.Filter{Tag: req.Tag}}
-	if err := cmp.Or(field{}.checkLength("tag", req.Tag, settings.MaxTagBytes), c.needsV2(req.Tag != "", "tag")); err != nil {
+	set, badSet := peekedSet(c.topic, req)
+	wanted, badTest := peekedTest(req)
+	if err := cmp.Or(badSet, badTest, c.needsV2(req.Tag != "", "tag")); err != nil {
 		return nil, err
 	}
 	list, err := c.beginListing(req, peekTokenKind)
@@ -33,7 +43,13 @@ func (s *Service) peek(ctx context.Context, req *morrowv1.PeekRequest, marks *ma
 	if err != nil {
 		return nil, err
 	}
-	page, next, err := c.page(set, list.from, list.before, list.pageSize)
+	if set.Kind == backlog.Waiting {
+		set.Subscription = 0 // what is waiting is in the backlog of each
+	}
+	page, next, err := c.page(set, wanted, list)
+	if err == nil && req.Distinct {
+		page, err = c.withoutRepeats(set, page, listedFrom)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -52,18 +68,54 @@ func (s *Service) peek(ctx context.Context, req *morrowv1.PeekRequest, marks *ma
 }
 
 // page returns the records that fit one response, and where the next page starts.
-func (c call) page(set backlog.Set, from record.Position, before int64, most int) (page []record.Record, next record.Position, err error) {
-	size := 0
-	for r, err := range c.reader.Scan(c.ctx, set, from, before) {
+func (c call) page(set backlog.Set, wanted func(*record.Record) bool, list listing) (page []record.Record, next record.Position, err error) {
+	size, passed := 0, 0
+	for r, err := range c.reader.Scan(c.ctx, set, list.from, list.before) {
 		if err != nil {
 			return nil, next, err
 		}
+		if passed > maxPassedBytes {
+			return page, r.Position, nil
+		}
+		if !wanted(&r) {
+			passed += len(r.Body) + passedOverhead
+			continue
+		}
 		var ok bool
-		if size, ok = fits(size, &r); len(page) == most || !ok && len(page) > 0 {
+		if size, ok = fits(size, &r); len(page) == list.pageSize || !ok && len(page) > 0 {
 			return page, r.Position, nil
 		}
 		r.Body = bytes.Clone(r.Body)
 		page = append(page, r)
 	}
 	return page, record.End, nil
+}
+
+// withoutRepeats drops the records of a message that the list has had before. Only one that has gone out has several.
+func (c call) withoutRepeats(set backlog.Set, page []record.Record, listedFrom int64) ([]record.Record, error) {
+	set.Filter = backlog.Filter{}
+	err := c.view(func(_ *state.State, t *state.Topic) error {
+		for i := range page {
+			if !t.IsWaiting(page[i].Slot) {
+				set.IDs = append(set.IDs, page[i].ID)
+			}
+		}
+		return nil
+	})
+	if err != nil || len(set.IDs) == 0 {
+		return page, err
+	}
+	first := map[record.ID]record.Position{}
+	for r, err := range c.reader.Scan(c.ctx, set, record.Position{Due: listedFrom}, page[len(page)-1].Due+1) {
+		if err != nil {
+			return nil, err
+		}
+		if _, seen := first[r.ID]; !seen {
+			first[r.ID] = r.Position
+		}
+	}
+	return slices.DeleteFunc(page, func(r record.Record) bool {
+		at, seen := first[r.ID]
+		return seen && at.Less(r.Position)
+	}), nil
 }

@@ -31,22 +31,30 @@ func PreviewRepeat(req *morrowv1.PreviewRepeatRequest, now time.Time) (*morrowv1
 		return nil, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, "count", "is %d, and must be from 1 to %d", req.Count, maxPreview)
 	}
 	place, rule, err := field{}.parseRepeat(req.Repeat, &series.Rules{})
+	if err == nil {
+		err = field{}.parseResume(req.Resume, place, now)
+	}
 	if err != nil {
 		return nil, err
 	}
-	when := now.UnixMilli()
+	due := now.UnixMilli()
 	if req.From != nil {
-		if when, err = (field{}).dueTime("from", req.From, now); err != nil {
+		if due, err = (field{}).dueTime("from", req.From, now); err != nil {
 			return nil, err
 		}
 	}
+	ok, notBefore := true, now.UnixMilli()
+	if req.Resume == nil {
+		due, ok = rule.First(due)
+		ok, notBefore = ok && (place.Until == 0 || due <= place.Until), 0
+	}
 
 	response := &morrowv1.PreviewRepeatResponse{}
-	due, ok := rule.First(when)
-	place.First, ok = due, ok && (place.Until == 0 || due <= place.Until)
+	place.First, _ = state.Place(place, due)
 	for ; ok && len(response.Times) < int(cmp.Or(req.Count, defaultPreview)); place.Occurrence++ {
 		response.Times = append(response.Times, timestamp(due))
-		due, ok = series.Next(rule, place, due, due)
+		due, ok = series.Next(rule, place, due, max(due, notBefore))
+		place.Planned = 0
 	}
 	return response, nil
 }
@@ -96,20 +104,28 @@ func (f field) parseSeries(m *morrowv1.NewMessage, rules *series.Rules, now time
 		return nil, nil, refusal.New(morrowv1.Reason_REASON_MISSING_FIELD, f.name("key"), "is required with repeat: it names the series")
 	}
 	s, rule, err := f.parseRepeat(m.Repeat, rules)
-	if err != nil || m.Resume == nil {
-		return s, rule, err
+	if err != nil {
+		return nil, nil, err
 	}
-	if s.Occurrence = m.Resume.Occurrence; s.Occurrence < 1 || s.Count > 0 && s.Occurrence > s.Count {
-		return nil, nil, refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name("resume.occurrence"),
+	return s, rule, f.parseResume(m.Resume, s, now)
+}
+
+// parseResume moves a series to a place, if one is given.
+func (f field) parseResume(given *morrowv1.SeriesPlace, s *logv1.Series, now time.Time) (err error) {
+	if given == nil {
+		return nil
+	}
+	if s.Occurrence = given.Occurrence; s.Occurrence < 1 || s.Count > 0 && s.Occurrence > s.Count {
+		return refusal.New(morrowv1.Reason_REASON_OUT_OF_RANGE, f.name("resume.occurrence"),
 			"is %d, and must be at least 1, and at most the repeat's count", s.Occurrence)
 	}
-	if at := m.Resume.FirstAt; at != nil {
+	if at := given.FirstAt; at != nil {
 		s.First, err = f.dueTime("resume.firstAt", at, now)
 	}
-	if at := m.Resume.PlannedAt; at != nil && err == nil {
+	if at := given.PlannedAt; at != nil && err == nil {
 		s.Planned, err = f.dueTime("resume.plannedAt", at, now)
 	}
-	return s, rule, err
+	return err
 }
 
 func showRepeat(s *logv1.Series) *morrowv1.Repeat {

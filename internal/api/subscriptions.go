@@ -42,17 +42,23 @@ func (s *Service) PutSubscription(ctx context.Context, req *morrowv1.PutSubscrip
 	if err != nil {
 		return nil, err
 	}
-	return c.completeSubscription(response)
+	return c.completeSubscription(response, c.reader.CountLetters())
 }
 
 func (c call) putSubscription(name string, req *morrowv1.PutSubscriptionRequest) (err error) {
 	op := &logv1.PutSubscription{Name: name, Settings: settings.DefaultSubscription(c.topic, name), Create: settings.DefaultTopic()}
-	_ = c.view(func(_ *state.State, t *state.Topic) error {
-		if sub := t.Subscription(name); sub != nil {
-			op.Settings, op.Revision = sub.Settings, sub.Revision
+	missing := c.view(func(_ *state.State, t *state.Topic) error {
+		sub := t.Subscription(name)
+		if sub == nil {
+			return state.NoSubscription(t.Name, name)
 		}
+		op.Settings, op.Revision = sub.Settings, sub.Revision
 		return nil
 	})
+	// One that is deleted after this look has lost its revision, and so the command is stale.
+	if missing != nil && req.MustExist {
+		return c.confirm(missing)
+	}
 	before := op.Settings.DeadLetterTopic
 	if op.Settings, err = settings.PatchSubscription(c.topic, name, op.Settings, req.Config, req.Reset_); err != nil {
 		return err
@@ -115,11 +121,12 @@ func (c call) describeSubscription(s *state.State, t *state.Topic, sub *state.Su
 	}, sub.Incarnation, sub.SnapshotLeases(), len(sub.Settings.Push.GetSecrets()), len(t.Subscriptions)}
 }
 
-func (c call) completeSubscription(r subscriptionReport) (_ *morrowv1.Subscription, err error) {
+func (c call) completeSubscription(r subscriptionReport, letters *backlog.LetterCount) (_ *morrowv1.Subscription, err error) {
 	if r.partial.Config.Push != nil {
 		c.describePush(r)
 	}
 	r.partial.Leased = r.leases.Lasting(c.config.Now().UnixMilli())
+	r.partial.OwnDeadLetters = letters.Of(c.ctx, r.partial.Config.GetDeadLetterTopic(), c.topic, r.partial.Name)
 	r.partial.OldestDueAt, err = c.oldestDue(backlog.Set{Topic: c.topic, Subscription: r.incarnation})
 	return r.partial, err
 }

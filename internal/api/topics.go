@@ -117,8 +117,9 @@ func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
 		response.Buckets[i].Segments, response.Buckets[i].SizeBytes = int32(segments), size
 		handle.Release()
 	}
+	letters := c.reader.CountLetters()
 	for _, report := range subscriptions {
-		sub, err := c.completeSubscription(report)
+		sub, err := c.completeSubscription(report, letters)
 		if err != nil {
 			return nil, err
 		}

@@ -146,6 +146,7 @@ func (n *Node) start(c Config) error {
 		Service: n.replicas.router,
 		Cluster: n.cluster,
 		Metrics: set.Handler(), Observer: set,
+		Status:  n.cluster.StatusHandler(),
 		Console: console.Handler(),
 		SQS:     sqs.New(tokens, now),
 		Certs:   certificates,

@@ -66,6 +66,7 @@ func addPartition(to, p *morrowv1.GetTopicResponse, index int) {
 			continue // it is coming or going
 		}
 		sub.Backlog, sub.Leased, sub.DeadLetters = sub.Backlog+part.Backlog, sub.Leased+part.Leased, sub.DeadLetters+part.DeadLetters
+		sub.OwnDeadLetters = api.SumIfKnown(sub.OwnDeadLetters, part.OwnDeadLetters)
 		if sub.OldestDueAt = earlier(sub.OldestDueAt, part.OldestDueAt); sub.PushStatus != nil && part.PushStatus != nil {
 			addPushStatus(sub.PushStatus, part.PushStatus)
 		}
@@ -150,7 +151,7 @@ func (r *Router) listTopics(ctx context.Context, req *morrowv1.ListTopicsRequest
 		page.Topics = slices.DeleteFunc(page.Topics, func(summary *morrowv1.TopicSummary) bool { return st.Topic(summary.Topic) == nil })
 		for _, summary := range page.Topics {
 			t := st.Topic(summary.Topic)
-			summary.Subscriptions = int32(len(t.Subscriptions))
+			summary.Subscriptions, summary.OwnDeadLetters = int32(len(t.Subscriptions)), new(int64)
 			for _, group := range t.Groups {
 				if byGroup[group] == nil {
 					byGroup[group] = map[string]*morrowv1.TopicSummary{}
@@ -177,6 +178,7 @@ func (r *Router) listTopics(ctx context.Context, req *morrowv1.ListTopicsRequest
 		for _, part := range responses[i].GetTopics() {
 			if to := byGroup[p.group][part.Topic]; to != nil {
 				to.Waiting, to.Held, to.Leased, to.Overdue = to.Waiting+part.Waiting, to.Held+part.Held, to.Leased+part.Leased, to.Overdue+part.Overdue
+				to.OwnDeadLetters = api.SumIfKnown(to.OwnDeadLetters, part.OwnDeadLetters)
 				to.DeadLetters, to.Buckets, to.OldestDueAt = to.DeadLetters+part.DeadLetters, to.Buckets+part.Buckets, earlier(to.OldestDueAt, part.OldestDueAt)
 			}
 		}

@@ -29,7 +29,7 @@ func (r *Router) Peek(ctx context.Context, req *morrowv1.PeekRequest) (*morrowv1
 		items, next, err := merge(ctx, t, t.all(), req, func(from *timestamppb.Timestamp, token string) *peerv1.ListRequest {
 			own := shallow(req)
 			own.From, own.PageToken = from, token
-			return &peerv1.ListRequest{List: &peerv1.ListRequest_Peek{Peek: own}}
+			return &peerv1.ListRequest{List: &peerv1.ListRequest_Peek{Peek: own}, ListedFrom: api.ListedFrom(req)}
 		})
 		response := &morrowv1.PeekResponse{NextPageToken: next}
 		for _, each := range items {

@@ -132,3 +132,6 @@ func (t *Topic) idSets() iter.Seq[*idSet] {
 		}
 	}
 }
+
+// WaitingSlots returns a copy of the set.
+func (t *Topic) WaitingSlots() *roaring64.Bitmap { return t.waiting.within(firstSlot, t.nextSlot) }

@@ -143,7 +143,7 @@ func startNode(t testing.TB, service fakeService, options ...option) *node {
 	address := listener.Addr().String()
 	cluster := &fakeCluster{self: address, leader: address, changed: make(chan struct{})}
 	seen := &counts{}
-	config := Config{Service: service, Observer: seen, Cluster: cluster, Metrics: page(), Console: page(), SQS: sqs.New(nil, time.Now), Logger: slog.New(slog.DiscardHandler)}
+	config := Config{Service: service, Observer: seen, Cluster: cluster, Metrics: page(), Status: page(), Console: page(), SQS: sqs.New(nil, time.Now), Logger: slog.New(slog.DiscardHandler)}
 	limits := defaultLimits()
 	limits.leaderWait = time.Minute
 	for _, apply := range options {

@@ -7,6 +7,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/morrow/morrow/internal/api/auth"
 	"github.com/morrow/morrow/internal/core/names"
@@ -131,6 +132,7 @@ func noOne(auth.Grant, proto.Message) error {
 type procedure struct {
 	policy
 	streams bool
+	input   protoreflect.MessageType
 	binary  codec.Decoder
 	handler http.Handler
 	direct  direct // nil for most
@@ -156,6 +158,7 @@ func (s *Server) newProcedures() map[string]*procedure {
 			method := service.Methods().Get(i)
 			path := prefix + string(method.Name())
 			p := &procedure{policy: table[path], streams: method.IsStreamingServer(), binary: codec.Binary(method.Input()), handler: handlers[prefix]}
+			p.input, _ = protoregistry.GlobalTypes.FindMessageByName(method.Input().FullName()) // it is generated with the service
 			if p.direct = directs[path]; p.right == nil {
 				p.right = noOne
 			}

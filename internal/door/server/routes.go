@@ -51,6 +51,8 @@ func (s *Server) routeTable() []route {
 		{pattern: healthPath, handler: health, open: true},
 		{pattern: discoveryPattern, handler: discovery, open: true},
 		{pattern: "GET /metrics", handler: s.Metrics, right: anyToken},
+		{pattern: "GET /status", handler: s.Status, right: anyToken},
+		{pattern: "GET /rights", handler: http.HandlerFunc(s.serveRights), right: anyToken},
 		{pattern: reflectPath, handler: reflection, right: anyToken},
 		{pattern: alphaPath, handler: alphaReflection, right: anyToken},
 		{pattern: profilesPath, handler: http.HandlerFunc(pprof.Index), right: clusterAdmin},

@@ -62,6 +62,8 @@ type Config struct {
 	Cluster  Cluster
 	Metrics  http.Handler
 	Observer Observer
+	// Status tells what this node knows of its leader and peers.
+	Status http.Handler
 	// Console, if set, gets each GET that no other route takes. It needs no token,
 	// so it must serve only files.
 	Console http.Handler

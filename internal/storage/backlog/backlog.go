@@ -44,6 +44,7 @@ type Reader struct {
 	floors map[floorKey]record.Position
 
 	tallies tallies
+	letters letterIndexes
 }
 
 // NewReader reads the state and ledgers of a store.

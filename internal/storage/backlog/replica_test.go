@@ -95,13 +95,20 @@ func (r *replica) do(command *logv1.Command) {
 func (r *replica) topic() *state.Topic { return r.state.Topic(orders) }
 
 // schedule adds n messages, each with the due time and the payload's size that message gives.
-func (r *replica) schedule(n int, message func(i int) (due int64, size int)) (added []record.Record) {
+func (r *replica) schedule(n int, message func(i int) (due int64, size int)) []record.Record {
+	return r.scheduleContent(n, func(i int) (int64, record.Content) {
+		due, size := message(i)
+		return due, record.Content{Payload: make([]byte, size)}
+	})
+}
+
+func (r *replica) scheduleContent(n int, message func(i int) (due int64, content record.Content)) (added []record.Record) {
 	c := &logv1.Schedule{Create: settings.DefaultTopic()}
 	c.Create.MinIndexCountPerBucket = 1 << 30
 	for i := range n {
-		due, size := message(i)
+		due, content := message(i)
 		before := len(c.Bodies)
-		c.Bodies = (&record.Content{Payload: make([]byte, size)}).Append(c.Bodies)
+		c.Bodies = content.Append(c.Bodies)
 		c.BodySizes = append(c.BodySizes, uint32(len(c.Bodies)-before))
 		c.WhenKinds, c.Whens = append(c.WhenKinds, logv1.WhenKind_WHEN_KIND_AT), append(c.Whens, due)
 	}

@@ -940,9 +940,12 @@ type Subscription struct {
 	// Messages that wait in its dead-letter topic.
 	DeadLetters int64 `protobuf:"varint,6,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
 	// Set if its config has push.
-	PushStatus    *PushStatus `protobuf:"bytes,7,opt,name=push_status,json=pushStatus,proto3" json:"push_status,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PushStatus *PushStatus `protobuf:"bytes,7,opt,name=push_status,json=pushStatus,proto3" json:"push_status,omitempty"`
+	// Those of the waiting dead letters that died in this subscription, whoever shares
+	// their topic. Unset while the leader has yet to read them all; each call reads on.
+	OwnDeadLetters *int64 `protobuf:"varint,8,opt,name=own_dead_letters,json=ownDeadLetters,proto3,oneof" json:"own_dead_letters,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Subscription) Reset() {
@@ -1022,6 +1025,13 @@ func (x *Subscription) GetPushStatus() *PushStatus {
 		return x.PushStatus
 	}
 	return nil
+}
+
+func (x *Subscription) GetOwnDeadLetters() int64 {
+	if x != nil && x.OwnDeadLetters != nil {
+		return *x.OwnDeadLetters
+	}
+	return 0
 }
 
 type Partition struct {
@@ -1329,6 +1339,8 @@ type TopicSummary struct {
 	Overdue int64 `protobuf:"varint,9,opt,name=overdue,proto3" json:"overdue,omitempty"`
 	// Whether some subscription has this topic as its dead_letter_topic.
 	IsDeadLetterTopic bool `protobuf:"varint,10,opt,name=is_dead_letter_topic,json=isDeadLetterTopic,proto3" json:"is_dead_letter_topic,omitempty"`
+	// Summed over its subscriptions, and unset if it is for any of them.
+	OwnDeadLetters *int64 `protobuf:"varint,11,opt,name=own_dead_letters,json=ownDeadLetters,proto3,oneof" json:"own_dead_letters,omitempty"`
 	// The groups of its partitions that did not answer. The counts leave those out.
 	SilentGroups  []int32 `protobuf:"varint,20,rep,packed,name=silent_groups,json=silentGroups,proto3" json:"silent_groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1433,6 +1445,13 @@ func (x *TopicSummary) GetIsDeadLetterTopic() bool {
 		return x.IsDeadLetterTopic
 	}
 	return false
+}
+
+func (x *TopicSummary) GetOwnDeadLetters() int64 {
+	if x != nil && x.OwnDeadLetters != nil {
+		return *x.OwnDeadLetters
+	}
+	return 0
 }
 
 func (x *TopicSummary) GetSilentGroups() []int32 {
@@ -1679,7 +1698,9 @@ type PutSubscriptionRequest struct {
 	Subscription string                 `protobuf:"bytes,2,opt,name=subscription,proto3" json:"subscription,omitempty"`
 	Config       *SubscriptionConfig    `protobuf:"bytes,3,opt,name=config,proto3" json:"config,omitempty"`
 	// Fields of the config that go back to their default.
-	Reset_        []string `protobuf:"bytes,4,rep,name=reset,proto3" json:"reset,omitempty"`
+	Reset_ []string `protobuf:"bytes,4,rep,name=reset,proto3" json:"reset,omitempty"`
+	// Creates nothing: a missing topic or subscription is `not_found`.
+	MustExist     bool `protobuf:"varint,5,opt,name=must_exist,json=mustExist,proto3" json:"must_exist,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1740,6 +1761,13 @@ func (x *PutSubscriptionRequest) GetReset_() []string {
 		return x.Reset_
 	}
 	return nil
+}
+
+func (x *PutSubscriptionRequest) GetMustExist() bool {
+	if x != nil {
+		return x.MustExist
+	}
+	return false
 }
 
 type DeleteSubscriptionRequest struct {
@@ -3580,7 +3608,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x04node\x18\a \x01(\tR\x04node\x12<\n" +
 	"\ffirst_due_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"firstDueAt\x12:\n" +
-	"\vlast_due_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tlastDueAt\"\xa6\x02\n" +
+	"\vlast_due_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tlastDueAt\"\xea\x02\n" +
 	"\fSubscription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06config\x18\x02 \x01(\v2\x1d.morrow.v1.SubscriptionConfigR\x06config\x12\x18\n" +
@@ -3589,7 +3617,9 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\roldest_due_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\voldestDueAt\x12!\n" +
 	"\fdead_letters\x18\x06 \x01(\x03R\vdeadLetters\x126\n" +
 	"\vpush_status\x18\a \x01(\v2\x15.morrow.v1.PushStatusR\n" +
-	"pushStatus\"K\n" +
+	"pushStatus\x12-\n" +
+	"\x10own_dead_letters\x18\b \x01(\x03H\x00R\x0eownDeadLetters\x88\x01\x01B\x13\n" +
+	"\x11_own_dead_letters\"K\n" +
 	"\tPartition\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\x05R\x05group\x12\x12\n" +
@@ -3616,7 +3646,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12*\n" +
-	"\x11dead_letter_topic\x18\x04 \x01(\tR\x0fdeadLetterTopic\"\xfd\x02\n" +
+	"\x11dead_letter_topic\x18\x04 \x01(\tR\x0fdeadLetterTopic\"\xc1\x03\n" +
 	"\fTopicSummary\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x18\n" +
 	"\awaiting\x18\x02 \x01(\x03R\awaiting\x12\x12\n" +
@@ -3628,8 +3658,10 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\abuckets\x18\b \x01(\x05R\abuckets\x12\x18\n" +
 	"\aoverdue\x18\t \x01(\x03R\aoverdue\x12/\n" +
 	"\x14is_dead_letter_topic\x18\n" +
-	" \x01(\bR\x11isDeadLetterTopic\x12#\n" +
-	"\rsilent_groups\x18\x14 \x03(\x05R\fsilentGroups\"m\n" +
+	" \x01(\bR\x11isDeadLetterTopic\x12-\n" +
+	"\x10own_dead_letters\x18\v \x01(\x03H\x00R\x0eownDeadLetters\x88\x01\x01\x12#\n" +
+	"\rsilent_groups\x18\x14 \x03(\x05R\fsilentGroupsB\x13\n" +
+	"\x11_own_dead_letters\"m\n" +
 	"\x12ListTopicsResponse\x12/\n" +
 	"\x06topics\x18\x01 \x03(\v2\x17.morrow.v1.TopicSummaryR\x06topics\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"*\n" +
@@ -3641,12 +3673,14 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"due_before\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tdueBefore\"0\n" +
 	"\x12PurgeTopicResponse\x12\x1a\n" +
-	"\bmessages\x18\x01 \x01(\x03R\bmessages\"\x9f\x01\n" +
+	"\bmessages\x18\x01 \x01(\x03R\bmessages\"\xbe\x01\n" +
 	"\x16PutSubscriptionRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
 	"\fsubscription\x18\x02 \x01(\tR\fsubscription\x125\n" +
 	"\x06config\x18\x03 \x01(\v2\x1d.morrow.v1.SubscriptionConfigR\x06config\x12\x14\n" +
-	"\x05reset\x18\x04 \x03(\tR\x05reset\"U\n" +
+	"\x05reset\x18\x04 \x03(\tR\x05reset\x12\x1d\n" +
+	"\n" +
+	"must_exist\x18\x05 \x01(\bR\tmustExist\"U\n" +
 	"\x19DeleteSubscriptionRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
 	"\fsubscription\x18\x02 \x01(\tR\fsubscription\"\x1c\n" +
@@ -3964,6 +3998,8 @@ func file_morrow_v1_admin_proto_init() {
 	file_morrow_v1_admin_proto_msgTypes[0].OneofWrappers = []any{}
 	file_morrow_v1_admin_proto_msgTypes[1].OneofWrappers = []any{}
 	file_morrow_v1_admin_proto_msgTypes[2].OneofWrappers = []any{}
+	file_morrow_v1_admin_proto_msgTypes[8].OneofWrappers = []any{}
+	file_morrow_v1_admin_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

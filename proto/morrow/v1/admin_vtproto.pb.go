@@ -729,6 +729,11 @@ func (m *Subscription) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.OwnDeadLetters != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.OwnDeadLetters))
+		i--
+		dAtA[i] = 0x40
+	}
 	if m.PushStatus != nil {
 		size, err := m.PushStatus.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -1079,6 +1084,11 @@ func (m *TopicSummary) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xa2
 	}
+	if m.OwnDeadLetters != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.OwnDeadLetters))
+		i--
+		dAtA[i] = 0x58
+	}
 	if m.IsDeadLetterTopic {
 		i--
 		if m.IsDeadLetterTopic {
@@ -1386,6 +1396,16 @@ func (m *PutSubscriptionRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.MustExist {
+		i--
+		if m.MustExist {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x28
 	}
 	if len(m.Reset_) > 0 {
 		for iNdEx := len(m.Reset_) - 1; iNdEx >= 0; iNdEx-- {
@@ -3286,6 +3306,9 @@ func (m *Subscription) SizeVT() (n int) {
 		l = m.PushStatus.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.OwnDeadLetters != nil {
+		n += 1 + protohelpers.SizeOfVarint(uint64(*m.OwnDeadLetters))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3433,6 +3456,9 @@ func (m *TopicSummary) SizeVT() (n int) {
 	if m.IsDeadLetterTopic {
 		n += 2
 	}
+	if m.OwnDeadLetters != nil {
+		n += 1 + protohelpers.SizeOfVarint(uint64(*m.OwnDeadLetters))
+	}
 	if len(m.SilentGroups) > 0 {
 		l = 0
 		for _, e := range m.SilentGroups {
@@ -3542,6 +3568,9 @@ func (m *PutSubscriptionRequest) SizeVT() (n int) {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.MustExist {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -6298,6 +6327,26 @@ func (m *Subscription) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OwnDeadLetters", wireType)
+			}
+			var v int64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.OwnDeadLetters = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -7231,6 +7280,26 @@ func (m *TopicSummary) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.IsDeadLetterTopic = bool(v != 0)
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OwnDeadLetters", wireType)
+			}
+			var v int64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.OwnDeadLetters = &v
 		case 20:
 			if wireType == 0 {
 				var v int32
@@ -7930,6 +7999,26 @@ func (m *PutSubscriptionRequest) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Reset_ = append(m.Reset_, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MustExist", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.MustExist = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -13798,6 +13887,26 @@ func (m *Subscription) UnmarshalVTUnsafe(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OwnDeadLetters", wireType)
+			}
+			var v int64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.OwnDeadLetters = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -14755,6 +14864,26 @@ func (m *TopicSummary) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.IsDeadLetterTopic = bool(v != 0)
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OwnDeadLetters", wireType)
+			}
+			var v int64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.OwnDeadLetters = &v
 		case 20:
 			if wireType == 0 {
 				var v int32
@@ -15478,6 +15607,26 @@ func (m *PutSubscriptionRequest) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Reset_ = append(m.Reset_, stringValue)
 			iNdEx = postIndex
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MustExist", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.MustExist = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

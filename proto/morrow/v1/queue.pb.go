@@ -2311,7 +2311,19 @@ type PeekRequest struct {
 	PageToken string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// If set, only messages with this tag. The cost follows what is returned, not
 	// the backlog. Format 2.
-	Tag           string `protobuf:"bytes,7,opt,name=tag,proto3" json:"tag,omitempty"`
+	Tag string `protobuf:"bytes,7,opt,name=tag,proto3" json:"tag,omitempty"`
+	// These two narrow the list as a tag does. Give at most one of the three.
+	Key string   `protobuf:"bytes,8,opt,name=key,proto3" json:"key,omitempty"`
+	Ids []string `protobuf:"bytes,9,rep,name=ids,proto3" json:"ids,omitempty"`
+	// Only messages that have gone out in no subscription.
+	OnlyWaiting bool `protobuf:"varint,10,opt,name=only_waiting,json=onlyWaiting,proto3" json:"only_waiting,omitempty"`
+	// Lists a message once, at the first of its times from `from` on.
+	Distinct bool `protobuf:"varint,11,opt,name=distinct,proto3" json:"distinct,omitempty"`
+	// Only the waiting occurrences of series. This and origin have no index. A page
+	// ends once it has passed over 8 MiB, and so may be short or empty and yet not the last.
+	OnlySeries bool `protobuf:"varint,12,opt,name=only_series,json=onlySeries,proto3" json:"only_series,omitempty"`
+	// Only dead letters that came from there.
+	Origin        *Origin `protobuf:"bytes,13,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2395,6 +2407,110 @@ func (x *PeekRequest) GetTag() string {
 	return ""
 }
 
+func (x *PeekRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *PeekRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+func (x *PeekRequest) GetOnlyWaiting() bool {
+	if x != nil {
+		return x.OnlyWaiting
+	}
+	return false
+}
+
+func (x *PeekRequest) GetDistinct() bool {
+	if x != nil {
+		return x.Distinct
+	}
+	return false
+}
+
+func (x *PeekRequest) GetOnlySeries() bool {
+	if x != nil {
+		return x.OnlySeries
+	}
+	return false
+}
+
+func (x *PeekRequest) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+// Origin is where a dead letter came from. A field that is empty matches any.
+type Origin struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Topic        string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Subscription string                 `protobuf:"bytes,2,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	// The id that the message had.
+	Id            string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Origin) Reset() {
+	*x = Origin{}
+	mi := &file_morrow_v1_queue_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Origin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Origin) ProtoMessage() {}
+
+func (x *Origin) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_queue_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Origin.ProtoReflect.Descriptor instead.
+func (*Origin) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Origin) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Origin) GetSubscription() string {
+	if x != nil {
+		return x.Subscription
+	}
+	return ""
+}
+
+func (x *Origin) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 type PeekResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Messages []*Message             `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
@@ -2406,7 +2522,7 @@ type PeekResponse struct {
 
 func (x *PeekResponse) Reset() {
 	*x = PeekResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[25]
+	mi := &file_morrow_v1_queue_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2418,7 +2534,7 @@ func (x *PeekResponse) String() string {
 func (*PeekResponse) ProtoMessage() {}
 
 func (x *PeekResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[25]
+	mi := &file_morrow_v1_queue_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2431,7 +2547,7 @@ func (x *PeekResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeekResponse.ProtoReflect.Descriptor instead.
 func (*PeekResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{25}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PeekResponse) GetMessages() []*Message {
@@ -2468,7 +2584,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[26]
+	mi := &file_morrow_v1_queue_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2480,7 +2596,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[26]
+	mi := &file_morrow_v1_queue_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2493,7 +2609,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{26}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *HistoryRequest) GetTopic() string {
@@ -2577,7 +2693,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[27]
+	mi := &file_morrow_v1_queue_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2589,7 +2705,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[27]
+	mi := &file_morrow_v1_queue_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2602,7 +2718,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{27}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *HistoryEntry) GetMessage() *Message {
@@ -2659,7 +2775,7 @@ type HistoryResponse struct {
 
 func (x *HistoryResponse) Reset() {
 	*x = HistoryResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[28]
+	mi := &file_morrow_v1_queue_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2671,7 +2787,7 @@ func (x *HistoryResponse) String() string {
 func (*HistoryResponse) ProtoMessage() {}
 
 func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[28]
+	mi := &file_morrow_v1_queue_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2684,7 +2800,7 @@ func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
 func (*HistoryResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{28}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *HistoryResponse) GetEntries() []*HistoryEntry {
@@ -2707,14 +2823,17 @@ type PreviewRepeatRequest struct {
 	// The time of the message that would start the series. Now, if unset.
 	From *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	// At most 1,000; 10 if unset.
-	Count         int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Count int32 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// As in NewMessage: the times are those of a series that is under way. The first is
+	// `from`, and the rest follow as if each went out when due, or now if that has passed.
+	Resume        *SeriesPlace `protobuf:"bytes,4,opt,name=resume,proto3" json:"resume,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PreviewRepeatRequest) Reset() {
 	*x = PreviewRepeatRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[29]
+	mi := &file_morrow_v1_queue_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2726,7 +2845,7 @@ func (x *PreviewRepeatRequest) String() string {
 func (*PreviewRepeatRequest) ProtoMessage() {}
 
 func (x *PreviewRepeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[29]
+	mi := &file_morrow_v1_queue_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2739,7 +2858,7 @@ func (x *PreviewRepeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRepeatRequest.ProtoReflect.Descriptor instead.
 func (*PreviewRepeatRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{29}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PreviewRepeatRequest) GetRepeat() *Repeat {
@@ -2763,6 +2882,13 @@ func (x *PreviewRepeatRequest) GetCount() int32 {
 	return 0
 }
 
+func (x *PreviewRepeatRequest) GetResume() *SeriesPlace {
+	if x != nil {
+		return x.Resume
+	}
+	return nil
+}
+
 type PreviewRepeatResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Fewer than were asked for if the series ends before.
@@ -2773,7 +2899,7 @@ type PreviewRepeatResponse struct {
 
 func (x *PreviewRepeatResponse) Reset() {
 	*x = PreviewRepeatResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[30]
+	mi := &file_morrow_v1_queue_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2785,7 +2911,7 @@ func (x *PreviewRepeatResponse) String() string {
 func (*PreviewRepeatResponse) ProtoMessage() {}
 
 func (x *PreviewRepeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[30]
+	mi := &file_morrow_v1_queue_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2798,7 +2924,7 @@ func (x *PreviewRepeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewRepeatResponse.ProtoReflect.Descriptor instead.
 func (*PreviewRepeatResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{30}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PreviewRepeatResponse) GetTimes() []*timestamppb.Timestamp {
@@ -2821,7 +2947,7 @@ type ContainsRequest struct {
 
 func (x *ContainsRequest) Reset() {
 	*x = ContainsRequest{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[31]
+	mi := &file_morrow_v1_queue_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2833,7 +2959,7 @@ func (x *ContainsRequest) String() string {
 func (*ContainsRequest) ProtoMessage() {}
 
 func (x *ContainsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[31]
+	mi := &file_morrow_v1_queue_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2846,7 +2972,7 @@ func (x *ContainsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainsRequest.ProtoReflect.Descriptor instead.
 func (*ContainsRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{31}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ContainsRequest) GetTopic() string {
@@ -2888,7 +3014,7 @@ type EntryRange struct {
 
 func (x *EntryRange) Reset() {
 	*x = EntryRange{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[32]
+	mi := &file_morrow_v1_queue_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2900,7 +3026,7 @@ func (x *EntryRange) String() string {
 func (*EntryRange) ProtoMessage() {}
 
 func (x *EntryRange) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[32]
+	mi := &file_morrow_v1_queue_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2913,7 +3039,7 @@ func (x *EntryRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntryRange.ProtoReflect.Descriptor instead.
 func (*EntryRange) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{32}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *EntryRange) GetFirst() uint32 {
@@ -2941,7 +3067,7 @@ type ContainsResponse struct {
 
 func (x *ContainsResponse) Reset() {
 	*x = ContainsResponse{}
-	mi := &file_morrow_v1_queue_proto_msgTypes[33]
+	mi := &file_morrow_v1_queue_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2953,7 +3079,7 @@ func (x *ContainsResponse) String() string {
 func (*ContainsResponse) ProtoMessage() {}
 
 func (x *ContainsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_queue_proto_msgTypes[33]
+	mi := &file_morrow_v1_queue_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2966,7 +3092,7 @@ func (x *ContainsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainsResponse.ProtoReflect.Descriptor instead.
 func (*ContainsResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{33}
+	return file_morrow_v1_queue_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ContainsResponse) GetRanges() []*EntryRange {
@@ -3157,7 +3283,7 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\vGetResponse\x12,\n" +
 	"\amessage\x18\x01 \x01(\v2\x12.morrow.v1.MessageR\amessage\x12B\n" +
 	"\rsubscriptions\x18\x02 \x03(\v2\x1c.morrow.v1.SubscriptionStateR\rsubscriptions\x12\x18\n" +
-	"\awaiting\x18\x03 \x01(\bR\awaiting\"\xf1\x01\n" +
+	"\awaiting\x18\x03 \x01(\bR\awaiting\"\xa0\x03\n" +
 	"\vPeekRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
 	"\fsubscription\x18\x02 \x01(\tR\fsubscription\x12.\n" +
@@ -3166,7 +3292,19 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\x12\x10\n" +
-	"\x03tag\x18\a \x01(\tR\x03tag\"f\n" +
+	"\x03tag\x18\a \x01(\tR\x03tag\x12\x10\n" +
+	"\x03key\x18\b \x01(\tR\x03key\x12\x10\n" +
+	"\x03ids\x18\t \x03(\tR\x03ids\x12!\n" +
+	"\fonly_waiting\x18\n" +
+	" \x01(\bR\vonlyWaiting\x12\x1a\n" +
+	"\bdistinct\x18\v \x01(\bR\bdistinct\x12\x1f\n" +
+	"\vonly_series\x18\f \x01(\bR\n" +
+	"onlySeries\x12)\n" +
+	"\x06origin\x18\r \x01(\v2\x11.morrow.v1.OriginR\x06origin\"R\n" +
+	"\x06Origin\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
+	"\fsubscription\x18\x02 \x01(\tR\fsubscription\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"f\n" +
 	"\fPeekResponse\x12.\n" +
 	"\bmessages\x18\x01 \x03(\v2\x12.morrow.v1.MessageR\bmessages\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x96\x02\n" +
@@ -3191,11 +3329,12 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\bconsumer\x18\x06 \x01(\tR\bconsumer\"l\n" +
 	"\x0fHistoryResponse\x121\n" +
 	"\aentries\x18\x01 \x03(\v2\x17.morrow.v1.HistoryEntryR\aentries\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x87\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb7\x01\n" +
 	"\x14PreviewRepeatRequest\x12)\n" +
 	"\x06repeat\x18\x01 \x01(\v2\x11.morrow.v1.RepeatR\x06repeat\x12.\n" +
 	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x05R\x05count\"I\n" +
+	"\x05count\x18\x03 \x01(\x05R\x05count\x12.\n" +
+	"\x06resume\x18\x04 \x01(\v2\x16.morrow.v1.SeriesPlaceR\x06resume\"I\n" +
 	"\x15PreviewRepeatResponse\x120\n" +
 	"\x05times\x18\x01 \x03(\v2\x1a.google.protobuf.TimestampR\x05times\"\x7f\n" +
 	"\x0fContainsRequest\x12\x14\n" +
@@ -3280,7 +3419,7 @@ func file_morrow_v1_queue_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_morrow_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_morrow_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_morrow_v1_queue_proto_goTypes = []any{
 	(Missed)(0),                   // 0: morrow.v1.Missed
 	(OnConflict)(0),               // 1: morrow.v1.OnConflict
@@ -3314,110 +3453,113 @@ var file_morrow_v1_queue_proto_goTypes = []any{
 	(*SubscriptionState)(nil),     // 29: morrow.v1.SubscriptionState
 	(*GetResponse)(nil),           // 30: morrow.v1.GetResponse
 	(*PeekRequest)(nil),           // 31: morrow.v1.PeekRequest
-	(*PeekResponse)(nil),          // 32: morrow.v1.PeekResponse
-	(*HistoryRequest)(nil),        // 33: morrow.v1.HistoryRequest
-	(*HistoryEntry)(nil),          // 34: morrow.v1.HistoryEntry
-	(*HistoryResponse)(nil),       // 35: morrow.v1.HistoryResponse
-	(*PreviewRepeatRequest)(nil),  // 36: morrow.v1.PreviewRepeatRequest
-	(*PreviewRepeatResponse)(nil), // 37: morrow.v1.PreviewRepeatResponse
-	(*ContainsRequest)(nil),       // 38: morrow.v1.ContainsRequest
-	(*EntryRange)(nil),            // 39: morrow.v1.EntryRange
-	(*ContainsResponse)(nil),      // 40: morrow.v1.ContainsResponse
-	nil,                           // 41: morrow.v1.NewMessage.PropertiesEntry
-	nil,                           // 42: morrow.v1.ScheduleRequest.IfLabelsEntry
-	nil,                           // 43: morrow.v1.Message.PropertiesEntry
-	nil,                           // 44: morrow.v1.PollRequest.IfLabelsEntry
-	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 46: google.protobuf.Duration
+	(*Origin)(nil),                // 32: morrow.v1.Origin
+	(*PeekResponse)(nil),          // 33: morrow.v1.PeekResponse
+	(*HistoryRequest)(nil),        // 34: morrow.v1.HistoryRequest
+	(*HistoryEntry)(nil),          // 35: morrow.v1.HistoryEntry
+	(*HistoryResponse)(nil),       // 36: morrow.v1.HistoryResponse
+	(*PreviewRepeatRequest)(nil),  // 37: morrow.v1.PreviewRepeatRequest
+	(*PreviewRepeatResponse)(nil), // 38: morrow.v1.PreviewRepeatResponse
+	(*ContainsRequest)(nil),       // 39: morrow.v1.ContainsRequest
+	(*EntryRange)(nil),            // 40: morrow.v1.EntryRange
+	(*ContainsResponse)(nil),      // 41: morrow.v1.ContainsResponse
+	nil,                           // 42: morrow.v1.NewMessage.PropertiesEntry
+	nil,                           // 43: morrow.v1.ScheduleRequest.IfLabelsEntry
+	nil,                           // 44: morrow.v1.Message.PropertiesEntry
+	nil,                           // 45: morrow.v1.PollRequest.IfLabelsEntry
+	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 47: google.protobuf.Duration
 }
 var file_morrow_v1_queue_proto_depIdxs = []int32{
-	41, // 0: morrow.v1.NewMessage.properties:type_name -> morrow.v1.NewMessage.PropertiesEntry
-	45, // 1: morrow.v1.NewMessage.deliver_at:type_name -> google.protobuf.Timestamp
-	46, // 2: morrow.v1.NewMessage.delay:type_name -> google.protobuf.Duration
+	42, // 0: morrow.v1.NewMessage.properties:type_name -> morrow.v1.NewMessage.PropertiesEntry
+	46, // 1: morrow.v1.NewMessage.deliver_at:type_name -> google.protobuf.Timestamp
+	47, // 2: morrow.v1.NewMessage.delay:type_name -> google.protobuf.Duration
 	8,  // 3: morrow.v1.NewMessage.repeat:type_name -> morrow.v1.Repeat
 	9,  // 4: morrow.v1.NewMessage.resume:type_name -> morrow.v1.SeriesPlace
-	46, // 5: morrow.v1.Repeat.every:type_name -> google.protobuf.Duration
-	45, // 6: morrow.v1.Repeat.until:type_name -> google.protobuf.Timestamp
+	47, // 5: morrow.v1.Repeat.every:type_name -> google.protobuf.Duration
+	46, // 6: morrow.v1.Repeat.until:type_name -> google.protobuf.Timestamp
 	0,  // 7: morrow.v1.Repeat.missed:type_name -> morrow.v1.Missed
-	45, // 8: morrow.v1.SeriesPlace.first_at:type_name -> google.protobuf.Timestamp
-	45, // 9: morrow.v1.SeriesPlace.planned_at:type_name -> google.protobuf.Timestamp
+	46, // 8: morrow.v1.SeriesPlace.first_at:type_name -> google.protobuf.Timestamp
+	46, // 9: morrow.v1.SeriesPlace.planned_at:type_name -> google.protobuf.Timestamp
 	7,  // 10: morrow.v1.ScheduleRequest.messages:type_name -> morrow.v1.NewMessage
 	1,  // 11: morrow.v1.ScheduleRequest.on_conflict:type_name -> morrow.v1.OnConflict
-	42, // 12: morrow.v1.ScheduleRequest.if_labels:type_name -> morrow.v1.ScheduleRequest.IfLabelsEntry
-	46, // 13: morrow.v1.ScheduleRequest.first_try_age:type_name -> google.protobuf.Duration
-	45, // 14: morrow.v1.ScheduleResult.deliver_at:type_name -> google.protobuf.Timestamp
+	43, // 12: morrow.v1.ScheduleRequest.if_labels:type_name -> morrow.v1.ScheduleRequest.IfLabelsEntry
+	47, // 13: morrow.v1.ScheduleRequest.first_try_age:type_name -> google.protobuf.Duration
+	46, // 14: morrow.v1.ScheduleResult.deliver_at:type_name -> google.protobuf.Timestamp
 	2,  // 15: morrow.v1.ScheduleResult.outcome:type_name -> morrow.v1.ScheduleOutcome
 	11, // 16: morrow.v1.ScheduleResponse.results:type_name -> morrow.v1.ScheduleResult
-	43, // 17: morrow.v1.Message.properties:type_name -> morrow.v1.Message.PropertiesEntry
-	45, // 18: morrow.v1.Message.deliver_at:type_name -> google.protobuf.Timestamp
-	45, // 19: morrow.v1.Message.lease_expires_at:type_name -> google.protobuf.Timestamp
+	44, // 17: morrow.v1.Message.properties:type_name -> morrow.v1.Message.PropertiesEntry
+	46, // 18: morrow.v1.Message.deliver_at:type_name -> google.protobuf.Timestamp
+	46, // 19: morrow.v1.Message.lease_expires_at:type_name -> google.protobuf.Timestamp
 	8,  // 20: morrow.v1.Message.repeat:type_name -> morrow.v1.Repeat
-	45, // 21: morrow.v1.Message.scheduled_for:type_name -> google.protobuf.Timestamp
+	46, // 21: morrow.v1.Message.scheduled_for:type_name -> google.protobuf.Timestamp
 	9,  // 22: morrow.v1.Message.resume:type_name -> morrow.v1.SeriesPlace
-	46, // 23: morrow.v1.PollRequest.wait:type_name -> google.protobuf.Duration
-	46, // 24: morrow.v1.PollRequest.lease:type_name -> google.protobuf.Duration
-	44, // 25: morrow.v1.PollRequest.if_labels:type_name -> morrow.v1.PollRequest.IfLabelsEntry
+	47, // 23: morrow.v1.PollRequest.wait:type_name -> google.protobuf.Duration
+	47, // 24: morrow.v1.PollRequest.lease:type_name -> google.protobuf.Duration
+	45, // 25: morrow.v1.PollRequest.if_labels:type_name -> morrow.v1.PollRequest.IfLabelsEntry
 	13, // 26: morrow.v1.PollResponse.messages:type_name -> morrow.v1.Message
-	46, // 27: morrow.v1.NackRequest.delay:type_name -> google.protobuf.Duration
-	46, // 28: morrow.v1.ExtendRequest.lease:type_name -> google.protobuf.Duration
-	45, // 29: morrow.v1.ExtendResponse.lease_expires_at:type_name -> google.protobuf.Timestamp
-	46, // 30: morrow.v1.CancelRequest.first_try_age:type_name -> google.protobuf.Duration
+	47, // 27: morrow.v1.NackRequest.delay:type_name -> google.protobuf.Duration
+	47, // 28: morrow.v1.ExtendRequest.lease:type_name -> google.protobuf.Duration
+	46, // 29: morrow.v1.ExtendResponse.lease_expires_at:type_name -> google.protobuf.Timestamp
+	47, // 30: morrow.v1.CancelRequest.first_try_age:type_name -> google.protobuf.Duration
 	3,  // 31: morrow.v1.CancelResponse.outcomes:type_name -> morrow.v1.CancelOutcome
-	46, // 32: morrow.v1.CancelByTagRequest.first_try_age:type_name -> google.protobuf.Duration
-	45, // 33: morrow.v1.RescheduleRequest.deliver_at:type_name -> google.protobuf.Timestamp
-	46, // 34: morrow.v1.RescheduleRequest.delay:type_name -> google.protobuf.Duration
-	46, // 35: morrow.v1.RescheduleRequest.first_try_age:type_name -> google.protobuf.Duration
-	45, // 36: morrow.v1.RescheduleResponse.deliver_at:type_name -> google.protobuf.Timestamp
+	47, // 32: morrow.v1.CancelByTagRequest.first_try_age:type_name -> google.protobuf.Duration
+	46, // 33: morrow.v1.RescheduleRequest.deliver_at:type_name -> google.protobuf.Timestamp
+	47, // 34: morrow.v1.RescheduleRequest.delay:type_name -> google.protobuf.Duration
+	47, // 35: morrow.v1.RescheduleRequest.first_try_age:type_name -> google.protobuf.Duration
+	46, // 36: morrow.v1.RescheduleResponse.deliver_at:type_name -> google.protobuf.Timestamp
 	4,  // 37: morrow.v1.RescheduleResponse.outcome:type_name -> morrow.v1.RescheduleOutcome
 	5,  // 38: morrow.v1.SubscriptionState.state:type_name -> morrow.v1.MessageState
-	45, // 39: morrow.v1.SubscriptionState.deliver_at:type_name -> google.protobuf.Timestamp
-	45, // 40: morrow.v1.SubscriptionState.lease_expires_at:type_name -> google.protobuf.Timestamp
+	46, // 39: morrow.v1.SubscriptionState.deliver_at:type_name -> google.protobuf.Timestamp
+	46, // 40: morrow.v1.SubscriptionState.lease_expires_at:type_name -> google.protobuf.Timestamp
 	13, // 41: morrow.v1.GetResponse.message:type_name -> morrow.v1.Message
 	29, // 42: morrow.v1.GetResponse.subscriptions:type_name -> morrow.v1.SubscriptionState
-	45, // 43: morrow.v1.PeekRequest.from:type_name -> google.protobuf.Timestamp
-	45, // 44: morrow.v1.PeekRequest.to:type_name -> google.protobuf.Timestamp
-	13, // 45: morrow.v1.PeekResponse.messages:type_name -> morrow.v1.Message
-	45, // 46: morrow.v1.HistoryRequest.from:type_name -> google.protobuf.Timestamp
-	45, // 47: morrow.v1.HistoryRequest.to:type_name -> google.protobuf.Timestamp
-	13, // 48: morrow.v1.HistoryEntry.message:type_name -> morrow.v1.Message
-	6,  // 49: morrow.v1.HistoryEntry.outcome:type_name -> morrow.v1.Outcome
-	45, // 50: morrow.v1.HistoryEntry.finished_at:type_name -> google.protobuf.Timestamp
-	34, // 51: morrow.v1.HistoryResponse.entries:type_name -> morrow.v1.HistoryEntry
-	8,  // 52: morrow.v1.PreviewRepeatRequest.repeat:type_name -> morrow.v1.Repeat
-	45, // 53: morrow.v1.PreviewRepeatRequest.from:type_name -> google.protobuf.Timestamp
-	45, // 54: morrow.v1.PreviewRepeatResponse.times:type_name -> google.protobuf.Timestamp
-	39, // 55: morrow.v1.ContainsResponse.ranges:type_name -> morrow.v1.EntryRange
-	10, // 56: morrow.v1.QueueService.Schedule:input_type -> morrow.v1.ScheduleRequest
-	14, // 57: morrow.v1.QueueService.Poll:input_type -> morrow.v1.PollRequest
-	16, // 58: morrow.v1.QueueService.Ack:input_type -> morrow.v1.AckRequest
-	18, // 59: morrow.v1.QueueService.Nack:input_type -> morrow.v1.NackRequest
-	20, // 60: morrow.v1.QueueService.Extend:input_type -> morrow.v1.ExtendRequest
-	22, // 61: morrow.v1.QueueService.Cancel:input_type -> morrow.v1.CancelRequest
-	24, // 62: morrow.v1.QueueService.CancelByTag:input_type -> morrow.v1.CancelByTagRequest
-	26, // 63: morrow.v1.QueueService.Reschedule:input_type -> morrow.v1.RescheduleRequest
-	28, // 64: morrow.v1.QueueService.Get:input_type -> morrow.v1.GetRequest
-	31, // 65: morrow.v1.QueueService.Peek:input_type -> morrow.v1.PeekRequest
-	33, // 66: morrow.v1.QueueService.History:input_type -> morrow.v1.HistoryRequest
-	36, // 67: morrow.v1.QueueService.PreviewRepeat:input_type -> morrow.v1.PreviewRepeatRequest
-	38, // 68: morrow.v1.QueueService.Contains:input_type -> morrow.v1.ContainsRequest
-	12, // 69: morrow.v1.QueueService.Schedule:output_type -> morrow.v1.ScheduleResponse
-	15, // 70: morrow.v1.QueueService.Poll:output_type -> morrow.v1.PollResponse
-	17, // 71: morrow.v1.QueueService.Ack:output_type -> morrow.v1.AckResponse
-	19, // 72: morrow.v1.QueueService.Nack:output_type -> morrow.v1.NackResponse
-	21, // 73: morrow.v1.QueueService.Extend:output_type -> morrow.v1.ExtendResponse
-	23, // 74: morrow.v1.QueueService.Cancel:output_type -> morrow.v1.CancelResponse
-	25, // 75: morrow.v1.QueueService.CancelByTag:output_type -> morrow.v1.CancelByTagResponse
-	27, // 76: morrow.v1.QueueService.Reschedule:output_type -> morrow.v1.RescheduleResponse
-	30, // 77: morrow.v1.QueueService.Get:output_type -> morrow.v1.GetResponse
-	32, // 78: morrow.v1.QueueService.Peek:output_type -> morrow.v1.PeekResponse
-	35, // 79: morrow.v1.QueueService.History:output_type -> morrow.v1.HistoryResponse
-	37, // 80: morrow.v1.QueueService.PreviewRepeat:output_type -> morrow.v1.PreviewRepeatResponse
-	40, // 81: morrow.v1.QueueService.Contains:output_type -> morrow.v1.ContainsResponse
-	69, // [69:82] is the sub-list for method output_type
-	56, // [56:69] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	46, // 43: morrow.v1.PeekRequest.from:type_name -> google.protobuf.Timestamp
+	46, // 44: morrow.v1.PeekRequest.to:type_name -> google.protobuf.Timestamp
+	32, // 45: morrow.v1.PeekRequest.origin:type_name -> morrow.v1.Origin
+	13, // 46: morrow.v1.PeekResponse.messages:type_name -> morrow.v1.Message
+	46, // 47: morrow.v1.HistoryRequest.from:type_name -> google.protobuf.Timestamp
+	46, // 48: morrow.v1.HistoryRequest.to:type_name -> google.protobuf.Timestamp
+	13, // 49: morrow.v1.HistoryEntry.message:type_name -> morrow.v1.Message
+	6,  // 50: morrow.v1.HistoryEntry.outcome:type_name -> morrow.v1.Outcome
+	46, // 51: morrow.v1.HistoryEntry.finished_at:type_name -> google.protobuf.Timestamp
+	35, // 52: morrow.v1.HistoryResponse.entries:type_name -> morrow.v1.HistoryEntry
+	8,  // 53: morrow.v1.PreviewRepeatRequest.repeat:type_name -> morrow.v1.Repeat
+	46, // 54: morrow.v1.PreviewRepeatRequest.from:type_name -> google.protobuf.Timestamp
+	9,  // 55: morrow.v1.PreviewRepeatRequest.resume:type_name -> morrow.v1.SeriesPlace
+	46, // 56: morrow.v1.PreviewRepeatResponse.times:type_name -> google.protobuf.Timestamp
+	40, // 57: morrow.v1.ContainsResponse.ranges:type_name -> morrow.v1.EntryRange
+	10, // 58: morrow.v1.QueueService.Schedule:input_type -> morrow.v1.ScheduleRequest
+	14, // 59: morrow.v1.QueueService.Poll:input_type -> morrow.v1.PollRequest
+	16, // 60: morrow.v1.QueueService.Ack:input_type -> morrow.v1.AckRequest
+	18, // 61: morrow.v1.QueueService.Nack:input_type -> morrow.v1.NackRequest
+	20, // 62: morrow.v1.QueueService.Extend:input_type -> morrow.v1.ExtendRequest
+	22, // 63: morrow.v1.QueueService.Cancel:input_type -> morrow.v1.CancelRequest
+	24, // 64: morrow.v1.QueueService.CancelByTag:input_type -> morrow.v1.CancelByTagRequest
+	26, // 65: morrow.v1.QueueService.Reschedule:input_type -> morrow.v1.RescheduleRequest
+	28, // 66: morrow.v1.QueueService.Get:input_type -> morrow.v1.GetRequest
+	31, // 67: morrow.v1.QueueService.Peek:input_type -> morrow.v1.PeekRequest
+	34, // 68: morrow.v1.QueueService.History:input_type -> morrow.v1.HistoryRequest
+	37, // 69: morrow.v1.QueueService.PreviewRepeat:input_type -> morrow.v1.PreviewRepeatRequest
+	39, // 70: morrow.v1.QueueService.Contains:input_type -> morrow.v1.ContainsRequest
+	12, // 71: morrow.v1.QueueService.Schedule:output_type -> morrow.v1.ScheduleResponse
+	15, // 72: morrow.v1.QueueService.Poll:output_type -> morrow.v1.PollResponse
+	17, // 73: morrow.v1.QueueService.Ack:output_type -> morrow.v1.AckResponse
+	19, // 74: morrow.v1.QueueService.Nack:output_type -> morrow.v1.NackResponse
+	21, // 75: morrow.v1.QueueService.Extend:output_type -> morrow.v1.ExtendResponse
+	23, // 76: morrow.v1.QueueService.Cancel:output_type -> morrow.v1.CancelResponse
+	25, // 77: morrow.v1.QueueService.CancelByTag:output_type -> morrow.v1.CancelByTagResponse
+	27, // 78: morrow.v1.QueueService.Reschedule:output_type -> morrow.v1.RescheduleResponse
+	30, // 79: morrow.v1.QueueService.Get:output_type -> morrow.v1.GetResponse
+	33, // 80: morrow.v1.QueueService.Peek:output_type -> morrow.v1.PeekResponse
+	36, // 81: morrow.v1.QueueService.History:output_type -> morrow.v1.HistoryResponse
+	38, // 82: morrow.v1.QueueService.PreviewRepeat:output_type -> morrow.v1.PreviewRepeatResponse
+	41, // 83: morrow.v1.QueueService.Contains:output_type -> morrow.v1.ContainsResponse
+	71, // [71:84] is the sub-list for method output_type
+	58, // [58:71] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_queue_proto_init() }
@@ -3433,7 +3575,7 @@ func file_morrow_v1_queue_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_v1_queue_proto_rawDesc), len(file_morrow_v1_queue_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -732,7 +732,9 @@ type ListRequest struct {
 	//
 	//	*ListRequest_Peek
 	//	*ListRequest_History
-	List          isListRequest_List `protobuf_oneof:"list"`
+	List isListRequest_List `protobuf_oneof:"list"`
+	// Where the caller's list starts, in milliseconds. The list's own `from` may be a later page's.
+	ListedFrom    int64 `protobuf:"varint,3,opt,name=listed_from,json=listedFrom,proto3" json:"listed_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -790,6 +792,13 @@ func (x *ListRequest) GetHistory() *v11.HistoryRequest {
 		}
 	}
 	return nil
+}
+
+func (x *ListRequest) GetListedFrom() int64 {
+	if x != nil {
+		return x.ListedFrom
+	}
+	return 0
 }
 
 type isListRequest_List interface {
@@ -959,10 +968,12 @@ const file_morrow_peer_v1_group_proto_rawDesc = "" +
 	"\fCountRequest\x12\x16\n" +
 	"\x06scopes\x18\x01 \x03(\tR\x06scopes\"#\n" +
 	"\rCountResponse\x12\x12\n" +
-	"\x04held\x18\x01 \x03(\x03R\x04held\"z\n" +
+	"\x04held\x18\x01 \x03(\x03R\x04held\"\x9b\x01\n" +
 	"\vListRequest\x12,\n" +
 	"\x04peek\x18\x01 \x01(\v2\x16.morrow.v1.PeekRequestH\x00R\x04peek\x125\n" +
-	"\ahistory\x18\x02 \x01(\v2\x19.morrow.v1.HistoryRequestH\x00R\ahistoryB\x06\n" +
+	"\ahistory\x18\x02 \x01(\v2\x19.morrow.v1.HistoryRequestH\x00R\ahistory\x12\x1f\n" +
+	"\vlisted_from\x18\x03 \x01(\x03R\n" +
+	"listedFromB\x06\n" +
 	"\x04list\"\xde\x01\n" +
 	"\fListResponse\x127\n" +
 	"\x05items\x18\x01 \x03(\v2!.morrow.peer.v1.ListResponse.ItemR\x05items\x1a\x94\x01\n" +

@@ -769,6 +769,11 @@ func (m *ListRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		}
 		i -= size
 	}
+	if m.ListedFrom != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ListedFrom))
+		i--
+		dAtA[i] = 0x18
+	}
 	return len(dAtA) - i, nil
 }
 
@@ -1232,6 +1237,9 @@ func (m *ListRequest) SizeVT() (n int) {
 	_ = l
 	if vtmsg, ok := m.List.(interface{ SizeVT() int }); ok {
 		n += vtmsg.SizeVT()
+	}
+	if m.ListedFrom != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.ListedFrom))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2825,6 +2833,25 @@ func (m *ListRequest) UnmarshalVT(dAtA []byte) error {
 				m.List = &ListRequest_History{History: v}
 			}
 			iNdEx = postIndex
+		case 3:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ListedFrom", wireType)
+			}
+			m.ListedFrom = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.ListedFrom |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -4637,6 +4664,25 @@ func (m *ListRequest) UnmarshalVTUnsafe(dAtA []byte) error {
 				m.List = &ListRequest_History{History: v}
 			}
 			iNdEx = postIndex
+		case 3:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ListedFrom", wireType)
+			}
+			m.ListedFrom = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.ListedFrom |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -84,7 +84,7 @@ type AdminServiceClient interface {
 	// Limits bind new calls only, and buckets that exist keep their segments.
 	PutTopic(context.Context, *v1.PutTopicRequest) (*v1.GetTopicResponse, error)
 	// GetTopic returns a topic's settings, counts, buckets and subscriptions.
-	// Counts are exact and cost no scan.
+	// Counts are exact. None costs a scan, but own_dead_letters reads each new letter once.
 	GetTopic(context.Context, *v1.GetTopicRequest) (*v1.GetTopicResponse, error)
 	// ListTopics lists topics by name.
 	ListTopics(context.Context, *v1.ListTopicsRequest) (*v1.ListTopicsResponse, error)
@@ -476,7 +476,7 @@ type AdminServiceHandler interface {
 	// Limits bind new calls only, and buckets that exist keep their segments.
 	PutTopic(context.Context, *v1.PutTopicRequest) (*v1.GetTopicResponse, error)
 	// GetTopic returns a topic's settings, counts, buckets and subscriptions.
-	// Counts are exact and cost no scan.
+	// Counts are exact. None costs a scan, but own_dead_letters reads each new letter once.
 	GetTopic(context.Context, *v1.GetTopicRequest) (*v1.GetTopicResponse, error)
 	// ListTopics lists topics by name.
 	ListTopics(context.Context, *v1.ListTopicsRequest) (*v1.ListTopicsResponse, error)

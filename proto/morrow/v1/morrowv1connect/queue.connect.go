@@ -117,7 +117,7 @@ type QueueServiceClient interface {
 	Get(context.Context, *v1.GetRequest) (*v1.GetResponse, error)
 	// Peek lists held messages in due order, and takes no lease. Without a
 	// subscription, a message that is being retried is listed once for each time
-	// at which it is owed.
+	// at which it is owed, unless the request has `distinct`.
 	Peek(context.Context, *v1.PeekRequest) (*v1.PeekResponse, error)
 	// History lists what became of the topic's retained messages, in the order in
 	// which they were due. It has nothing from before the topic got its retention.
@@ -411,7 +411,7 @@ type QueueServiceHandler interface {
 	Get(context.Context, *v1.GetRequest) (*v1.GetResponse, error)
 	// Peek lists held messages in due order, and takes no lease. Without a
 	// subscription, a message that is being retried is listed once for each time
-	// at which it is owed.
+	// at which it is owed, unless the request has `distinct`.
 	Peek(context.Context, *v1.PeekRequest) (*v1.PeekResponse, error)
 	// History lists what became of the topic's retained messages, in the order in
 	// which they were due. It has nothing from before the topic got its retention.
