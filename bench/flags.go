@@ -31,7 +31,7 @@ type flags struct {
 	Dir     string  `help:"Where the servers keep their data. It must be on a real disk, or syncs cost nothing." default:"${temp}" type:"existingdir"`
 	Node    string  `help:"Run this binary in place of a new build of cmd/node." type:"existingfile" placeholder:"FILE"`
 	GRPC    bool    `help:"Make the calls that do not use the Go client by gRPC, in place of the Connect protocol over HTTP/1.1." name:"grpc"`
-	Step    bool    `help:"Before each stage of billion, freeze the node and wait for a line of input."`
+	Step    bool    `help:"Before each step, freeze the nodes and wait for a line of input."`
 
 	JSON    bool   `help:"Print one JSON object in place of a table." name:"json"`
 	Profile string `help:"Write the leader's CPU and heap profiles of each measured phase here. This slows it a little." placeholder:"DIR"`

@@ -87,15 +87,16 @@ func (l *life) lookUpMany(ctx context.Context) error {
 }
 
 func (l *life) schedule(ctx context.Context, from, to int64) error {
-	if _, err := load.Fill(ctx, l.callers, l.work, from, to, setUpBatch); err != nil {
-		return err
-	}
-	return l.settle(ctx, to-from)
+	return l.prefill(ctx, l.callers, l.work, from, to)
 }
 
 // deliver takes the n messages that are held.
 func (l *life) deliver(ctx context.Context, n int64) error {
-	if _, err := load.DrainPart(ctx, l.callers, l.tally, n, setUpBatch, patience); err != nil {
+	err := l.setUpInSteps(ctx, 0, n, func(from, to int64) error {
+		_, err := load.DrainPart(ctx, l.callers, l.tally, to-from, setUpBatch, patience)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	return l.expectHeld(ctx, 0)
@@ -168,6 +169,9 @@ func restartInTurns(ctx context.Context, sides []side) error {
 
 // endRetention shortens the retention, and times how long the history's files take to go.
 func (t *trial) endRetention(ctx context.Context) error {
+	if err := t.step(ctx, "expiry"); err != nil {
+		return err
+	}
 	return t.besideStream(ctx, time.Now().Add(load.Lead), func(ctx context.Context) error {
 		topic, err := t.morrow.Describe(ctx)
 		if err != nil {

@@ -3,6 +3,7 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,8 +41,9 @@ type Run struct {
 	// Dir gets the systems' folders. Profiles, if set, gets the leader's profiles.
 	Dir, Profiles string
 
-	// Steps, if set, holds each stage of billion back until it gives a line.
-	Steps io.Reader
+	// Steps, if set, holds each step back until it gives a line.
+	Steps   io.Reader
+	running []*system.Morrow
 
 	Results  *result.Set
 	Progress io.Writer
@@ -71,6 +73,9 @@ func (r *Run) All(ctx context.Context, save func() error) (failures error) {
 		{[]string{"billion"}, r.billion},
 	} {
 		if ctx.Err() == nil && slices.ContainsFunc(s.names, r.wants) {
+			if err := r.step(ctx, s.names[0]); err != nil {
+				return errors.Join(failures, err)
+			}
 			failures = errors.Join(failures, s.run(ctx), save())
 		}
 	}
@@ -94,9 +99,10 @@ func (r *Run) alternate(ctx context.Context, turn func(system.Kind) error) (fail
 	kinds := slices.Clone(r.Systems)
 	for range r.Rounds {
 		for _, kind := range kinds {
-			if ctx.Err() == nil {
-				failures = errors.Join(failures, turn(kind))
+			if err := cmp.Or(ctx.Err(), r.step(ctx, kind.Name)); err != nil {
+				return errors.Join(failures, err)
 			}
+			failures = errors.Join(failures, turn(kind))
 		}
 		slices.Reverse(kinds)
 	}
@@ -123,7 +129,10 @@ func (r *Run) with(ctx context.Context, scenario string, kind system.Kind, do fu
 		return err
 	}
 	t := &trial{Run: r, system: s, kind: kind.Name, dir: dir, prefix: scenario + "/" + kind.Name + "/"}
-	t.morrow, _ = s.(*system.Morrow)
+	if t.morrow, _ = s.(*system.Morrow); t.morrow != nil {
+		r.running = append(r.running, t.morrow)
+		defer func() { r.running = r.running[:len(r.running)-1] }()
+	}
 	if err = do(t); err != nil && t.morrow != nil && ctx.Err() == nil {
 		fmt.Fprint(r.Progress, t.morrow.Logs())
 	}

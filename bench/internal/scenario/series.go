@@ -8,14 +8,13 @@ import (
 
 	"github.com/morrow/morrow/bench/internal/load"
 	"github.com/morrow/morrow/bench/internal/system"
+	"github.com/morrow/morrow/bench/internal/usage"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 const (
 	manySeries, firingSeries = 10_000_000, 1_000_000
 	seriesZone               = "America/New_York"
-	// setUpBatch is for calls whose speed is not what a scenario is about.
-	setUpBatch = 5000
 )
 
 // series fills one node with keyed messages and one with series. A tenth of them were due
@@ -52,9 +51,13 @@ func (r *Run) series(ctx context.Context) error {
 		series.callers = series.morrow.CallersWith(repeat, batchCallers)
 		sides := []side{keyed, series}
 		for _, s := range sides {
-			if err := s.part("fill").fill(ctx, s.callers, work, 0, n, setUpBatch, n); err != nil {
+			stopWatching := usage.WatchRssAnon(s.system.PIDs)
+			err := s.prefill(ctx, s.callers, work, 0, n)
+			peak := stopWatching()
+			if err != nil {
 				return err
 			}
+			s.recordMemory("fill/peak_rss_anon", peak)
 		}
 		for _, s := range sides {
 			memory, err := s.footprint(ctx, n)
@@ -65,6 +68,9 @@ func (r *Run) series(ctx context.Context) error {
 		}
 		series.compareTo(keyed, "memory_series_vs_keyed", "memory")
 		series.compareTo(keyed, "peak_memory_series_vs_keyed", "fill/peak_rss_anon")
+		if err := r.step(ctx, "drain"); err != nil {
+			return err
+		}
 		if err := drainInTurns(ctx, sides, firing); err != nil {
 			return err
 		}

@@ -96,7 +96,7 @@ func (b *billionRun) inStages(ctx context.Context, p phase) error {
 		b.Phases[p.name] = &phaseRecord{}
 	}
 	for record := b.Phases[p.name]; !record.Done; {
-		if err := b.awaitStep(ctx, p.name); err != nil {
+		if err := b.step(ctx, p.name); err != nil {
 			return err
 		}
 		if err := errors.Join(b.runStage(ctx, p, record), b.save()); err != nil {
@@ -106,27 +106,6 @@ func (b *billionRun) inStages(ctx context.Context, p phase) error {
 			humanize.Comma(record.Held), humanize.IBytes(uint64(record.Disk)), humanize.IBytes(uint64(record.RssAnon)), humanize.IBytes(uint64(record.PeakRssAnon)))
 	}
 	return nil
-}
-
-func (b *billionRun) awaitStep(ctx context.Context, name string) error {
-	if b.Steps == nil {
-		return nil
-	}
-	b.morrow.Leader.Pause()
-	defer b.morrow.Leader.Resume()
-	fmt.Fprintln(b.Progress, "next:", name)
-	line := make(chan error, 1)
-	go func() {
-		_, err := fmt.Fscanln(b.Steps)
-		line <- err
-	}()
-	select {
-	case err := <-line:
-		b.morrow.Reconnect()
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 func (b *billionRun) runStage(ctx context.Context, p phase, record *phaseRecord) error {

@@ -73,6 +73,9 @@ func (t *trial) peekByTag(ctx context.Context, tags tagging, from, to int64) err
 	campaign := func() error {
 		return peek(&morrowv1.PeekRequest{Tag: campaignTag, From: timestamppb.New(time.Now().AddDate(0, 0, -30).Add(rand.N(20 * 24 * time.Hour)))}, 1, widePage)
 	}
+	if err := t.step(ctx, "peek"); err != nil {
+		return err
+	}
 	return t.part("peek").profiled(ctx, func() error {
 		return inOrder(
 			func() error { return t.timeCalls("peek_by_tag", lookups, customer) },
@@ -94,6 +97,7 @@ func (l *life) historyByKey(ctx context.Context, t *trial, n int64) error {
 	return inOrder(
 		func() error { return t.expectRetained(ctx, n) },
 		func() error { return t.awaitRest(ctx) },
+		func() error { return t.step(ctx, "history") },
 		func() error {
 			return t.part("history").profiled(ctx, func() error { return t.timeCalls("history_by_key", lookups, lookUp) })
 		},
@@ -125,6 +129,9 @@ func (l *life) replay(ctx context.Context) error {
 	}
 	counted, err := t.morrow.Admin.Replay(ctx, request)
 	if err != nil {
+		return err
+	}
+	if err := t.step(ctx, "replay"); err != nil {
 		return err
 	}
 	request.DryRun = false
