@@ -19,7 +19,7 @@ const (
 )
 
 type flags struct {
-	Quick   bool     `help:"One smaller round of schedule, drain, single and unary, on Morrow and Redis."`
+	Quick   bool     `help:"One smaller round of schedule, drain, single, unary and lateness, on Morrow and Redis."`
 	Only    []string `help:"Scenarios to run, of ${enum} (default: all but billion)." enum:"${scenarios}" placeholder:"NAME"`
 	Skip    []string `help:"Scenarios to leave out." enum:"${scenarios}" placeholder:"NAME"`
 	Systems []string `help:"Systems to run, of ${enum} (default: all)." enum:"${systems}" placeholder:"NAME"`
@@ -59,7 +59,7 @@ func (f *flags) Validate() error {
 func (f *flags) complete() {
 	scenarios, systems, rounds := strings.Split(allScenarios, ","), strings.Split(allSystems, ","), 3
 	if f.Quick {
-		scenarios, systems, rounds = []string{"schedule", "drain", "single", "unary"}, []string{system.Morrow1, system.Redis, system.Morrow3}, 1
+		scenarios, systems, rounds = []string{"schedule", "drain", "single", "unary", "lateness"}, []string{system.Morrow1, system.Redis, system.Morrow3}, 1
 	} else if len(f.Only)+len(f.Systems) == 0 && f.Scale == 1 && !f.Report {
 		f.Chart = cmp.Or(f.Chart, readmeChart)
 	}

@@ -16,10 +16,11 @@ import (
 )
 
 const (
-	steadyRate    = 5000
-	steadyMillis  = 10_000
-	timedSyncs    = 2000
-	burstMessages = 5_000_000
+	steadyRate   = 5000
+	steadyMillis = 10_000
+	// The disk's syncs are timed for idleSyncMillis before a stream, and a syncPause apart during it.
+	idleSyncMillis, syncPause = 1000, 5 * time.Millisecond
+	burstMessages             = 5_000_000
 	// besideBurstRate is that of the topic which must stay punctual through a burst.
 	besideBurstRate = 1000
 	otherTopic      = "other"
@@ -33,8 +34,9 @@ func (r *Run) lateness(ctx context.Context) (failures error) {
 		}
 	}
 	oneNode := "lateness/" + system.Morrow1 + "/"
-	r.compare("lateness_p99_vs_sync_p99", oneNode+"lateness_p99", oneNode+"sync_p99")
-	r.compare("lateness_p99_vs_sync_p50", oneNode+"lateness_p99", oneNode+"sync_p50")
+	for _, sync := range []string{"idle_sync_p99", "busy_sync_p99"} {
+		r.compare("lateness_p99_vs_"+sync, oneNode+"lateness_p99", oneNode+sync)
+	}
 	return failures
 }
 
@@ -42,22 +44,40 @@ func (t *trial) steady(ctx context.Context, topic string) error {
 	length := time.Duration(t.count(steadyMillis)) * time.Millisecond
 	return t.profiled(ctx, func() (err error) {
 		for round := 0; round < t.Rounds && err == nil; round++ {
-			if err = t.recordSyncs(); err == nil {
-				err = t.stream(ctx, topic, load.Steady{PerSecond: steadyRate, Length: length})
-			}
+			err = t.streamBesideSyncs(ctx, topic, load.Steady{PerSecond: steadyRate, Length: length})
 		}
 		return err
 	})
 }
 
-// recordSyncs times the disk while nothing else uses it.
-func (t *trial) recordSyncs() error {
-	millis, err := usage.SyncMillis(t.dir, int(t.count(timedSyncs)))
-	if err == nil {
-		t.record("sync_p50", "ms", result.Quantile(millis, 0.5))
-		t.record("sync_p99", "ms", result.Quantile(millis, 0.99))
+func (t *trial) streamBesideSyncs(ctx context.Context, topic string, stream load.Steady) error {
+	idle, cancel := context.WithTimeout(ctx, time.Duration(t.count(idleSyncMillis))*time.Millisecond)
+	defer cancel()
+	idleSyncs, err := usage.SyncMillis(idle, t.dir, 0)
+	if err != nil {
+		return err
 	}
-	return err
+	busy, stop := context.WithCancel(ctx)
+	var busySyncs []float64
+	var probe errgroup.Group
+	probe.Go(func() (err error) {
+		busySyncs, err = usage.SyncMillis(busy, t.dir, syncPause)
+		return err
+	})
+	err = t.stream(ctx, topic, stream)
+	stop()
+	if err := errors.Join(err, probe.Wait()); err != nil {
+		return err
+	}
+	t.recordSpread("idle_sync", idleSyncs)
+	t.recordSpread("busy_sync", busySyncs)
+	return nil
+}
+
+func (t *trial) recordSpread(name string, millis []float64) {
+	t.record(name+"_p50", "ms", result.Quantile(millis, 0.5))
+	t.record(name+"_p99", "ms", result.Quantile(millis, 0.99))
+	t.record(name+"_max", "ms", result.Quantile(millis, 1))
 }
 
 func (t *trial) stream(ctx context.Context, topic string, stream load.Steady) error {
@@ -67,9 +87,7 @@ func (t *trial) stream(ctx context.Context, topic string, stream load.Steady) er
 	if err != nil {
 		return err
 	}
-	t.record("lateness_p50", "ms", result.Quantile(lateness, 0.5))
-	t.record("lateness_p99", "ms", result.Quantile(lateness, 0.99))
-	t.record("lateness_max", "ms", result.Quantile(lateness, 1))
+	t.recordSpread("lateness", lateness)
 	return nil
 }
 

@@ -1,15 +1,16 @@
 package usage
 
 import (
+	"context"
 	"errors"
 	"os"
 	"syscall"
 	"time"
 )
 
-// SyncMillis times n syncs of a folder's disk. Each is of the cheapest kind, as in a
-// log that has its room already: one page, written over an earlier one.
-func SyncMillis(dir string, n int) (millis []float64, err error) {
+// SyncMillis times syncs of a folder's disk, a pause apart, until ctx ends. Each is of the cheapest
+// kind, as in a log that has its room already: one page, written over an earlier one.
+func SyncMillis(ctx context.Context, dir string, pause time.Duration) (millis []float64, err error) {
 	const pageBytes, pages = 4 << 10, 64
 	file, err := os.CreateTemp(dir, "sync-")
 	if err != nil {
@@ -23,7 +24,8 @@ func SyncMillis(dir string, n int) (millis []float64, err error) {
 		err = errors.Join(err, written)
 	}
 	err = errors.Join(err, file.Sync())
-	for i := 0; i < n && err == nil; i++ {
+	for i := 0; err == nil && (i == 0 || ctx.Err() == nil); i++ {
+		time.Sleep(pause)
 		began := time.Now()
 		if _, err = file.WriteAt(content, int64(i%pages*pageBytes)); err == nil {
 			err = syscall.Fdatasync(int(file.Fd()))
