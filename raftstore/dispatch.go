@@ -18,8 +18,9 @@ import (
 // A flight is the entries that are handed to Raft together, and so share a sync.
 // While all flights are out, proposals gather for the next; an idle node adds no delay.
 const (
-	// With two, one is written while the other is replicated or applied.
-	maxFlights = 2
+	// The log syncs together all that came during its last sync. With only two flights, a
+	// proposal would often miss that, and wait for a third sync.
+	maxFlights = 4
 	// flightBytes is what a flight takes from each class.
 	flightBytes = 2 << 20
 	// Raft bounds its batches by count alone, so entries are capped here.
