@@ -55,7 +55,7 @@ func (w *writer) message(m message, in []byte) bool {
 		if !found && f.optional {
 			continue
 		}
-		ok := true
+		var ok bool
 		switch w.out = append(w.out, f.member...); {
 		case !found:
 			w.out, ok = append(w.out, f.unset...), f.unset != ""
@@ -142,7 +142,8 @@ func (w *writer) value(f *field, in []byte) bool {
 
 func (w *writer) text(text []byte) bool {
 	const hex = "0123456789abcdef"
-	out, plain := append(w.out, '"'), 0
+	out, plain := w.out, 0
+	out = append(out, '"')
 	for i, b := range text {
 		switch {
 		case b == '"' || b == '\\':
