@@ -76,14 +76,13 @@ func (b *bucketActor) readFirst(self *actor.PID) {
 // read returns nil unless this node hosts the bucket at the asker's epoch, or is the asker's own.
 func (h *Host) read(e *actorv1.Envelope, local bool) *actorv1.Piece {
 	store := h.stores(e.Group)
-	if store == nil || h.reads.Acquire(h.ctx, 1) != nil {
+	if store == nil {
 		return nil
 	}
-	defer h.reads.Release(1)
-
 	read := e.GetRead()
 	var handle *ledgerstore.Handle
 	var counts func(slot uint64) bool
+	var mayBeCold bool
 	store.View(func(s *state.State) {
 		t := s.Topic(read.Topic)
 		if t == nil {
@@ -91,17 +90,20 @@ func (h *Host) read(e *actorv1.Envelope, local bool) *actorv1.Piece {
 		}
 		if b := t.Bucket(e.Bucket); b != nil && b.Epoch == e.Epoch && (b.Node == store.NodeID() || local) {
 			handle, _ = store.Ledgers().Acquire(b.ID)
-			counts = countsFor(t, read.Subscription)
+			counts, mayBeCold = countsFor(t, read.Subscription), b.IsCold() || store.Ledgers().Recalling()
 		}
 	})
 	if handle == nil {
 		return nil
 	}
 	defer handle.Release()
+	if h.reads.Acquire(h.ctx, 1) != nil {
+		return nil
+	}
 
 	ctx, cancel := context.WithTimeout(h.ctx, readTimeout)
 	defer cancel()
-	records, next, err := handle.Read(ctx, ledger.Query{
+	query := ledger.Query{
 		From:     record.Position{Due: read.From.GetDue(), Slot: read.From.GetSlot()},
 		Until:    read.Until,
 		MaxBytes: int(min(read.MaxBytes, MaxPieceBytes)),
@@ -109,10 +111,18 @@ func (h *Host) read(e *actorv1.Envelope, local bool) *actorv1.Piece {
 			store.View(func(*state.State) { some = slices.ContainsFunc(slots, counts) })
 			return some
 		},
-	})
+	}
+	records, next, err := handle.Read(ctx, query)
+	h.reads.Release(1) // a slow object store must not take the turns of other buckets
 	if err != nil {
 		h.log.Warn("cannot read a bucket", "topic", read.Topic, "bucket", e.Bucket, "err", err)
 		return nil
+	}
+	if mayBeCold {
+		if records, next, err = store.Cold().Complete(ctx, query, records, next); err != nil {
+			<-ctx.Done() // or a store that fails quickly would be asked again at once
+			return nil
+		}
 	}
 	piece := &actorv1.Piece{Records: records}
 	if next != record.End {

@@ -51,6 +51,9 @@ func (c *Cluster) openGroup(number uint32) (*Group, error) {
 	g.port.Handle(peerv1.Purpose_PURPOSE_WATCH, g.serveWatch)
 	g.workers.Go(g.watch)
 	g.workers.Go(g.leadWhenElected)
+	if number != names.Catalogue {
+		g.workers.Go(func() { store.Cold().Follow(g.ctx, g) })
+	}
 	return g, nil
 }
 

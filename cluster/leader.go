@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/morrow/morrow/internal/core/format"
+	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/peer"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -74,6 +75,9 @@ func (g *Group) lead(ctx context.Context, term *raftstore.Term) {
 			l.survey(ctx)
 		}
 	})
+	if g.Number() != names.Catalogue {
+		l.work.Go(func() { g.store.Cold().Lead(ctx, term, l) })
+	}
 	began := time.Now()
 	for pause(ctx, time.Second, l.surveyed) {
 		if err := l.change(ctx, func() error { return l.reconcile(ctx) }); err != nil {

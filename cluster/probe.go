@@ -32,7 +32,7 @@ func (g *Group) report() *peerv1.ProbeResponse {
 	report := &peerv1.ProbeResponse{
 		Member: g.card, RunId: g.run, UnixNanos: g.store.Now().UnixNano(), AppliedIndex: g.store.Applied(),
 		DiskFreeBytes: disk.free, DiskTotalBytes: disk.total, DiskFull: disk.full,
-		DamagedLedgers: int32(len(g.store.Ledgers().Damaged())), Leaving: g.leaving.Load(),
+		DamagedLedgers: int32(g.store.Damaged()), Leaving: g.leaving.Load(), UsesObjects: g.store.Cold().UsesObjects(),
 		Digests: g.store.Digests(), HasQuarantine: disk.quarantine, LedgerBytes: g.store.Ledgers().Bytes(),
 	}
 	if g.Number() == names.Catalogue {

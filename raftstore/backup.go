@@ -12,7 +12,9 @@ import (
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/storage/backup"
+	"github.com/morrow/morrow/internal/storage/cold"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
@@ -20,6 +22,9 @@ import (
 // stateSection opens a backup, with the state's format and the body of a
 // snapshot. A section follows for each file of its manifest, in order, numbered by bucket.
 const stateSection = 0
+
+// After those comes each object that has no tombstone, numbered from objectSections.
+const objectSections = 1 << 61
 
 // In a backup of groups, the stateSection has the format alone. Each further section
 // is a whole backup of one group, numbered from groupSections, and the catalogue's is last.
@@ -51,9 +56,10 @@ func openBackup(w *backup.Writer, version format.Version) error {
 	return err
 }
 
-// Backup streams the state as this node has applied it, with its ledgers, while
+// Backup streams the state as this node has applied it, with its ledgers and objects, while
 // the node goes on working. After an error, what was written is refused by Restore.
 func (s *Store) Backup(ctx context.Context, to io.Writer) error {
+	defer s.cold.Hold()()
 	image := s.capture()
 	defer image.Release()
 	manifest, err := image.pin.Manifest(ctx, image.state.Format())
@@ -77,7 +83,32 @@ func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 			return fmt.Errorf("backing up bucket %d: %w", file.Bucket, err)
 		}
 	}
+	for _, o := range image.state.Objects() {
+		if o.Tombstone != 0 {
+			continue
+		}
+		switch err := s.backUpObject(ctx, w, o); {
+		case errors.Is(err, cold.ErrDamaged):
+			return refusal.New(morrowv1.Reason_REASON_LEDGER_DAMAGED, "", "%v", err)
+		case errors.Is(err, cold.ErrUnavailable):
+			return refusal.New(morrowv1.Reason_REASON_STORE_UNAVAILABLE, "", "%v", err)
+		case err != nil:
+			return fmt.Errorf("backing up object %d: %w", o.Number, err)
+		}
+	}
 	return w.Close()
+}
+
+func (s *Store) backUpObject(ctx context.Context, w *backup.Writer, o *logv1.Object) error {
+	content, err := s.cold.Stream(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if err = w.Section(objectSections + o.Number); err == nil {
+		_, err = io.Copy(w, content)
+	}
+	return err
 }
 
 func (s *Store) backUpLedger(ctx context.Context, w *backup.Writer, bucket uint64) error {

@@ -2,6 +2,7 @@ package raftstore
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/storage/ledger"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
+	"github.com/morrow/morrow/internal/storage/objectstore"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 	"github.com/morrow/morrow/raftstore/internal/raftlog"
 	"github.com/morrow/morrow/raftstore/internal/snapshot"
@@ -32,13 +34,18 @@ type Report struct {
 	LastIndex, LastTerm uint64
 	// Entries of the log after the snapshot, and Ledgers, that are sound.
 	Entries, Ledgers int
+	// Objects is how many the snapshot needs, and SoundObjects how many of them were read.
+	Objects, SoundObjects int
 	// Damage has one line for each file that is damaged or missing.
 	Damage []string
 }
 
 // Check verifies every byte that a stopped node would need, and changes nothing.
 // An error means that the folder could not be checked; damage is in the report.
-func Check(dataDir string) (reports []*Report, err error) {
+func Check(dataDir string) ([]*Report, error) { return CheckWith(context.Background(), dataDir, nil) }
+
+// CheckWith also verifies the objects that the node would need, if it is given their store.
+func CheckWith(ctx context.Context, dataDir string, objects *objectstore.Store) (reports []*Report, err error) {
 	folder, err := datadir.OpenExisting(dataDir)
 	if err != nil {
 		return nil, err
@@ -56,6 +63,9 @@ func Check(dataDir string) (reports []*Report, err error) {
 		base, manifest, held := r.checkSnapshot(dir.SnapshotPath())
 		r.checkLog(folder, dir, base)
 		if err := r.checkLedgers(dir.LedgerPath(), manifest, held); err != nil {
+			return nil, err
+		}
+		if err := r.checkObjects(ctx, objects, held); err != nil {
 			return nil, err
 		}
 		reports = append(reports, r)
@@ -151,4 +161,34 @@ func verifyLedger(path string, bucket uint64) error {
 	}
 	defer file.Close()
 	return ledger.Verify(file, bucket)
+}
+
+func (r *Report) checkObjects(ctx context.Context, store *objectstore.Store, held *state.State) error {
+	var numbers []uint64
+	for _, o := range held.Objects() {
+		numbers = append(numbers, o.Number)
+	}
+	unused := held.Unused(numbers)
+	for _, o := range held.Objects() {
+		if _, found := slices.BinarySearch(unused, o.Number); found {
+			continue
+		}
+		if r.Objects++; store == nil {
+			continue
+		}
+		key := objectstore.Ledger(o.Cluster, r.Group, o.Number)
+		content, err := store.Get(ctx, key, 0, -1)
+		if err == nil {
+			err = errors.Join(ledger.Verify(content, o.Number), content.Close())
+		}
+		switch {
+		case err == nil:
+			r.SoundObjects++
+		case errors.Is(err, objectstore.ErrUnavailable):
+			return err
+		default:
+			r.note(fmt.Errorf("the object %s (%s) is damaged: %w", key, held.DescribeObject(o.Number), err))
+		}
+	}
+	return nil
 }

@@ -50,6 +50,8 @@ type Config struct {
 
 	// ScrubPause is the pause before each pass of the scrub. It defaults to a minute.
 	ScrubPause time.Duration
+	// ObjectGrace is the time from an object's tombstone to its deletion. It defaults to ten minutes.
+	ObjectGrace time.Duration
 	// ObserveLedger is told of each operation on a ledger.
 	ObserveLedger func(topic string, op ledgerstore.Op, took time.Duration, err error)
 	// LedgerStorage, if set, wraps the folder of ledgers, to inject faults.

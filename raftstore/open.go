@@ -12,6 +12,7 @@ import (
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/datadir"
+	"github.com/morrow/morrow/internal/storage/cold"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -51,13 +52,20 @@ func Open(cfg Config) (*Store, error) {
 }
 
 func (s *Store) openLedgers() (err error) {
+	s.cold, err = cold.New(cold.Config{
+		Replica: s, Objects: s.cfg.Host.Objects(), Cluster: func() string { return s.folder.Identity().Cluster }, Group: s.cfg.Group,
+		Dir: s.dir.FetchedPath(), Grace: s.cfg.ObjectGrace, Now: s.cfg.Now, Logger: s.logger,
+	})
+	if err != nil {
+		return err
+	}
 	var storage ledgerstore.Storage = ledgerstore.Dir(s.dir.LedgerPath())
 	if s.cfg.LedgerStorage != nil {
 		storage = s.cfg.LedgerStorage(storage)
 	}
 	s.ledgers, err = ledgerstore.Open(ledgerstore.Config{
 		Storage: storage, Memory: s.cfg.Host.LedgerMemory(), ScrubPause: s.cfg.ScrubPause,
-		Logger: s.logger, Observe: s.cfg.ObserveLedger, Fetch: s.fetch,
+		Logger: s.logger, Observe: s.cfg.ObserveLedger, Fetch: s.fetch, Resolve: s.cold.Resolve,
 		Describe: func(bucket uint64) (text string) {
 			s.View(func(st *state.State) { text = st.DescribeBucket(bucket) })
 			return text

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -16,9 +17,11 @@ import (
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/host/peer"
 	"github.com/morrow/morrow/internal/storage/backup"
+	"github.com/morrow/morrow/internal/storage/cold"
 	"github.com/morrow/morrow/internal/storage/ledger"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
+	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
@@ -57,7 +60,7 @@ func (r *restorer) restoreGroup(group uint32, from io.Reader, outermost bool) er
 	var manifest *ledgerv1.Manifest
 	var restored *state.State
 	var opened, hasCatalogue bool
-	files := 0
+	files, objects := 0, cold.NewRestorer(ledgerstore.Dir(dir.LedgerPath()))
 	err := backup.Read(from, func(number uint64, content io.Reader) (err error) {
 		switch inner := number - groupSections; {
 		case !opened && number == stateSection:
@@ -67,6 +70,8 @@ func (r *restorer) restoreGroup(group uint32, from io.Reader, outermost bool) er
 		case opened && outermost && restored == nil && (inner < names.MaxGroups || inner == names.Catalogue):
 			hasCatalogue = inner == names.Catalogue
 			return r.restoreGroup(uint32(inner), content, false)
+		case restored != nil && number >= objectSections && restored.Object(number-objectSections) != nil:
+			return objects.Add(number-objectSections, content)
 		case files >= len(manifest.GetFiles()) || manifest.Files[files].Bucket != number:
 			return fmt.Errorf("the backup is damaged: bucket %d does not belong in it", number)
 		}
@@ -78,7 +83,13 @@ func (r *restorer) restoreGroup(group uint32, from io.Reader, outermost bool) er
 		return err
 	case restored == nil || files < len(manifest.Files):
 		return errPartMissing
+	case slices.ContainsFunc(restored.Objects(), func(o *logv1.Object) bool { return o.Tombstone == 0 && !objects.Has(o.Number) }):
+		return errPartMissing
 	}
+	if err := objects.Finish(manifest); err != nil {
+		return err
+	}
+	restored.ForgetObjects()
 	if err := ledgerstore.Dir(dir.LedgerPath()).Sync(); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/host/peer"
+	"github.com/morrow/morrow/internal/storage/cold"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	"github.com/morrow/morrow/raftstore/internal/raftlog"
 	"github.com/morrow/morrow/raftstore/internal/snapshot"
@@ -34,6 +35,7 @@ type Store struct {
 	log       *raftlog.Log
 	snapshots *snapshot.Store
 	ledgers   *ledgerstore.Store
+	cold      *cold.Tier
 	transport *transport
 	raft      *raft.Raft
 
@@ -109,6 +111,12 @@ func (s *Store) View(look func(*state.State)) {
 
 // Ledgers is this node's copy of every ledger.
 func (s *Store) Ledgers() *ledgerstore.Store { return s.ledgers }
+
+// Cold is this replica's side of the object store, whether or not the node has one.
+func (s *Store) Cold() *cold.Tier { return s.cold }
+
+// Damaged counts the ledgers and objects that are known to be so.
+func (s *Store) Damaged() int { return len(s.ledgers.Damaged()) + len(s.cold.Damaged()) }
 
 // Changed is closed once the state has next changed.
 func (s *Store) Changed() <-chan struct{} {

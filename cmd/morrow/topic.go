@@ -62,6 +62,9 @@ func (p page) topic(t *morrowv1.GetTopicResponse) {
 	p.row("retained", number(t.Retained))
 	p.row("expired", number(t.Expired))
 	p.row("in memory", number(t.LoadedMessages))
+	if t.ColdBytes > 0 {
+		p.row("cold", size(t.ColdBytes))
+	}
 	p.row()
 	p.settings(t.Config)
 	if len(t.Subscriptions) > 0 {
@@ -73,7 +76,11 @@ func (p page) topic(t *morrowv1.GetTopicResponse) {
 		p.row("BUCKET", "LEDGERS", "MESSAGES", "SEGMENTS", "SIZE", "NODE", "FIRST DUE", "LAST DUE")
 	}
 	for _, b := range t.Buckets {
-		p.row(b.Id, fmt.Sprintf("%d-%d", b.StartLedger, b.EndLedger), number(b.Messages), number(b.Segments), size(b.SizeBytes), b.Node, timeText(b.FirstDueAt), timeText(b.LastDueAt))
+		onDisk := size(b.SizeBytes)
+		if b.Cold {
+			onDisk += " + cold"
+		}
+		p.row(b.Id, fmt.Sprintf("%d-%d", b.StartLedger, b.EndLedger), number(b.Messages), number(b.Segments), onDisk, b.Node, timeText(b.FirstDueAt), timeText(b.LastDueAt))
 	}
 }
 

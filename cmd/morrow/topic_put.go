@@ -9,6 +9,7 @@ type topicPutCommand struct {
 	MaxDelay        *span      `placeholder:"SPAN" help:"Refuse a due time further ahead."`
 	TTL             *span      `name:"ttl" placeholder:"SPAN" help:"Drop a message that still waits this long after its due time."`
 	Retention       *span      `placeholder:"SPAN" help:"Keep what becomes of each message for this long, for history and replay. Resetting it removes the history."`
+	OffloadBeyond   *span      `placeholder:"SPAN" help:"Move what is due further ahead, and older history, to the nodes' object store. Resetting it brings them back."`
 	MaxPending      *int64     `placeholder:"N" help:"Refuse to hold more messages."`
 	MaxPayloadBytes *byteCount `placeholder:"SIZE" help:"Refuse a larger payload: bytes, or a size such as 2MiB."`
 	DelayLevels     []span     `placeholder:"SPAN" help:"The delays of levels 1 and up."`
@@ -34,6 +35,7 @@ func (c *topicPutCommand) Run(s *session) error {
 		MaxDelay:               c.MaxDelay.proto(),
 		Ttl:                    c.TTL.proto(),
 		Retention:              c.Retention.proto(),
+		OffloadBeyond:          c.OffloadBeyond.proto(),
 		MaxPending:             c.MaxPending,
 		MaxPayloadBytes:        (*int32)(c.MaxPayloadBytes),
 		DelayLevels:            protoSpans(c.DelayLevels),

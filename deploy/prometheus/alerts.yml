@@ -92,3 +92,27 @@ groups:
         annotations:
           summary: "Most pushes of {{ $labels.topic }} are failing."
           action: "Read the latest errors with `morrow subscription get`. If the receiver will be down for long, pause the subscription to save its attempts."
+
+      - alert: MorrowColdFetchBehind
+        expr: morrow_cold_unfetched_bytes > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot fetch cold messages ahead of their time."
+          action: "Read its log, and mend the object store or free its disk. morrow_cold_unfetched_due_seconds is the time that is left."
+
+      - alert: MorrowStoreFailing
+        expr: sum by (job, instance) (increase(morrow_store_failures_total[10m])) > 0.5 * sum by (job, instance) (increase(morrow_store_requests_total[10m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Most requests of {{ $labels.instance }} to the object store are failing."
+          action: "Read its log for the store's answer, and check its credentials and its network."
+
+      - alert: MorrowOffloadBehind
+        expr: morrow_cold_offload_pending_bytes > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has had ledgers waiting for their upload for an hour."
+          action: "Read its log. Until they are uploaded they stay on every disk, so watch the free space."

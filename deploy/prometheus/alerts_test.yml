@@ -201,3 +201,50 @@ tests:
             exp_annotations:
               summary: "Most pushes of down are failing."
               action: "Read the latest errors with `morrow subscription get`. If the receiver will be down for long, pause the subscription to save its attempts."
+
+  - name: a fetch that stays undone is reported, and a passing one is not
+    interval: 1m
+    input_series:
+      - {series: 'morrow_cold_unfetched_bytes{job="m", instance="a"}', values: '0 262144x90'}
+      - {series: 'morrow_cold_unfetched_bytes{job="m", instance="b"}', values: '0 262144 0x90'}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: MorrowColdFetchBehind, exp_alerts: []}
+      - eval_time: 10m
+        alertname: MorrowColdFetchBehind
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m, instance: a}
+            exp_annotations:
+              summary: "a cannot fetch cold messages ahead of their time."
+              action: "Read its log, and mend the object store or free its disk. morrow_cold_unfetched_due_seconds is the time that is left."
+
+  - name: a store that mostly fails is reported, and a few failures are not
+    interval: 1m
+    input_series:
+      - {series: 'morrow_store_requests_total{job="m", instance="a", op="get"}', values: '0+10x90'}
+      - {series: 'morrow_store_failures_total{job="m", instance="a", op="get"}', values: '0+9x90'}
+      - {series: 'morrow_store_requests_total{job="m", instance="b", op="get"}', values: '0+10x90'}
+      - {series: 'morrow_store_failures_total{job="m", instance="b", op="get"}', values: '0+1x90'}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: MorrowStoreFailing, exp_alerts: []}
+      - eval_time: 10m
+        alertname: MorrowStoreFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, instance: a}
+            exp_annotations:
+              summary: "Most requests of a to the object store are failing."
+              action: "Read its log for the store's answer, and check its credentials and its network."
+
+  - name: uploads that wait for an hour are reported, and those of a bulk load are not
+    interval: 1m
+    input_series:
+      - {series: 'morrow_cold_offload_pending_bytes{job="m", instance="a"}', values: '0 1000x90'}
+      - {series: 'morrow_cold_offload_pending_bytes{job="m", instance="b"}', values: '0 1000x30 0x60'}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: MorrowOffloadBehind, exp_alerts: []}
+      - eval_time: 65m
+        alertname: MorrowOffloadBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, instance: a}
+            exp_annotations:
+              summary: "a has had ledgers waiting for their upload for an hour."
+              action: "Read its log. Until they are uploaded they stay on every disk, so watch the free space."

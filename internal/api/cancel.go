@@ -30,7 +30,10 @@ func (s *Service) Cancel(ctx context.Context, req *morrowv1.CancelRequest) (*mor
 	var result state.Result
 	if !req.DeadLetters {
 		result, err = c.proposeFound(&logv1.Command{Op: &logv1.Command_Cancel{Cancel: op}}, req, search,
-			func(found backlog.Matches) { op.Lookup = found.Lookup })
+			func(found backlog.Matches) error {
+				op.Lookup = found.Lookup
+				return nil
+			})
 	} else if err = c.needsV2(true, "deadLetters"); err == nil {
 		result, err = c.cancelWithLetters(op, req, search)
 	}
@@ -75,8 +78,10 @@ func (s *Service) Reschedule(ctx context.Context, req *morrowv1.RescheduleReques
 		return nil, err
 	}
 	result, err := c.proposeFound(&logv1.Command{Op: &logv1.Command_Reschedule{Reschedule: op}}, req, search,
-		func(found backlog.Matches) {
-			op.Lookup, op.Records = found.Lookup, c.copyLastWaiting(found.Lookup)
+		func(found backlog.Matches) (err error) {
+			op.Lookup = found.Lookup
+			op.Records, err = c.copyLastWaiting(found.Lookup)
+			return err
 		})
 	if err != nil {
 		return nil, err
@@ -92,8 +97,8 @@ func (s *Service) Reschedule(ctx context.Context, req *morrowv1.RescheduleReques
 	return &morrowv1.RescheduleResponse{Id: state.IDOf(standing.Id).String(), DeliverAt: timestamp(standing.Due), Outcome: outcome}, nil
 }
 
-// copyLastWaiting returns nothing if the copy cannot be read. The command is then stale, and the next lookup says why.
-func (c call) copyLastWaiting(lookup *logv1.Lookup) []byte {
+// copyLastWaiting leaves a missing topic for the command to find.
+func (c call) copyLastWaiting(lookup *logv1.Lookup) ([]byte, error) {
 	var last record.Position
 	_ = c.view(func(_ *state.State, t *state.Topic) error {
 		for _, found := range lookup.Found {
@@ -104,24 +109,28 @@ func (c call) copyLastWaiting(lookup *logv1.Lookup) []byte {
 		return nil
 	})
 	if last.Slot == 0 {
-		return nil
+		return nil, nil
 	}
-	copies, _ := c.reader.Fetch(c.ctx, c.topic, lookup.Incarnation, []record.Position{last}, 1)
-	return record.AppendAll(nil, copies)
+	copies, err := c.reader.Fetch(c.ctx, c.topic, lookup.Incarnation, []record.Position{last}, 1)
+	if isMissing(err) {
+		err = nil
+	}
+	return record.AppendAll(nil, copies), err
 }
 
 // proposeFound proposes a command once complete has given it a search's matches.
-func (c call) proposeFound(command *logv1.Command, req repeatable, search backlog.Search, complete func(backlog.Matches)) (result state.Result, err error) {
+func (c call) proposeFound(command *logv1.Command, req repeatable, search backlog.Search, complete func(backlog.Matches) error) (result state.Result, err error) {
 	if command.Request, err = c.request(req, command); err != nil {
 		return result, err
 	}
 	err = c.untilFresh(func() error {
 		found, err := c.find(search)
-		if err != nil {
-			return err
+		if err == nil {
+			err = complete(found)
 		}
-		complete(found)
-		result, err = c.propose(command)
+		if err == nil {
+			result, err = c.propose(command)
+		}
 		return err
 	})
 	return result, err

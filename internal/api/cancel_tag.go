@@ -86,7 +86,7 @@ func (x *cancellation) cancelFrom(slot uint64, run func(attempt func() error) er
 		defer func() { ids = nil }()
 		return run(func() error { return x.cancelIDs(x.topic, ids, nil) })
 	}
-	for r, err := range x.reader.Scan(x.ctx, backlog.Set{Topic: x.topic, FromSlot: slot, Filter: backlog.Filter{Tag: x.tag}}, record.Position{}, record.End.Due) {
+	for r, err := range x.reader.ScanLocal(x.ctx, backlog.Set{Topic: x.topic, FromSlot: slot, Filter: backlog.Filter{Tag: x.tag}}, record.Position{}, record.End.Due) {
 		if err == nil && len(ids) == maxCancelled {
 			err = flush()
 		}

@@ -28,6 +28,9 @@ func (s *Service) Get(ctx context.Context, req *morrowv1.GetRequest) (*morrowv1.
 	var response *morrowv1.GetResponse
 	err = c.untilFresh(func() error {
 		found, err := c.find(search)
+		if err == nil {
+			err = c.reader.Resolve(ctx, found.Last)
+		}
 		if err != nil {
 			return err
 		}

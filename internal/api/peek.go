@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/morrow/morrow/internal/core/record"
@@ -46,7 +47,11 @@ func (s *Service) peek(ctx context.Context, req *morrowv1.PeekRequest, listedFro
 	if set.Kind == backlog.Waiting {
 		set.Subscription = 0 // what is waiting is in the backlog of each
 	}
-	page, next, err := c.page(set, wanted, list)
+	scan := c.reader.ScanLocal
+	if req.Origin != nil {
+		scan = c.reader.Scan // an origin is among the properties
+	}
+	page, next, err := c.page(scan(ctx, set, list.from, list.before), wanted, list.pageSize)
 	if err == nil && req.Distinct {
 		page, err = c.withoutRepeats(set, page, listedFrom)
 	}
@@ -68,27 +73,36 @@ func (s *Service) peek(ctx context.Context, req *morrowv1.PeekRequest, listedFro
 }
 
 // page returns the records that fit one response, and where the next page starts.
-func (c call) page(set backlog.Set, wanted func(*record.Record) bool, list listing) (page []record.Record, next record.Position, err error) {
+// Cold records are made whole once they are in the page.
+func (c call) page(records iter.Seq2[record.Record, error], wanted func(*record.Record) bool, most int) (page []record.Record, next record.Position, err error) {
+	next = record.End
 	size, passed := 0, 0
-	for r, err := range c.reader.Scan(c.ctx, set, list.from, list.before) {
+	for r, err := range records {
 		if err != nil {
 			return nil, next, err
 		}
-		if passed > maxPassedBytes {
-			return page, r.Position, nil
-		}
-		if !wanted(&r) {
+		if passed <= maxPassedBytes && !wanted(&r) {
 			passed += len(r.Body) + passedOverhead
 			continue
 		}
-		var ok bool
-		if size, ok = fits(size, &r); len(page) == list.pageSize || !ok && len(page) > 0 {
-			return page, r.Position, nil
+		if size += r.Body.WholeSize(); passed > maxPassedBytes || len(page) == most || size > MaxResponseBytes && len(page) > 0 {
+			next = r.Position
+			break
 		}
 		r.Body = bytes.Clone(r.Body)
 		page = append(page, r)
 	}
-	return page, record.End, nil
+	if err := c.reader.Resolve(c.ctx, page); err != nil {
+		return nil, next, err
+	}
+	size = 0
+	for i := range page {
+		var ok bool
+		if size, ok = fits(size, &page[i]); !ok && i > 0 {
+			return page[:i], page[i].Position, nil
+		}
+	}
+	return page, next, nil
 }
 
 // withoutRepeats drops the records of a message that the list has had before. Only one that has gone out has several.
@@ -106,7 +120,7 @@ func (c call) withoutRepeats(set backlog.Set, page []record.Record, listedFrom i
 		return page, err
 	}
 	first := map[record.ID]record.Position{}
-	for r, err := range c.reader.Scan(c.ctx, set, record.Position{Due: listedFrom}, page[len(page)-1].Due+1) {
+	for r, err := range c.reader.ScanLocal(c.ctx, set, record.Position{Due: listedFrom}, page[len(page)-1].Due+1) {
 		if err != nil {
 			return nil, err
 		}

@@ -60,7 +60,7 @@ func (c call) dropBefore(kind backlog.Kind, incarnation uint64, retains bool, be
 		dropped, found = dropped+result.Removed, nil
 		return err
 	}
-	for r, err := range c.reader.Scan(c.ctx, backlog.Set{Topic: c.topic, Kind: kind}, record.Position{}, before) {
+	for r, err := range c.reader.ScanLocal(c.ctx, backlog.Set{Topic: c.topic, Kind: kind}, record.Position{}, before) {
 		if err == nil && len(found) == state.MaxDrop {
 			err = flush()
 		}

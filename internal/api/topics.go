@@ -31,6 +31,7 @@ func (s *Service) PutTopic(ctx context.Context, req *morrowv1.PutTopicRequest) (
 	}
 	if err := cmp.Or(
 		c.needsV2(req.Config.GetRetention() != nil, "config.retention"), c.needsV2(len(req.Config.GetLabels()) > 0, "config.labels"),
+		c.needsV2(req.Config.GetOffloadBeyond() != nil, "config.offloadBeyond"), c.needsStore(req.Config),
 		c.needsV2(req.Config.GetPartitions() > 1, "config.partitions"),
 		c.needsV2(req.Config.GetPartitionBy() == morrowv1.PartitionBy_PARTITION_BY_ORDERING_KEY, "config.partitionBy"),
 	); err != nil {
@@ -51,6 +52,13 @@ func (s *Service) PutTopic(ctx context.Context, req *morrowv1.PutTopicRequest) (
 		return nil, err
 	}
 	return c.describeTopic()
+}
+
+func (c call) needsStore(config *morrowv1.TopicConfig) error {
+	if config.GetOffloadBeyond() == nil || c.config.Store.Cold().HasStore() {
+		return nil
+	}
+	return c.confirm(refusal.New(morrowv1.Reason_REASON_NO_OBJECT_STORE, "config.offloadBeyond", "needs --object-store on every node"))
 }
 
 // GetTopic implements AdminService.
@@ -83,13 +91,13 @@ func (c call) describeTopic() (*morrowv1.GetTopicResponse, error) {
 		response = &morrowv1.GetTopicResponse{
 			Topic: t.Name, Config: settings.TopicConfig(t.Settings),
 			Waiting: t.Waiting(), Held: t.Held, Expired: t.Expired, Retained: t.History.Retained(), MutableMessages: t.Mutable.Held,
-			Incarnation: topicIncarnation(cluster, t), IsDeadLetterTopic: IsDeadLetterTopic(s, t.Name),
+			Incarnation: topicIncarnation(cluster, t), IsDeadLetterTopic: IsDeadLetterTopic(s, t.Name), ColdBytes: s.ColdBytes(t),
 			Partitions: []*morrowv1.Partition{{Group: int32(c.config.Store.Group()), Held: t.Held}},
 		}
 		for _, b := range t.Buckets {
 			response.Buckets = append(response.Buckets, &morrowv1.Bucket{
 				Id: strconv.FormatUint(b.ID, 10), StartLedger: int64(b.StartLedger), EndLedger: int64(b.EndLedger),
-				Messages: b.Held, Node: b.Node, FirstDueAt: timestamp(b.FirstDue), LastDueAt: timestamp(b.LastDue),
+				Messages: b.Held, Node: b.Node, FirstDueAt: timestamp(b.FirstDue), LastDueAt: timestamp(b.LastDue), Cold: b.IsCold(),
 			})
 			handle, _ := c.config.Store.Ledgers().Acquire(b.ID)
 			ledgers = append(ledgers, handle)

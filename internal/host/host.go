@@ -16,6 +16,7 @@ import (
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/host/peer"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
+	"github.com/morrow/morrow/internal/storage/objectstore"
 )
 
 // MoveStepBytes is the most that one wait on Moves may ask for.
@@ -46,6 +47,9 @@ type Config struct {
 	// MoveRate bounds the bytes a second that the node fetches for replicas that move to it. It defaults to 64 MiB.
 	MoveRate int64
 
+	// Objects is the object store, or nil. It stays open when the Host closes.
+	Objects *objectstore.Store
+
 	// Logger defaults to none.
 	Logger *slog.Logger
 }
@@ -55,6 +59,7 @@ type Host struct {
 	folder   *datadir.Folder
 	port     *peer.Port
 	memory   *ledgerstore.Memory
+	objects  *objectstore.Store
 	format   atomic.Uint32
 	moves    *rate.Limiter
 	replicas atomic.Int64
@@ -62,7 +67,7 @@ type Host struct {
 
 // Open locks the data folder and opens the port. Errors are fit to show as one line.
 func Open(cfg Config) (h *Host, err error) {
-	h = &Host{memory: ledgerstore.NewMemory(cfg.CacheBytes, cfg.BacklogBytes)}
+	h = &Host{memory: ledgerstore.NewMemory(cfg.CacheBytes, cfg.BacklogBytes), objects: cfg.Objects}
 	h.moves = rate.NewLimiter(rate.Limit(cmp.Or(cfg.MoveRate, 64<<20)), MoveStepBytes)
 	if h.folder, err = datadir.Open(cfg.DataDir, cfg.NodeID); err != nil {
 		return nil, err
@@ -95,6 +100,9 @@ func (h *Host) NodeID() string { return h.port.Self().ID }
 
 // LedgerMemory is for the ledger store of each replica.
 func (h *Host) LedgerMemory() *ledgerstore.Memory { return h.memory }
+
+// Objects is nil without an object store.
+func (h *Host) Objects() *objectstore.Store { return h.objects }
 
 // Moves paces the bytes of replicas that move to this node.
 func (h *Host) Moves() *rate.Limiter { return h.moves }

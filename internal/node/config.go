@@ -48,6 +48,10 @@ type Config struct {
 	Insecure               bool
 	AllowHosts, PushAllow  []string
 
+	// ObjectStore is a URL, or empty for none.
+	ObjectStore string
+	ObjectGrace time.Duration
+
 	NoAutoCreate bool
 	// MemoryBytes is shared out: a quarter to the ledger cache, half to mutable buckets
 	// and a quarter to loaded segments.
@@ -88,6 +92,8 @@ func (c Config) complete() (Config, error) {
 		return c, fmt.Errorf("--memory is %d bytes, under the least of %s", c.MemoryBytes, humanize.IBytes(minMemoryBytes))
 	case c.ScrubPause < 0:
 		return c, fmt.Errorf("--scrub-pause is %s, and cannot be negative", c.ScrubPause)
+	case c.ObjectGrace != 0 && c.ObjectGrace < time.Second:
+		return c, fmt.Errorf("--object-grace is %s, under the least of 1s", c.ObjectGrace)
 	case c.ElectionTimeout < minElectionTimeout:
 		return c, fmt.Errorf("--election-timeout is %s, under the least of %s", c.ElectionTimeout, minElectionTimeout)
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/morrow/morrow/internal/door/server"
 	"github.com/morrow/morrow/internal/door/sqs"
 	"github.com/morrow/morrow/internal/host"
+	"github.com/morrow/morrow/internal/storage/objectstore"
 	"github.com/morrow/morrow/raftstore"
 )
 
@@ -76,6 +77,14 @@ func (n *Node) start(c Config) error {
 		return err
 	}
 
+	var objects *objectstore.Store
+	if c.ObjectStore != "" {
+		if objects, err = objectstore.Open(context.Background(), c.ObjectStore); err != nil {
+			return fmt.Errorf("--object-store: %w", err)
+		}
+		n.stops = append(n.stops, objects.Close)
+	}
+
 	listener, err := net.Listen("tcp", ports.api.listen.String())
 	if err != nil {
 		return fmt.Errorf("cannot open the API port (--listen): %w", err)
@@ -94,6 +103,7 @@ func (n *Node) start(c Config) error {
 		TLS:        certificates,
 		Dial:       c.Hooks.Dial,
 		CacheBytes: cacheBytes,
+		Objects:    objects,
 		MoveRate:   c.MoveRate,
 		Logger:     n.log,
 	})
@@ -108,6 +118,7 @@ func (n *Node) start(c Config) error {
 			ElectionTimeout: c.ElectionTimeout,
 			SnapshotBytes:   c.SnapshotBytes,
 			ScrubPause:      c.ScrubPause,
+			ObjectGrace:     c.ObjectGrace,
 			TrailBytes:      c.TrailBytes,
 			AlterEntry:      c.Hooks.AlterEntry,
 			ObserveLedger:   set.ObserveLedger,
@@ -139,7 +150,7 @@ func (n *Node) start(c Config) error {
 	if err := n.cluster.Start(n.replicas.serve); err != nil {
 		return err
 	}
-	set.Watch(metrics.Sources{Cluster: n.cluster, Replicas: n.replicas.sources})
+	set.Watch(metrics.Sources{Cluster: n.cluster, Replicas: n.replicas.sources, Objects: objects})
 
 	hostname, _ := os.Hostname() // without one, the node answers to one name less
 	n.server = server.Start(listener, server.Config{

@@ -1,20 +1,30 @@
 package nodecmd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/morrow/morrow/internal/core/names"
+	"github.com/morrow/morrow/internal/storage/objectstore"
 	"github.com/morrow/morrow/raftstore"
 )
 
 type checkCommand struct {
 	dataDirFlag
+	ObjectStore string `placeholder:"URL" help:"Also download and verify every object that the node's snapshot needs."`
 }
 
-func (c *checkCommand) Run() error {
-	reports, err := raftstore.Check(c.DataDir)
+func (c *checkCommand) Run() (err error) {
+	var objects *objectstore.Store
+	if c.ObjectStore != "" {
+		if objects, err = objectstore.Open(context.Background(), c.ObjectStore); err != nil {
+			return fmt.Errorf("--object-store: %w", err)
+		}
+		defer objects.Close()
+	}
+	reports, err := raftstore.CheckWith(context.Background(), c.DataDir, objects)
 	if err != nil {
 		return err
 	}
@@ -28,6 +38,11 @@ func (c *checkCommand) Run() error {
 		}
 		fmt.Printf("last entry  term %d, index %d\nsnapshot    index %d\n", report.LastTerm, report.LastIndex, report.SnapshotIndex)
 		fmt.Printf("sound       %d entries after the snapshot, %d ledgers\n", report.Entries, report.Ledgers)
+		if report.Objects > 0 && objects == nil {
+			fmt.Printf("objects     %d, not read without --object-store\n", report.Objects)
+		} else if report.Objects > 0 {
+			fmt.Printf("objects     %d of %d sound\n", report.SoundObjects, report.Objects)
+		}
 		for _, damage := range report.Damage {
 			damaged = true
 			fmt.Println("DAMAGED    ", damage)

@@ -47,6 +47,9 @@ type serveCommand struct {
 
 	ScrubPause span `group:"Resources" placeholder:"SPAN" help:"The pause before each pass of the scrub, which verifies every ledger (default: 1m)."`
 
+	ObjectStore string `group:"Object storage" placeholder:"URL" help:"Where cold messages go: s3://BUCKET/PREFIX, with ?endpoint=URL&use_path_style=true for a store other than AWS, or file:///FOLDER. Give every node the same."`
+	ObjectGrace span   `group:"Object storage" placeholder:"SPAN" help:"How long an object stays after it was found to be unused (default: 10m). The store is listed four times in that span."`
+
 	LogLevel  slog.Level `group:"Log" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default: ${default})."`
 	LogFormat string     `group:"Log" default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json (default: ${default})."`
 }
@@ -118,6 +121,8 @@ func (c *serveCommand) config() node.Config {
 		MinFreeDiskBytes: int64(c.MinFreeDisk),
 		SnapshotBytes:    int64(c.SnapshotAfter),
 		ScrubPause:       time.Duration(c.ScrubPause),
+		ObjectStore:      c.ObjectStore,
+		ObjectGrace:      time.Duration(c.ObjectGrace),
 		MoveRate:         int64(c.MoveRate),
 		TrailBytes:       int64(c.LogKeep),
 		Logger:           slog.New(handler),

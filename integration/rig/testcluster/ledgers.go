@@ -82,6 +82,7 @@ func (n *Node) Offline(ctx context.Context, args ...string) error {
 	cmd := exec.CommandContext(ctx, n.binary, args...)
 	n.mu.Unlock()
 	cmd.Env = []string{"MORROW_DATA_DIR=" + n.Dir, "MORROW_ID=" + n.ID, "GORACE=atexit_sleep_ms=0"}
+	cmd.Env = append(cmd.Env, n.options.Env...)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%v on %s: %w\n%s", args, n.ID, err, output)
 	}

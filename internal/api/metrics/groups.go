@@ -11,7 +11,7 @@ import (
 // sumOverReplicas keeps the root group's term, leadership and index.
 func (s *Set) sumOverReplicas() (total raftstore.Stats, damaged int) {
 	root := s.sources.Cluster.Root()
-	total, damaged = root.Store().Stats(), len(root.Store().Ledgers().Damaged())
+	total, damaged = root.Store().Stats(), root.Store().Damaged()
 	for _, r := range s.sources.Replicas() {
 		if r.Group == root {
 			continue
@@ -19,7 +19,7 @@ func (s *Set) sumOverReplicas() (total raftstore.Stats, damaged int) {
 		stats := r.Store().Stats()
 		total.LogBytes, total.QueuedBytes, total.SnapshotBytes = total.LogBytes+stats.LogBytes, total.QueuedBytes+stats.QueuedBytes, total.SnapshotBytes+stats.SnapshotBytes
 		total.SnapshotsTaken, total.SnapshotsInstalled = total.SnapshotsTaken+stats.SnapshotsTaken, total.SnapshotsInstalled+stats.SnapshotsInstalled
-		damaged += len(r.Store().Ledgers().Damaged())
+		damaged += r.Store().Damaged()
 	}
 	return total, damaged
 }

@@ -30,7 +30,7 @@ func (s *Set) collectNode(out samples) {
 	out.gauge("morrow_snapshot_bytes", "The size of the latest snapshot, without its ledgers.", float64(stats.SnapshotBytes))
 	out.counter("morrow_snapshots_taken_total", "Snapshots that this process has taken.", float64(stats.SnapshotsTaken))
 	out.counter("morrow_snapshots_installed_total", "Snapshots that this process has got from a leader.", float64(stats.SnapshotsInstalled))
-	out.gauge("morrow_ledgers_damaged", "This node's ledgers that are damaged and not yet repaired.", float64(damaged))
+	out.gauge("morrow_ledgers_damaged", "This node's ledgers, and the objects that it knows of, that are damaged and not yet repaired.", float64(damaged))
 	out.gauge("morrow_ledger_cache_bytes", "Memory in the cache of ledger blocks.", float64(store.Ledgers().CachedBytes()))
 	out.counter("morrow_calls_overloaded_total", "Calls that this node refused with REASON_OVERLOADED.", float64(s.overloaded.Load()))
 	out.counter("morrow_calls_cut_off_total", "Requests and replies that stalled while other calls needed their room.", float64(s.cutOff.Load()))
@@ -41,6 +41,7 @@ func (s *Set) collectNode(out samples) {
 	out.gauge("morrow_disk_total_bytes", "The size of the data folder's disk.", float64(total))
 
 	s.collectGroups(out)
+	s.collectCold(out)
 
 	term := store.Term()
 	if term == nil {

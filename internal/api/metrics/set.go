@@ -18,6 +18,7 @@ import (
 	"github.com/morrow/morrow/actors"
 	"github.com/morrow/morrow/cluster"
 	"github.com/morrow/morrow/internal/api/auth"
+	"github.com/morrow/morrow/internal/storage/objectstore"
 )
 
 // Sources is what is read at each scrape.
@@ -25,6 +26,8 @@ type Sources struct {
 	Cluster *cluster.Cluster
 	// Replicas lists those of the data groups.
 	Replicas func() []Replica
+	// Objects is nil without an object store.
+	Objects *objectstore.Store
 }
 
 // Replica is this node's part in a data group.

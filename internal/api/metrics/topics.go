@@ -26,7 +26,7 @@ type figures struct {
 	topic                                       string
 	topics, waiting, held, leased, expired      int64
 	buckets, loaded, ledgerBytes, overdueMillis int64
-	retained, historyBytes                      int64
+	retained, historyBytes, coldBytes           int64
 
 	// These are taken inside the View, and read after it.
 	leases            []*state.LeaseSnapshot
@@ -36,7 +36,7 @@ type figures struct {
 func (f *figures) add(g *figures) {
 	f.topics, f.waiting, f.held, f.leased, f.expired = f.topics+g.topics, f.waiting+g.waiting, f.held+g.held, f.leased+g.leased, f.expired+g.expired
 	f.buckets, f.loaded, f.ledgerBytes = f.buckets+g.buckets, f.loaded+g.loaded, f.ledgerBytes+g.ledgerBytes
-	f.retained, f.historyBytes = f.retained+g.retained, f.historyBytes+g.historyBytes
+	f.retained, f.historyBytes, f.coldBytes = f.retained+g.retained, f.historyBytes+g.historyBytes, f.coldBytes+g.coldBytes
 	f.overdueMillis = max(f.overdueMillis, g.overdueMillis)
 }
 
@@ -89,7 +89,7 @@ func (r Replica) readTopics(ctx context.Context) (clusterID string, topics []*fi
 		for t := range st.Topics() {
 			f := &figures{
 				topic: t.Name, topics: 1, waiting: t.Waiting(), held: t.Held, expired: t.Expired,
-				buckets: int64(len(t.Buckets)) + 1, loaded: t.Mutable.Held, retained: t.History.Retained(),
+				buckets: int64(len(t.Buckets)) + 1, loaded: t.Mutable.Held, retained: t.History.Retained(), coldBytes: st.ColdBytes(t),
 			}
 			for _, sub := range t.Subscriptions {
 				f.leases = append(f.leases, sub.SnapshotLeases())
@@ -168,6 +168,7 @@ func (f *figures) write(out samples, counted *tally) {
 	out.gauge("morrow_messages_leased", "Leases that have not ended, over all subscriptions.", float64(f.leased))
 	out.gauge("morrow_messages_retained", "Messages that have an entry in the history.", float64(f.retained))
 	out.gauge("morrow_history_bytes", "The size of the ledgers that hold only history, on one node.", float64(f.historyBytes))
+	out.gauge("morrow_cold_bytes", "The size of the topic's objects in the object store.", float64(f.coldBytes))
 	out.gauge("morrow_oldest_overdue_seconds", "How long ago the earliest held message came due, or 0. Also 0 for a dead-letter topic with no subscription.", float64(f.overdueMillis)/1000)
 	out.counter("morrow_messages_expired_total", "Messages that the ttl has dropped.", float64(f.expired))
 	counted.write(out)

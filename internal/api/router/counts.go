@@ -60,6 +60,7 @@ func addPartition(to, p *morrowv1.GetTopicResponse, index int) {
 	to.Partitions, to.Buckets = append(to.Partitions, p.Partitions...), append(to.Buckets, p.Buckets...)
 	to.Waiting, to.Held, to.Expired, to.Retained = to.Waiting+p.Waiting, to.Held+p.Held, to.Expired+p.Expired, to.Retained+p.Retained
 	to.MutableMessages, to.LoadedMessages = to.MutableMessages+p.MutableMessages, to.LoadedMessages+p.LoadedMessages
+	to.ColdBytes += p.ColdBytes
 	for _, part := range p.Subscriptions {
 		sub := subscriptionNamed(to, part.Name)
 		if sub == nil {

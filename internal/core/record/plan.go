@@ -19,6 +19,16 @@ type Plan struct {
 	// Inputs are the buckets of a merge, and Keep the slots that it takes from them.
 	Inputs []uint64
 	Keep   *roaring64.Bitmap
+	Move
+}
+
+// Move is what a merge does with payloads. The zero value leaves each where it is.
+type Move struct {
+	// OffloadFrom, unless 0, makes the records cold that are due from then on. They point
+	// into the merge's one input, which the object store has.
+	OffloadFrom int64
+	// Recall makes every record whole.
+	Recall bool
 }
 
 // Cut says where a segment ends. Segments are also cut by bytes.

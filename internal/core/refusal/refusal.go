@@ -69,7 +69,7 @@ func Quote(s string) string {
 	return strconv.Quote(s)
 }
 
-// code relies on the reasons being numbered in blocks, one for each code.
+// code relies on the reasons being numbered in blocks of one code.
 func code(reason morrowv1.Reason) connect.Code {
 	switch {
 	case reason < morrowv1.Reason_REASON_TOPIC_NOT_FOUND:
@@ -84,7 +84,9 @@ func code(reason morrowv1.Reason) connect.Code {
 		return connect.CodeUnavailable
 	case reason == morrowv1.Reason_REASON_UNAUTHENTICATED:
 		return connect.CodeUnauthenticated
-	default:
+	case reason < morrowv1.Reason_REASON_NO_OBJECT_STORE:
 		return connect.CodePermissionDenied
+	default:
+		return connect.CodeFailedPrecondition
 	}
 }

@@ -28,6 +28,7 @@ func PatchTopic(current *logv1.TopicSettings, c *morrowv1.TopicConfig, reset []s
 	p.span("maxDelay", &s.MaxDelay, c.MaxDelay, time.Millisecond, MaxAhead)
 	p.span("ttl", &s.Ttl, c.Ttl, time.Millisecond, MaxAhead)
 	p.span("retention", &s.Retention, c.Retention, time.Millisecond, MaxAhead)
+	p.span("offloadBeyond", &s.OffloadBeyond, c.OffloadBeyond, time.Second, MaxAhead)
 	p.ladder("delayLevels", &s.DelayLevels, c.DelayLevels)
 	p.count("maxPayloadBytes", &s.MaxPayloadBytes, c.MaxPayloadBytes, 1, MaxPayloadBytes)
 	p.labels(&s.Labels, c.Labels)
@@ -73,6 +74,7 @@ func TopicConfig(s *logv1.TopicSettings) *morrowv1.TopicConfig {
 		MaxDelay:               durationOrNone(s.MaxDelay),
 		Ttl:                    durationOrNone(s.Ttl),
 		Retention:              durationOrNone(s.Retention),
+		OffloadBeyond:          durationOrNone(s.OffloadBeyond),
 		DelayLevels:            durations(s.DelayLevels),
 		MaxPayloadBytes:        new(s.MaxPayloadBytes),
 		CallerIds:              new(s.CallerIds),

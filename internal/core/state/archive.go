@@ -95,26 +95,27 @@ func (s *State) sealArchive(t *Topic, a *Archive) {
 	slots := a.unsealed
 	records := slices.SortedFunc(slices.Values(a.takeRecords()), func(p, q record.Record) int { return cmp.Compare(p.Slot, q.Slot) })
 	b := bucketOf(records)
-	b.slots = &slots
+	b.slots, b.ArchivedAt = &slots, s.now.Floor()
 	s.build(t, b, record.Plan{Records: records})
 	a.Buckets = append(a.Buckets, b)
 }
 
 // archiveFrom has a new ledger built from some of the records of others.
-func (s *State) archiveFrom(t *Topic, inputs []*Bucket, slots *slotSet) *Bucket {
+func (s *State) archiveFrom(t *Topic, inputs []*Bucket, slots *slotSet, move record.Move) *Bucket {
 	b, plan := bucketOver(inputs)
-	b.slots, b.Held, plan.Keep = slots, slots.size, slots.bitmap(b)
+	b.slots, b.Held, plan.Keep, plan.Move = slots, slots.size, slots.bitmap(b), move
+	b.Cold = s.coldAfter(inputs, plan)
 	s.build(t, b, plan)
 	return b
 }
 
-func (s *State) mergeArchived(t *Topic, a *Archive, from, to int) {
+func (s *State) mergeArchived(t *Topic, a *Archive, from, to int, move record.Move) {
 	slots := &slotSet{}
 	for _, b := range a.Buckets[from:to] {
 		slots.include(b.slots, b.FirstSlot, b.LastSlot)
 		s.effects.Drops = append(s.effects.Drops, b.ID)
 	}
-	a.Buckets = slices.Replace(a.Buckets, from, to, s.archiveFrom(t, a.Buckets[from:to], slots))
+	a.Buckets = slices.Replace(a.Buckets, from, to, s.archiveFrom(t, a.Buckets[from:to], slots, move))
 }
 
 // unarchive removes those of the records that are in the archive.

@@ -26,11 +26,12 @@ const (
 // replica is a State with all that surrounds it on a node: a clock, the limits and the ledger store.
 type replica struct {
 	*state.State
-	t       *testing.T
-	nanos   int64
-	limits  *logv1.Limits
-	ledgers map[uint64][]record.Record
-	files   files // if not nil, ledgers go through their real format
+	t        *testing.T
+	nanos    int64
+	limits   *logv1.Limits
+	ledgers  map[uint64][]record.Record
+	pointers map[uint64]pointers
+	files    files // if not nil, ledgers go through their real format
 }
 
 // eachFormat runs a test at every format.
@@ -51,7 +52,7 @@ func newReplicaAt(t *testing.T, version format.Version) *replica {
 // newReplica is at format 1.
 func newReplica(t *testing.T) *replica {
 	return &replica{
-		State: state.New(), t: t, nanos: epoch * milli, ledgers: map[uint64][]record.Record{},
+		State: state.New(), t: t, nanos: epoch * milli, ledgers: map[uint64][]record.Record{}, pointers: map[uint64]pointers{},
 		limits: &logv1.Limits{SealBytes: 1 << 30, RequestBytes: 1 << 30, Memory: 600_000},
 	}
 }
@@ -95,7 +96,7 @@ func (r *replica) carryOut(effects state.Effects) {
 		if r.files != nil {
 			records = r.files.build(r.t, plan)
 		}
-		r.ledgers[plan.Bucket] = records
+		r.ledgers[plan.Bucket], r.pointers[plan.Bucket] = records, r.pointersAfter(plan, records)
 	}
 	for _, bucket := range effects.Drops {
 		if r.ledgers[bucket] == nil {
@@ -125,7 +126,7 @@ func (r *replica) image() []byte { return r.encode(r.Snapshot()) }
 func (r *replica) restored() *replica {
 	s, err := state.Restore(bytes.NewReader(r.image()))
 	must(r.t, err)
-	return &replica{State: s, t: r.t, nanos: r.nanos, limits: r.limits, ledgers: maps.Clone(r.ledgers)}
+	return &replica{State: s, t: r.t, nanos: r.nanos, limits: r.limits, ledgers: maps.Clone(r.ledgers), pointers: maps.Clone(r.pointers)}
 }
 
 func (r *replica) sealed(t *state.Topic) (held []record.Record) {

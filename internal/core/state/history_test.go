@@ -55,6 +55,7 @@ func TestRandomHistoriesMatchTheModel(t *testing.T) {
 		"stale lookup", "old lookup accepted", "repeat", "duplicate", "replaced", "lost", "dead letter", "redriven", "expired",
 		"REASON_QUOTA_EXCEEDED", "REASON_DELAY_TOO_LONG", "REASON_PAYLOAD_TOO_LARGE", "REASON_REQUEST_ID_REUSED", "REASON_INVALID_ID",
 		"REASON_REQUEST_ID_FORGOTTEN", "REASON_INCOMPLETE", "REASON_NO_LEADER", "REASON_NODE_TOO_OLD", "upgraded", "REASON_WRONG_TOPIC_KIND", "REASON_TOPIC_NOT_FOUND", "REASON_SUBSCRIPTION_NOT_FOUND",
+		"cold history", "several objects", "tombstone",
 		"recurred", "replayed", "cancelled by tag", "OUTCOME_ACKED", "OUTCOME_DEAD_LETTERED", "OUTCOME_CANCELLED", "OUTCOME_REPLACED", "OUTCOME_EXPIRED",
 		shared.String(), exclusive.String(), failover.String(), keyShared.String(),
 	}
@@ -230,7 +231,7 @@ func (h *history) replicate(entry ...*logv1.Command) ([]state.Result, state.Effe
 		h.t.Fatalf("%v\ngave %+v, %+v\nand after a restore %+v, %+v", entry, results, effects, twinResults, twinEffects)
 	}
 	for _, plan := range effects.Builds {
-		if plan.Cut.MaxRecords != int(h.layout.perSegment) {
+		if plan.Cut.MaxRecords != int(h.layout.perSegment) && plan.Cut.TimeStep != 0 { // a cold one has its own
 			h.t.Fatalf("bucket %d is cut by %+v", plan.Bucket, plan.Cut)
 		}
 	}
@@ -271,7 +272,7 @@ func (h *history) note(c *logv1.Command, r state.Result) {
 	}
 }
 
-// keepUp seals, merges or moves buckets. The model takes no part, since nothing that it knows may change.
+// keepUp seals, merges, moves or offloads buckets. The model takes no part, since nothing that it knows may change.
 func (h *history) keepUp() {
 	t := h.replica.Topic(oneOf(h.upkeep, orders, orders, tracker, tracker, deadLetters))
 	if t == nil {
@@ -289,6 +290,9 @@ func (h *history) keepUp() {
 		command(t.Name, &logv1.MoveBucket{Bucket: ids[from], Node: oneOf(h.upkeep, nodes...)}),
 		command("", &logv1.Place{Hosts: nodes[h.upkeep.IntN(3):]}),
 	)
+	if h.upkeep.IntN(3) == 0 {
+		c = h.coldOp(t, ids[from])
+	}
 	results, effects := h.replicate(c)
 	h.note(c, results[0])
 	h.check(effects)

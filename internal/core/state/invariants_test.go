@@ -32,6 +32,7 @@ func (h *history) checkCluster(r *replica) {
 	if got, want := r.Buckets(), slices.Sorted(maps.Keys(r.ledgers)); !slices.Equal(got, want) {
 		h.t.Fatalf("the registry has buckets %v, and the store has ledgers %v", got, want)
 	}
+	h.checkCold(r)
 	load := map[string]int{}
 	for t := range r.Topics() {
 		for _, b := range t.Buckets {

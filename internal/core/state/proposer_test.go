@@ -208,6 +208,7 @@ func (p *proposer) topicSettings(name string) *logv1.TopicSettings {
 	s.MaxPending, s.MaxPayloadBytes = oneOf[int64](p.Rand, 0, 0, 15), oneOf[int32](p.Rand, 100, 100, 100, 42)
 	s.DelayLevels = []int64{10, oneOf[int64](p.Rand, 100, 200), 300}
 	if p.newFormat() {
+		s.OffloadBeyond = 1000
 		s.Retention = oneOf[int64](p.Rand, 0, 300, 1500, 1500, 10_000)
 	}
 	return s

@@ -23,7 +23,10 @@ type Bucket struct {
 	Node  string // empty until the cluster has named its hosts
 	Epoch uint64 // grows with each move
 
-	slots *slotSet // in an Archive: those that count
+	Cold
+
+	slots      *slotSet // in an Archive: those that count
+	ArchivedAt int64    // there: when the last of them came
 }
 
 // Bucket returns nil if the topic has none with that id.
@@ -137,7 +140,7 @@ func bucketOver(inputs []*Bucket) (*Bucket, record.Plan) {
 		merged.FirstSlot, merged.LastSlot = min(merged.FirstSlot, b.FirstSlot), max(merged.LastSlot, b.LastSlot)
 		merged.StartLedger, merged.EndLedger = min(merged.StartLedger, b.StartLedger), max(merged.EndLedger, b.EndLedger)
 		merged.FirstDue, merged.LastDue = min(merged.FirstDue, b.FirstDue), max(merged.LastDue, b.LastDue)
-		merged.Held += b.Held
+		merged.Held, merged.ArchivedAt = merged.Held+b.Held, max(merged.ArchivedAt, b.ArchivedAt)
 		merged.Keyed = merged.Keyed || b.Keyed
 		plan.Inputs = append(plan.Inputs, b.ID)
 	}
@@ -147,11 +150,11 @@ func bucketOver(inputs []*Bucket) (*Bucket, record.Plan) {
 func (s *State) merge(t *Topic, c *logv1.Merge) {
 	for _, run := range c.Runs {
 		if from, to, ok := findRun(t.Buckets, run); ok {
-			s.mergeRun(t, from, to)
+			s.mergeRun(t, from, to, record.Move{})
 		}
 		for _, a := range t.History.archives() {
 			if from, to, ok := findRun(a.Buckets, run); ok {
-				s.mergeArchived(t, a, from, to)
+				s.mergeArchived(t, a, from, to, record.Move{})
 			}
 		}
 	}
@@ -180,19 +183,23 @@ func consecutive(indexes []int) bool {
 	return true
 }
 
-func (s *State) mergeRun(t *Topic, from, to int) {
+func (s *State) mergeRun(t *Topic, from, to int, move record.Move) {
 	inputs := t.Buckets[from:to]
 	merged, plan := bucketOver(inputs)
 	plan.Keep = t.waiting.bitmap(merged)
 	for _, sub := range t.Subscriptions {
 		plan.Keep.Or(sub.owed.bitmap(merged))
 	}
+	plan.Move = move
+	merged.Cold = s.coldAfter(inputs, plan)
 	for _, b := range inputs {
 		s.retire(t, b)
 	}
 	s.register(t, merged, plan)
 	if kept := t.onlyKept(merged); kept.size > 0 {
-		t.History.Messages.Buckets = append(t.History.Messages.Buckets, s.archiveFrom(t, inputs, kept))
+		archived := s.archiveFrom(t, inputs, kept, record.Move{})
+		archived.ArchivedAt = s.now.Floor()
+		t.History.Messages.Buckets = append(t.History.Messages.Buckets, archived)
 	}
 	t.Buckets = slices.Replace(t.Buckets, from, to, merged)
 }
@@ -210,6 +217,9 @@ func (s *State) build(t *Topic, b *Bucket, plan record.Plan) {
 	b.ID, b.Stored = s.lastBucket, b.Held
 	plan.Bucket, plan.Topic = b.ID, t.Name
 	plan.Cut = record.Cut{TimeStep: t.Settings.MaxTimeStepPerSegment, MaxRecords: int(t.Settings.MaxIndexesPerSegment)}
+	if b.IsCold() {
+		plan.Cut = coldCut
+	}
 	s.effects.Builds = append(s.effects.Builds, plan)
 }
 
@@ -240,5 +250,6 @@ func (s *State) shrink(t *Topic, index int, n int64) {
 	s.unhost(t, b)
 	archived := *b
 	archived.Node, archived.Epoch, archived.slots, archived.Held = "", 0, kept, kept.size
+	archived.ArchivedAt = s.now.Floor()
 	t.History.Messages.Buckets = append(t.History.Messages.Buckets, &archived)
 }

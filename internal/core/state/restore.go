@@ -28,6 +28,9 @@ func Restore(r io.Reader) (*State, error) {
 	for _, q := range head.Quotas {
 		s.putQuota(q)
 	}
+	for _, o := range head.Objects {
+		s.objects[o.Number] = o
+	}
 	for range head.Topics {
 		var sets setDecoding = wholeSetReader{}
 		if s.format >= format.V2 {
@@ -96,6 +99,7 @@ func restoreBucket(b *logv1.BucketImage) *Bucket {
 	return &Bucket{
 		ID: b.Id, FirstSlot: b.FirstSlot, LastSlot: b.LastSlot, StartLedger: b.StartLedger, EndLedger: b.EndLedger,
 		FirstDue: b.FirstDue, LastDue: b.LastDue, Stored: b.Stored, Held: b.Held, Keyed: b.Keyed, Node: b.Node, Epoch: b.Epoch,
+		Cold: Cold{b.Objects, b.ColdFrom}, ArchivedAt: b.ArchivedAt,
 	}
 }
 

@@ -26,7 +26,7 @@ type Snapshot struct {
 func (s *State) Snapshot() *Snapshot {
 	sn := &Snapshot{head: &logv1.StateImage{
 		Format: s.format.Field(), ClusterId: s.clusterID, Members: s.members, Hosts: s.hosts,
-		LastLedger: s.lastLedger, LastBucket: s.lastBucket, LastRevision: s.lastRevision,
+		LastLedger: s.lastLedger, LastBucket: s.lastBucket, LastRevision: s.lastRevision, Objects: s.Objects(),
 		Topics: uint64(len(s.topics)), Catalogue: s.catalogue, Share: s.share,
 	}}
 	for _, q := range s.Quotas() {
@@ -92,6 +92,7 @@ func (b *Bucket) image() *logv1.BucketImage {
 	return &logv1.BucketImage{
 		Id: b.ID, FirstSlot: b.FirstSlot, LastSlot: b.LastSlot, StartLedger: b.StartLedger, EndLedger: b.EndLedger,
 		FirstDue: b.FirstDue, LastDue: b.LastDue, Stored: b.Stored, Held: b.Held, Keyed: b.Keyed, Node: b.Node, Epoch: b.Epoch,
+		Objects: b.Objects, ColdFrom: b.coldFrom, ArchivedAt: b.ArchivedAt,
 	}
 }
 

@@ -16,6 +16,8 @@
 //  5. A refused command changes nothing.
 //  6. A record that history keeps lies in exactly one place: where it lay while it was
 //     held or, once that has let go of it, in the archive.
+//  7. A cold record that counts or is kept points into one of its bucket's Objects, and
+//     none of those has a tombstone.
 //
 // Readers may share a State while no Apply runs. They must not change what they
 // are shown, exported fields included.
@@ -44,6 +46,7 @@ type State struct {
 	topics   map[string]*Topic
 	scopes   map[string]*scope
 	requests requestMemory
+	objects  map[uint64]*logv1.Object // by number
 
 	format    format.Version
 	clusterID string
@@ -91,7 +94,7 @@ type Result struct {
 // New returns the state before the first entry.
 func New() *State {
 	return &State{
-		format: format.V1, requests: &requestQueue{},
+		format: format.V1, requests: &requestQueue{}, objects: map[uint64]*logv1.Object{},
 		topics: map[string]*Topic{}, scopes: map[string]*scope{}, load: map[string]int{}, partitions: map[uint32]int{},
 	}
 }
@@ -169,6 +172,8 @@ func (s *State) applyToCluster(c *logv1.Command) error {
 		return s.upgradeFormat(format.Version(op.UpgradeFormat.Format))
 	case *logv1.Command_Place:
 		s.place(op.Place.Hosts)
+	case *logv1.Command_ChangeObjects:
+		return s.changeObjects(op.ChangeObjects)
 	case *logv1.Command_PutQuota:
 		s.putQuota(op.PutQuota)
 	case *logv1.Command_Grouping:
@@ -241,6 +246,10 @@ func (s *State) applyToTopic(c *logv1.Command, sofar *logv1.Answer) Result {
 		}
 	case *logv1.Command_Merge:
 		s.merge(t, op.Merge)
+	case *logv1.Command_Offload:
+		return Result{Err: s.offload(t, op.Offload)}
+	case *logv1.Command_Recall:
+		return Result{Err: s.recall(t, op.Recall)}
 	case *logv1.Command_MoveBucket:
 		return Result{Err: s.moveBucket(t, op.MoveBucket)}
 	case *logv1.Command_DeleteTopic:

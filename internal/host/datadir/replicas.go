@@ -60,6 +60,9 @@ func (r Replica) SnapshotPath() string { return filepath.Join(r.path, "snapshot"
 // LedgerPath is the folder of the ledgers.
 func (r Replica) LedgerPath() string { return filepath.Join(r.path, "ledgers") }
 
+// FetchedPath is the folder of the cold payloads that have been fetched ahead of their time.
+func (r Replica) FetchedPath() string { return filepath.Join(r.path, "fetched") }
+
 // Exists looks on the disk.
 func (r Replica) Exists() bool { return exists(r.path) }
 

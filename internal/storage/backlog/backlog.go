@@ -15,6 +15,7 @@ import (
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/cold"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -28,6 +29,7 @@ type Replica interface {
 	// View shows the state. Within it, every bucket of the registry can be acquired from Ledgers.
 	View(look func(*state.State))
 	Ledgers() *ledgerstore.Store
+	Cold() *cold.Tier
 }
 
 // Proposer is a leader's way into the log.

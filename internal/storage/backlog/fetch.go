@@ -62,9 +62,13 @@ func (r *Reader) Fetch(ctx context.Context, topic string, incarnation uint64, at
 		if source[i] > 0 && each.Body == nil {
 			return nil, errMisplaced
 		}
-		if size += len(each.Body); size >= maxBytes {
-			return records[:i+1], nil
+		if size += each.Body.WholeSize(); size >= maxBytes {
+			records = records[:i+1]
+			break
 		}
+	}
+	if err := r.Resolve(ctx, records); err != nil {
+		return nil, err
 	}
 	return records, nil
 }

@@ -27,7 +27,7 @@ type Search struct {
 type Matches struct {
 	Lookup *logv1.Lookup // for a command
 	// Last is the records of the message that was scheduled last, among those that had to be read:
-	// all that were found by key, and those found by id if the search asks.
+	// all that were found by key, and those found by id if the search asks. They may be cold.
 	Last []record.Record
 }
 

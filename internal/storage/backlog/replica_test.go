@@ -9,6 +9,7 @@ import (
 	"github.com/morrow/morrow/internal/core/record"
 	"github.com/morrow/morrow/internal/core/settings"
 	"github.com/morrow/morrow/internal/core/state"
+	"github.com/morrow/morrow/internal/storage/cold"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	"github.com/morrow/morrow/internal/storage/ledgerstore/storagetest"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -66,6 +67,9 @@ func (r *replica) View(look func(*state.State)) {
 }
 
 func (r *replica) Ledgers() *ledgerstore.Store { return r.ledgers }
+
+// Cold is never asked for, since no record is cold.
+func (r *replica) Cold() *cold.Tier { return nil }
 
 func (r *replica) Barrier(context.Context) error { return nil }
 

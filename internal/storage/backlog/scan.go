@@ -26,6 +26,11 @@ type scanSource struct {
 // due time, which is exclusive. It sees no record written after it began. A record
 // keeps its segment in memory, so keep only a few.
 func (r *Reader) Scan(ctx context.Context, set Set, from record.Position, before int64) iter.Seq2[record.Record, error] {
+	return r.resolved(ctx, r.ScanLocal(ctx, set, from, before))
+}
+
+// ScanLocal is Scan without the object store: a cold record stays so.
+func (r *Reader) ScanLocal(ctx context.Context, set Set, from record.Position, before int64) iter.Seq2[record.Record, error] {
 	return func(yield func(record.Record, error) bool) {
 		var buckets pins
 		defer buckets.release()

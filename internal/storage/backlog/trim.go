@@ -66,7 +66,7 @@ func (r *Reader) Trim(ctx context.Context, term Proposer, topic string, now int6
 		copies, count = nil, 0
 		return err
 	}
-	for each, err := range r.Scan(ctx, set, record.Position{}, before) {
+	for each, err := range r.ScanLocal(ctx, set, record.Position{}, before) {
 		if err == nil && (count >= maxTrimmed || len(copies) >= CommandBytes) {
 			err = flush()
 		}

@@ -79,7 +79,7 @@ func BenchmarkMerge(b *testing.B) {
 		f := &memoryFile{b: make([]byte, 0, inputs*readers[0].Size())}
 		merge := func() {
 			f.b = f.b[:0]
-			_, err := Merge(f, plan, readers)
+			_, err := Merge(f, plan, readers, nil)
 			must(b, err)
 		}
 		merge()

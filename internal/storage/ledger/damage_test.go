@@ -24,7 +24,7 @@ func mergeAlone(r *Reader) ([]byte, error) {
 	plan := record.Plan{Bucket: 7, Cut: record.Cut{TimeStep: 2, MaxRecords: 2}, Keep: roaring64.New()}
 	plan.Keep.AddRange(0, 512)
 	var merged memoryFile
-	_, err := Merge(&merged, plan, []*Reader{r})
+	_, err := Merge(&merged, plan, []*Reader{r}, nil)
 	return merged.b, err
 }
 

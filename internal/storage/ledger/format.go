@@ -22,8 +22,8 @@
 // the wrong place fails it too. Fixed-size numbers are little-endian. The
 // preamble is the same in every version.
 //
-// A ledger has version 2 if one of its records has extras, and otherwise version 1. Only
-// such records have tags, or are listed under the slots whose outcomes they hold.
+// A ledger has version 2 if one of its records is cold or has extras, and otherwise version 1. Only
+// records with extras have tags, or are listed under the slots whose outcomes they hold.
 package ledger
 
 import (

@@ -80,7 +80,7 @@ func TestAMergeGivesTheBytesOfSealingWhatItKeeps(t *testing.T) {
 			views = append(views, []View{readers[bucket], Seal(in)}[rng.IntN(2)])
 		}
 		var merged memoryFile
-		_, err := Merge(&merged, plan, readers)
+		_, err := Merge(&merged, plan, readers, nil)
 		must(t, err)
 		if !bytes.Equal(merged.b, sealFile(t, record.Plan{Bucket: 100, Cut: plan.Cut, Records: kept}).b) {
 			t.Fatalf("seed %d: the bytes differ", seed)
@@ -111,7 +111,7 @@ func TestTheLargestRecordGetsASegmentAloneAndSurvivesAMerge(t *testing.T) {
 	plan := record.Plan{Bucket: 2, Cut: defaultCut, Inputs: []uint64{1}, Keep: roaring64.New()}
 	plan.Keep.AddRange(0, 10)
 	var merged memoryFile
-	_, err := Merge(&merged, plan, []*Reader{mustOpen(t, sealFile(t, record.Plan{Bucket: 1, Cut: defaultCut, Records: records}), 1)})
+	_, err := Merge(&merged, plan, []*Reader{mustOpen(t, sealFile(t, record.Plan{Bucket: 1, Cut: defaultCut, Records: records}), 1)}, nil)
 	must(t, err)
 	must(t, Verify(bytes.NewReader(merged.b), 2))
 	r := mustOpen(t, &merged, 2)

@@ -9,8 +9,8 @@ import (
 
 // Merge writes the ledger of a plan with Inputs, and returns its size. The bytes
 // are those that sealing the kept records would give. It holds one buffer, of
-// at least a segment, for each input.
-func Merge(to Destination, plan record.Plan, inputs []*Reader) (int64, error) {
+// at least a segment, for each input. Only a Recall needs resolve.
+func Merge(to Destination, plan record.Plan, inputs []*Reader, resolve Resolver) (int64, error) {
 	const allBuffers, minBuffer, maxBuffer = 8 << 20, 16 << 10, 512 << 10
 	out := &output{to: to, bucket: plan.Bucket}
 	keep := flatten(plan.Keep)
@@ -44,13 +44,18 @@ func Merge(to Destination, plan record.Plan, inputs []*Reader) (int64, error) {
 	return write(out, plan.Cut, content{
 		sizeHint: int(min(total, 2*writeSize)),
 		records: func(w *segmentWriter) {
-			for c := range section(kindSegment, func(r *root) (uint64, uint64) { return frontSize, r.IDsAt }) {
+			records := section(kindSegment, func(r *root) (uint64, uint64) { return frontSize, r.IDsAt })
+			if plan.Move != (record.Move{}) {
+				move(w, plan, records, resolve)
+				return
+			}
+			for c := range records {
 				if w.admit(c.at, len(c.record)); out.err != nil {
 					return
 				}
 				if mayHaveExtras && !out.extras {
 					r, _, _ := record.Decode(c.record)
-					out.extras = r.Body.HasExtras()
+					out.extras = needsVersion2(r.Body)
 				}
 				out.buf = append(out.buf, c.record...)
 			}

@@ -109,7 +109,7 @@ func TestAMergeOfBothVersionsKeepsTagsAndHasVersionTwoOnlyWhileItNeedsIt(t *test
 			plan.Keep.Add(r.Slot)
 		}
 		var merged memoryFile
-		_, err := Merge(&merged, plan, readers)
+		_, err := Merge(&merged, plan, readers, nil)
 		must(t, err)
 		if versionOf(merged.b) != version || !bytes.Equal(merged.b, sealFile(t, record.Plan{Bucket: 9, Cut: defaultCut, Records: kept}).b) {
 			t.Fatalf("a merge of version %d is not the seal of version %d", versionOf(merged.b), version)

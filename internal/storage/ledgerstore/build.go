@@ -45,6 +45,9 @@ func (s *Store) plan(plan record.Plan) *entry {
 		}
 		s.addBacklog(r.bytes)
 	}
+	if s.countRecall(plan, 1); plan.Recall {
+		q = &s.recalls
+	}
 	for _, bucket := range plan.Inputs {
 		in := s.expect(bucket)
 		in.refs++
@@ -76,13 +79,14 @@ func (s *Store) dropRecipe(e *entry) {
 	if r.cancel != nil {
 		r.cancel()
 	}
+	s.countRecall(r.plan, -1)
 	s.addBacklog(-r.bytes)
 	s.unref(r.inputs...)
 	s.announce()
 }
 
-func (s *Store) build(ctx context.Context, e *entry) error {
-	ctx, cancel := context.WithCancel(ctx)
+func (s *Store) build(worker context.Context, e *entry) error {
+	ctx, cancel := context.WithCancel(worker)
 	defer cancel()
 	s.mu.Lock()
 	r := e.recipe
@@ -97,13 +101,13 @@ func (s *Store) build(ctx context.Context, e *entry) error {
 	s.mu.Unlock()
 	defer s.release(r.inputs...)
 
-	op, write := OpMerge, func(to ledger.Destination) (int64, error) { return s.merge(to, r) }
+	op, write := OpMerge, func(to ledger.Destination) (int64, error) { return s.merge(ctx, to, r) }
 	if r.sealed != nil {
 		op, write = OpCreate, r.sealed.Write
 	}
 	start := time.Now()
 	err := s.install(ctx, e, write)
-	if err != nil && ctx.Err() != nil {
+	if err != nil && (ctx.Err() != nil || r.plan.Recall && s.fetchRecalled(worker, e)) {
 		return nil // abandoned, or the file came from a peer
 	}
 	s.config.Observe(r.plan.Topic, op, time.Since(start), err)
@@ -113,12 +117,12 @@ func (s *Store) build(ctx context.Context, e *entry) error {
 	return err
 }
 
-func (s *Store) merge(to ledger.Destination, r *recipe) (_ int64, err error) {
+func (s *Store) merge(ctx context.Context, to ledger.Destination, r *recipe) (_ int64, err error) {
 	readers := make([]*ledger.Reader, len(r.inputs))
 	for i, in := range r.inputs {
 		if readers[i], err = s.open(in); err != nil {
 			return 0, err
 		}
 	}
-	return ledger.Merge(to, r.plan, readers)
+	return ledger.Merge(to, r.plan, readers, func(records []record.Record) error { return s.config.Resolve(ctx, records) })
 }

@@ -8,6 +8,8 @@ import (
 	"iter"
 	"log/slog"
 	"time"
+
+	"github.com/morrow/morrow/internal/core/record"
 )
 
 // Config needs only Storage. Its functions are called with no lock held.
@@ -26,6 +28,8 @@ type Config struct {
 	Observe func(topic string, op Op, took time.Duration, err error)
 	// Fetch gives each peer's copy of a ledger in turn. The store closes them.
 	Fetch func(ctx context.Context, bucket uint64) iter.Seq2[io.ReadCloser, error]
+	// Resolve makes cold records whole, for a recall.
+	Resolve func(context.Context, []record.Record) error
 	// Describe says what a bucket holds, for the log.
 	Describe func(bucket uint64) string
 }

@@ -102,7 +102,7 @@ func (p *Pin) Manifest(ctx context.Context, version format.Version) (*ledgerv1.M
 		m.Merges = append(m.Merges, &ledgerv1.Merge{
 			Topic:  plan.Topic,
 			Bucket: plan.Bucket, Inputs: plan.Inputs, Keep: keep, KeepChecksum: checksum(keep),
-			TimeStep: plan.Cut.TimeStep, MaxRecords: int64(plan.Cut.MaxRecords),
+			TimeStep: plan.Cut.TimeStep, MaxRecords: int64(plan.Cut.MaxRecords), OffloadFrom: plan.OffloadFrom, Recall: plan.Recall,
 		})
 	}
 	return m, nil
@@ -211,7 +211,8 @@ func parsePlans(m *ledgerv1.Manifest) ([]record.Plan, error) {
 		plans = append(plans, record.Plan{
 			Topic:  merge.GetTopic(),
 			Bucket: merge.GetBucket(), Inputs: merge.GetInputs(), Keep: keep,
-			Cut: record.Cut{TimeStep: merge.GetTimeStep(), MaxRecords: int(merge.GetMaxRecords())},
+			Cut:  record.Cut{TimeStep: merge.GetTimeStep(), MaxRecords: int(merge.GetMaxRecords())},
+			Move: record.Move{OffloadFrom: merge.GetOffloadFrom(), Recall: merge.GetRecall()},
 		})
 	}
 	return plans, nil

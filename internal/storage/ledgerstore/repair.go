@@ -107,6 +107,18 @@ func (e *entry) reads(input *entry) bool {
 	return e.recipe != nil && slices.ContainsFunc(e.recipe.inputs, func(in *entry) bool { return in == input || in.reads(input) })
 }
 
+// holdMergesOf takes a reference to each merge that waits for e, the newest first. It needs the lock.
+func (s *Store) holdMergesOf(e *entry) (merges []*entry) {
+	for _, other := range s.entries {
+		if other.reads(e) {
+			other.refs++
+			merges = append(merges, other)
+		}
+	}
+	slices.SortFunc(merges, func(a, b *entry) int { return cmp.Compare(b.bucket, a.bucket) })
+	return merges
+}
+
 // repair fetches e's file. Peers that are ahead have deleted a merge's inputs,
 // so failing that it fetches the result of a merge that waits for e.
 func (s *Store) repair(ctx context.Context, e *entry) error {
@@ -116,14 +128,7 @@ func (s *Store) repair(ctx context.Context, e *entry) error {
 		s.mu.Unlock()
 		return nil
 	}
-	var merges []*entry
-	for _, other := range s.entries {
-		if other.reads(e) {
-			other.refs++
-			merges = append(merges, other)
-		}
-	}
-	slices.SortFunc(merges, func(a, b *entry) int { return cmp.Compare(b.bucket, a.bucket) })
+	merges := s.holdMergesOf(e)
 	e.refs++
 	s.mu.Unlock()
 

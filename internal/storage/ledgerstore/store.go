@@ -31,14 +31,15 @@ var (
 
 // Store is safe for concurrent use.
 type Store struct {
-	config  Config
-	cache   *blockcache.Cache
-	files   filePool
-	temps   atomic.Uint64
-	failed  chan error
-	stop    context.CancelFunc
-	stopped <-chan struct{}
-	workers sync.WaitGroup
+	config    Config
+	cache     *blockcache.Cache
+	files     filePool
+	temps     atomic.Uint64
+	recalling atomic.Int32
+	failed    chan error
+	stop      context.CancelFunc
+	stopped   <-chan struct{}
+	workers   sync.WaitGroup
 
 	mu      sync.Mutex // never held during I/O
 	entries map[uint64]*entry
@@ -47,7 +48,8 @@ type Store struct {
 	closed  bool
 	backlog int64 // bytes of sealed buckets not yet on disk
 
-	seals, merges, deletes, repairs queue
+	// Recalls have a queue of their own, since they wait for the object store.
+	seals, merges, recalls, deletes, repairs queue
 }
 
 // Open reads no ledger. The files that it finds stay at least until Sweep.
@@ -66,7 +68,7 @@ func Open(config Config) (*Store, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop, s.stopped = stop, ctx.Done()
-	for _, q := range []*queue{&s.seals, &s.merges, &s.deletes, &s.repairs} {
+	for _, q := range []*queue{&s.seals, &s.merges, &s.recalls, &s.deletes, &s.repairs} {
 		q.wake = make(chan struct{}, 1)
 		s.workers.Go(func() { s.work(ctx, q) })
 	}
@@ -159,4 +161,5 @@ func (s *Store) announce() {
 	close(s.changed)
 	s.changed = make(chan struct{})
 	s.merges.poke()
+	s.recalls.poke()
 }

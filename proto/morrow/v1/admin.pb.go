@@ -182,7 +182,11 @@ type TopicConfig struct {
 	Retention *durationpb.Duration `protobuf:"bytes,12,opt,name=retention,proto3" json:"retention,omitempty"`
 	// The caller's own notes. Those that are given join the ones that the topic has. At
 	// most 100, with 32 KiB of names and values together. No name is empty. Format 2.
-	Labels        map[string]string `protobuf:"bytes,13,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Labels map[string]string `protobuf:"bytes,13,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The payloads of what is due further ahead than this, and of history older than
+	// this, move to the nodes' --object-store. To reset it brings them back. At least
+	// 1 s. Default none. Format 2.
+	OffloadBeyond *durationpb.Duration `protobuf:"bytes,30,opt,name=offload_beyond,json=offloadBeyond,proto3" json:"offload_beyond,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -318,6 +322,13 @@ func (x *TopicConfig) GetRetention() *durationpb.Duration {
 func (x *TopicConfig) GetLabels() map[string]string {
 	if x != nil {
 		return x.Labels
+	}
+	return nil
+}
+
+func (x *TopicConfig) GetOffloadBeyond() *durationpb.Duration {
+	if x != nil {
+		return x.OffloadBeyond
 	}
 	return nil
 }
@@ -828,8 +839,10 @@ type Bucket struct {
 	// The node whose bucket actor serves it.
 	Node string `protobuf:"bytes,7,opt,name=node,proto3" json:"node,omitempty"`
 	// No message in it is due outside these times.
-	FirstDueAt    *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=first_due_at,json=firstDueAt,proto3" json:"first_due_at,omitempty"`
-	LastDueAt     *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=last_due_at,json=lastDueAt,proto3" json:"last_due_at,omitempty"`
+	FirstDueAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=first_due_at,json=firstDueAt,proto3" json:"first_due_at,omitempty"`
+	LastDueAt  *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=last_due_at,json=lastDueAt,proto3" json:"last_due_at,omitempty"`
+	// Whether payloads of it lie in the object store. size_bytes leaves those out.
+	Cold          bool `protobuf:"varint,10,opt,name=cold,proto3" json:"cold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -925,6 +938,13 @@ func (x *Bucket) GetLastDueAt() *timestamppb.Timestamp {
 		return x.LastDueAt
 	}
 	return nil
+}
+
+func (x *Bucket) GetCold() bool {
+	if x != nil {
+		return x.Cold
+	}
+	return false
 }
 
 type Subscription struct {
@@ -1121,6 +1141,8 @@ type GetTopicResponse struct {
 	// Messages that have an entry in History. One that a subscription has finished
 	// may still be held for another.
 	Retained int64 `protobuf:"varint,12,opt,name=retained,proto3" json:"retained,omitempty"`
+	// The size of the topic's objects in the object store, those of its history too.
+	ColdBytes int64 `protobuf:"varint,30,opt,name=cold_bytes,json=coldBytes,proto3" json:"cold_bytes,omitempty"`
 	// By index. The counts above are sums over them. A dead-letter topic has one
 	// more for each further group that its letters come from.
 	Partitions    []*Partition `protobuf:"bytes,20,rep,name=partitions,proto3" json:"partitions,omitempty"`
@@ -1238,6 +1260,13 @@ func (x *GetTopicResponse) GetIsDeadLetterTopic() bool {
 func (x *GetTopicResponse) GetRetained() int64 {
 	if x != nil {
 		return x.Retained
+	}
+	return 0
+}
+
+func (x *GetTopicResponse) GetColdBytes() int64 {
+	if x != nil {
+		return x.ColdBytes
 	}
 	return 0
 }
@@ -3516,7 +3545,7 @@ var File_morrow_v1_admin_proto protoreflect.FileDescriptor
 
 const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15morrow/v1/admin.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb8\b\n" +
+	"\x15morrow/v1/admin.proto\x12\tmorrow.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfa\b\n" +
 	"\vTopicConfig\x12?\n" +
 	"\x1amin_index_count_per_bucket\x18\x01 \x01(\x05H\x00R\x16minIndexCountPerBucket\x88\x01\x01\x128\n" +
 	"\x16max_entries_per_ledger\x18\x02 \x01(\x05H\x01R\x13maxEntriesPerLedger\x88\x01\x01\x12S\n" +
@@ -3537,7 +3566,8 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"partitions\x88\x01\x01\x12>\n" +
 	"\fpartition_by\x18\x15 \x01(\x0e2\x16.morrow.v1.PartitionByH\bR\vpartitionBy\x88\x01\x01\x127\n" +
 	"\tretention\x18\f \x01(\v2\x19.google.protobuf.DurationR\tretention\x12:\n" +
-	"\x06labels\x18\r \x03(\v2\".morrow.v1.TopicConfig.LabelsEntryR\x06labels\x1a9\n" +
+	"\x06labels\x18\r \x03(\v2\".morrow.v1.TopicConfig.LabelsEntryR\x06labels\x12@\n" +
+	"\x0eoffload_beyond\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\roffloadBeyond\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x1d\n" +
@@ -3595,7 +3625,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x05reset\x18\x03 \x03(\tR\x05reset\x12#\n" +
 	"\rremove_labels\x18\x04 \x03(\tR\fremoveLabels\"'\n" +
 	"\x0fGetTopicRequest\x12\x14\n" +
-	"\x05topic\x18\x01 \x01(\tR\x05topic\"\xbf\x02\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\"\xd3\x02\n" +
 	"\x06Bucket\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12!\n" +
 	"\fstart_ledger\x18\x02 \x01(\x03R\vstartLedger\x12\x1d\n" +
@@ -3608,7 +3638,9 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x04node\x18\a \x01(\tR\x04node\x12<\n" +
 	"\ffirst_due_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"firstDueAt\x12:\n" +
-	"\vlast_due_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tlastDueAt\"\xea\x02\n" +
+	"\vlast_due_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tlastDueAt\x12\x12\n" +
+	"\x04cold\x18\n" +
+	" \x01(\bR\x04cold\"\xea\x02\n" +
 	"\fSubscription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06config\x18\x02 \x01(\v2\x1d.morrow.v1.SubscriptionConfigR\x06config\x12\x18\n" +
@@ -3623,7 +3655,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\tPartition\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\x05R\x05group\x12\x12\n" +
-	"\x04held\x18\x03 \x01(\x03R\x04held\"\x85\x04\n" +
+	"\x04held\x18\x03 \x01(\x03R\x04held\"\xa4\x04\n" +
 	"\x10GetTopicResponse\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12.\n" +
 	"\x06config\x18\x02 \x01(\v2\x16.morrow.v1.TopicConfigR\x06config\x12\x18\n" +
@@ -3637,7 +3669,9 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\vincarnation\x18\n" +
 	" \x01(\tR\vincarnation\x12/\n" +
 	"\x14is_dead_letter_topic\x18\v \x01(\bR\x11isDeadLetterTopic\x12\x1a\n" +
-	"\bretained\x18\f \x01(\x03R\bretained\x124\n" +
+	"\bretained\x18\f \x01(\x03R\bretained\x12\x1d\n" +
+	"\n" +
+	"cold_bytes\x18\x1e \x01(\x03R\tcoldBytes\x124\n" +
 	"\n" +
 	"partitions\x18\x14 \x03(\v2\x14.morrow.v1.PartitionR\n" +
 	"partitions\"\x93\x01\n" +
@@ -3911,83 +3945,84 @@ var file_morrow_v1_admin_proto_depIdxs = []int32{
 	0,  // 4: morrow.v1.TopicConfig.partition_by:type_name -> morrow.v1.PartitionBy
 	51, // 5: morrow.v1.TopicConfig.retention:type_name -> google.protobuf.Duration
 	50, // 6: morrow.v1.TopicConfig.labels:type_name -> morrow.v1.TopicConfig.LabelsEntry
-	1,  // 7: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
-	51, // 8: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
-	51, // 9: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
-	4,  // 10: morrow.v1.SubscriptionConfig.push:type_name -> morrow.v1.PushConfig
-	51, // 11: morrow.v1.PushConfig.timeout:type_name -> google.protobuf.Duration
-	52, // 12: morrow.v1.PushStatus.last_success_at:type_name -> google.protobuf.Timestamp
-	6,  // 13: morrow.v1.PushStatus.errors:type_name -> morrow.v1.PushError
-	52, // 14: morrow.v1.PushError.at:type_name -> google.protobuf.Timestamp
-	2,  // 15: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
-	52, // 16: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
-	52, // 17: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
-	3,  // 18: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
-	52, // 19: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
-	5,  // 20: morrow.v1.Subscription.push_status:type_name -> morrow.v1.PushStatus
-	2,  // 21: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
-	9,  // 22: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
-	10, // 23: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
-	11, // 24: morrow.v1.GetTopicResponse.partitions:type_name -> morrow.v1.Partition
-	52, // 25: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
-	14, // 26: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
-	52, // 27: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
-	3,  // 28: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
-	51, // 29: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
-	52, // 30: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
-	52, // 31: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
-	51, // 32: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
-	52, // 33: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
-	51, // 34: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
-	52, // 35: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
-	29, // 36: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
-	51, // 37: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
-	36, // 38: morrow.v1.Group.moves:type_name -> morrow.v1.Move
-	34, // 39: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
-	35, // 40: morrow.v1.GetClusterResponse.groups:type_name -> morrow.v1.Group
-	7,  // 41: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
-	8,  // 42: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
-	13, // 43: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
-	16, // 44: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
-	18, // 45: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
-	20, // 46: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
-	21, // 47: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
-	23, // 48: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
-	25, // 49: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
-	27, // 50: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
-	30, // 51: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
-	31, // 52: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
-	33, // 53: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
-	38, // 54: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
-	40, // 55: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
-	42, // 56: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
-	44, // 57: morrow.v1.AdminService.SetGroups:input_type -> morrow.v1.SetGroupsRequest
-	46, // 58: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
-	48, // 59: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
-	12, // 60: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
-	12, // 61: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
-	15, // 62: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
-	17, // 63: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
-	19, // 64: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
-	10, // 65: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
-	22, // 66: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
-	24, // 67: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
-	26, // 68: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
-	28, // 69: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
-	29, // 70: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
-	32, // 71: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
-	37, // 72: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
-	39, // 73: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
-	41, // 74: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
-	43, // 75: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
-	45, // 76: morrow.v1.AdminService.SetGroups:output_type -> morrow.v1.SetGroupsResponse
-	47, // 77: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
-	49, // 78: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
-	60, // [60:79] is the sub-list for method output_type
-	41, // [41:60] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	51, // 7: morrow.v1.TopicConfig.offload_beyond:type_name -> google.protobuf.Duration
+	1,  // 8: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
+	51, // 9: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
+	51, // 10: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
+	4,  // 11: morrow.v1.SubscriptionConfig.push:type_name -> morrow.v1.PushConfig
+	51, // 12: morrow.v1.PushConfig.timeout:type_name -> google.protobuf.Duration
+	52, // 13: morrow.v1.PushStatus.last_success_at:type_name -> google.protobuf.Timestamp
+	6,  // 14: morrow.v1.PushStatus.errors:type_name -> morrow.v1.PushError
+	52, // 15: morrow.v1.PushError.at:type_name -> google.protobuf.Timestamp
+	2,  // 16: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
+	52, // 17: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
+	52, // 18: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
+	3,  // 19: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
+	52, // 20: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
+	5,  // 21: morrow.v1.Subscription.push_status:type_name -> morrow.v1.PushStatus
+	2,  // 22: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
+	9,  // 23: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
+	10, // 24: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
+	11, // 25: morrow.v1.GetTopicResponse.partitions:type_name -> morrow.v1.Partition
+	52, // 26: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
+	14, // 27: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
+	52, // 28: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
+	3,  // 29: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
+	51, // 30: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
+	52, // 31: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
+	52, // 32: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
+	51, // 33: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
+	52, // 34: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
+	51, // 35: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	52, // 36: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
+	29, // 37: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
+	51, // 38: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
+	36, // 39: morrow.v1.Group.moves:type_name -> morrow.v1.Move
+	34, // 40: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
+	35, // 41: morrow.v1.GetClusterResponse.groups:type_name -> morrow.v1.Group
+	7,  // 42: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
+	8,  // 43: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
+	13, // 44: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
+	16, // 45: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
+	18, // 46: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
+	20, // 47: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
+	21, // 48: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
+	23, // 49: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
+	25, // 50: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
+	27, // 51: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
+	30, // 52: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
+	31, // 53: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
+	33, // 54: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
+	38, // 55: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
+	40, // 56: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
+	42, // 57: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
+	44, // 58: morrow.v1.AdminService.SetGroups:input_type -> morrow.v1.SetGroupsRequest
+	46, // 59: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
+	48, // 60: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
+	12, // 61: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
+	12, // 62: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
+	15, // 63: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
+	17, // 64: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
+	19, // 65: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
+	10, // 66: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
+	22, // 67: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
+	24, // 68: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
+	26, // 69: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
+	28, // 70: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
+	29, // 71: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
+	32, // 72: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
+	37, // 73: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
+	39, // 74: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
+	41, // 75: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
+	43, // 76: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
+	45, // 77: morrow.v1.AdminService.SetGroups:output_type -> morrow.v1.SetGroupsResponse
+	47, // 78: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
+	49, // 79: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
+	61, // [61:80] is the sub-list for method output_type
+	42, // [42:61] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_admin_proto_init() }

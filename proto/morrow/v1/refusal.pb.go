@@ -99,17 +99,21 @@ const (
 	Reason_REASON_NO_LEADER Reason = 50
 	// unavailable: leadership changed under the call. Its outcome is unknown.
 	Reason_REASON_LEADERSHIP_LOST Reason = 51
-	// unavailable: a ledger that the call needs is damaged and not yet repaired.
+	// unavailable: a ledger or an object that the call needs is damaged and not yet repaired.
 	Reason_REASON_LEDGER_DAMAGED Reason = 52
 	// unavailable: some partitions took their part of the call, or may have, and others
 	// did not. A repeat with the same request_id does the rest.
 	Reason_REASON_INCOMPLETE Reason = 53
+	// unavailable: the call needs a cold payload, and the object store does not give it.
+	Reason_REASON_STORE_UNAVAILABLE Reason = 55
 	// unauthenticated: no valid token.
 	Reason_REASON_UNAUTHENTICATED Reason = 60
 	// permission_denied: the token lacks the right.
 	Reason_REASON_PERMISSION_DENIED Reason = 61
 	// permission_denied: a browser sent the call for a page of another site.
 	Reason_REASON_FOREIGN_ORIGIN Reason = 62
+	// failed_precondition: the call needs an object store, and the leader has no --object-store.
+	Reason_REASON_NO_OBJECT_STORE Reason = 70
 )
 
 // Enum value maps for Reason.
@@ -152,9 +156,11 @@ var (
 		51: "REASON_LEADERSHIP_LOST",
 		52: "REASON_LEDGER_DAMAGED",
 		53: "REASON_INCOMPLETE",
+		55: "REASON_STORE_UNAVAILABLE",
 		60: "REASON_UNAUTHENTICATED",
 		61: "REASON_PERMISSION_DENIED",
 		62: "REASON_FOREIGN_ORIGIN",
+		70: "REASON_NO_OBJECT_STORE",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":            0,
@@ -194,9 +200,11 @@ var (
 		"REASON_LEADERSHIP_LOST":        51,
 		"REASON_LEDGER_DAMAGED":         52,
 		"REASON_INCOMPLETE":             53,
+		"REASON_STORE_UNAVAILABLE":      55,
 		"REASON_UNAUTHENTICATED":        60,
 		"REASON_PERMISSION_DENIED":      61,
 		"REASON_FOREIGN_ORIGIN":         62,
+		"REASON_NO_OBJECT_STORE":        70,
 	}
 )
 
@@ -288,7 +296,7 @@ const file_morrow_v1_refusal_proto_rawDesc = "" +
 	"\x17morrow/v1/refusal.proto\x12\tmorrow.v1\"J\n" +
 	"\aRefusal\x12)\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x11.morrow.v1.ReasonR\x06reason\x12\x14\n" +
-	"\x05field\x18\x02 \x01(\tR\x05field*\xd5\b\n" +
+	"\x05field\x18\x02 \x01(\tR\x05field*\x8f\t\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18REASON_MALFORMED_REQUEST\x10\x01\x12\x18\n" +
@@ -327,10 +335,12 @@ const file_morrow_v1_refusal_proto_rawDesc = "" +
 	"\x10REASON_NO_LEADER\x102\x12\x1a\n" +
 	"\x16REASON_LEADERSHIP_LOST\x103\x12\x19\n" +
 	"\x15REASON_LEDGER_DAMAGED\x104\x12\x15\n" +
-	"\x11REASON_INCOMPLETE\x105\x12\x1a\n" +
+	"\x11REASON_INCOMPLETE\x105\x12\x1c\n" +
+	"\x18REASON_STORE_UNAVAILABLE\x107\x12\x1a\n" +
 	"\x16REASON_UNAUTHENTICATED\x10<\x12\x1c\n" +
 	"\x18REASON_PERMISSION_DENIED\x10=\x12\x19\n" +
-	"\x15REASON_FOREIGN_ORIGIN\x10>B:Z8github.com/morrow/morrow/proto/morrow/v1;morrowv1b\x06proto3"
+	"\x15REASON_FOREIGN_ORIGIN\x10>\x12\x1a\n" +
+	"\x16REASON_NO_OBJECT_STORE\x10FB:Z8github.com/morrow/morrow/proto/morrow/v1;morrowv1b\x06proto3"
 
 var (
 	file_morrow_v1_refusal_proto_rawDescOnce sync.Once

@@ -166,9 +166,13 @@ type Merge struct {
 	// The CRC-32C of keep.
 	KeepChecksum uint32 `protobuf:"fixed32,4,opt,name=keep_checksum,json=keepChecksum,proto3" json:"keep_checksum,omitempty"`
 	// In milliseconds.
-	TimeStep      int64  `protobuf:"varint,5,opt,name=time_step,json=timeStep,proto3" json:"time_step,omitempty"`
-	MaxRecords    int64  `protobuf:"varint,6,opt,name=max_records,json=maxRecords,proto3" json:"max_records,omitempty"`
-	Topic         string `protobuf:"bytes,7,opt,name=topic,proto3" json:"topic,omitempty"`
+	TimeStep   int64  `protobuf:"varint,5,opt,name=time_step,json=timeStep,proto3" json:"time_step,omitempty"`
+	MaxRecords int64  `protobuf:"varint,6,opt,name=max_records,json=maxRecords,proto3" json:"max_records,omitempty"`
+	Topic      string `protobuf:"bytes,7,opt,name=topic,proto3" json:"topic,omitempty"`
+	// If not 0, the records that are due from then on come to point into the one input.
+	OffloadFrom int64 `protobuf:"varint,8,opt,name=offload_from,json=offloadFrom,proto3" json:"offload_from,omitempty"`
+	// Whether records that point into objects are made whole.
+	Recall        bool `protobuf:"varint,9,opt,name=recall,proto3" json:"recall,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +256,20 @@ func (x *Merge) GetTopic() string {
 	return ""
 }
 
+func (x *Merge) GetOffloadFrom() int64 {
+	if x != nil {
+		return x.OffloadFrom
+	}
+	return 0
+}
+
+func (x *Merge) GetRecall() bool {
+	if x != nil {
+		return x.Recall
+	}
+	return false
+}
+
 var File_morrow_ledger_v1_manifest_proto protoreflect.FileDescriptor
 
 const file_morrow_ledger_v1_manifest_proto_rawDesc = "" +
@@ -265,7 +283,7 @@ const file_morrow_ledger_v1_manifest_proto_rawDesc = "" +
 	"\x04File\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\x04R\x06bucket\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x14\n" +
-	"\x05topic\x18\x03 \x01(\tR\x05topic\"\xc4\x01\n" +
+	"\x05topic\x18\x03 \x01(\tR\x05topic\"\xff\x01\n" +
 	"\x05Merge\x12\x16\n" +
 	"\x06bucket\x18\x01 \x01(\x04R\x06bucket\x12\x16\n" +
 	"\x06inputs\x18\x02 \x03(\x04R\x06inputs\x12\x12\n" +
@@ -274,7 +292,9 @@ const file_morrow_ledger_v1_manifest_proto_rawDesc = "" +
 	"\ttime_step\x18\x05 \x01(\x03R\btimeStep\x12\x1f\n" +
 	"\vmax_records\x18\x06 \x01(\x03R\n" +
 	"maxRecords\x12\x14\n" +
-	"\x05topic\x18\a \x01(\tR\x05topicBAZ?github.com/morrow/morrow/proto/morrow/ledger/v1;ledgerv1b\x06proto3"
+	"\x05topic\x18\a \x01(\tR\x05topic\x12!\n" +
+	"\foffload_from\x18\b \x01(\x03R\voffloadFrom\x12\x16\n" +
+	"\x06recall\x18\t \x01(\bR\x06recallBAZ?github.com/morrow/morrow/proto/morrow/ledger/v1;ledgerv1b\x06proto3"
 
 var (
 	file_morrow_ledger_v1_manifest_proto_rawDescOnce sync.Once

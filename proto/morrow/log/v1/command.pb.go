@@ -234,6 +234,9 @@ type Command struct {
 	//	*Command_Merge
 	//	*Command_Place
 	//	*Command_MoveBucket
+	//	*Command_Offload
+	//	*Command_Recall
+	//	*Command_ChangeObjects
 	//	*Command_PutTopic
 	//	*Command_DeleteTopic
 	//	*Command_PutSubscription
@@ -471,6 +474,33 @@ func (x *Command) GetMoveBucket() *MoveBucket {
 	return nil
 }
 
+func (x *Command) GetOffload() *Offload {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Offload); ok {
+			return x.Offload
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRecall() *Recall {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Recall); ok {
+			return x.Recall
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetChangeObjects() *ChangeObjects {
+	if x != nil {
+		if x, ok := x.Op.(*Command_ChangeObjects); ok {
+			return x.ChangeObjects
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetPutTopic() *PutTopic {
 	if x != nil {
 		if x, ok := x.Op.(*Command_PutTopic); ok {
@@ -669,6 +699,18 @@ type Command_MoveBucket struct {
 	MoveBucket *MoveBucket `protobuf:"bytes,33,opt,name=move_bucket,json=moveBucket,proto3,oneof"`
 }
 
+type Command_Offload struct {
+	Offload *Offload `protobuf:"bytes,34,opt,name=offload,proto3,oneof"`
+}
+
+type Command_Recall struct {
+	Recall *Recall `protobuf:"bytes,35,opt,name=recall,proto3,oneof"`
+}
+
+type Command_ChangeObjects struct {
+	ChangeObjects *ChangeObjects `protobuf:"bytes,36,opt,name=change_objects,json=changeObjects,proto3,oneof"`
+}
+
 type Command_PutTopic struct {
 	PutTopic *PutTopic `protobuf:"bytes,40,opt,name=put_topic,json=putTopic,proto3,oneof"`
 }
@@ -758,6 +800,12 @@ func (*Command_Merge) isCommand_Op() {}
 func (*Command_Place) isCommand_Op() {}
 
 func (*Command_MoveBucket) isCommand_Op() {}
+
+func (*Command_Offload) isCommand_Op() {}
+
+func (*Command_Recall) isCommand_Op() {}
+
+func (*Command_ChangeObjects) isCommand_Op() {}
 
 func (*Command_PutTopic) isCommand_Op() {}
 
@@ -2987,7 +3035,7 @@ var File_morrow_log_v1_command_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\n" +
-	"\x1bmorrow/log/v1/command.proto\x12\rmorrow.log.v1\x1a\x1amorrow/log/v1/groups.proto\x1a\x1cmorrow/log/v1/settings.proto\"\x89\x01\n" +
+	"\x1bmorrow/log/v1/command.proto\x12\rmorrow.log.v1\x1a\x18morrow/log/v1/cold.proto\x1a\x1amorrow/log/v1/groups.proto\x1a\x1cmorrow/log/v1/settings.proto\"\x89\x01\n" +
 	"\x05Entry\x12\x1d\n" +
 	"\n" +
 	"unix_nanos\x18\x01 \x01(\x03R\tunixNanos\x12-\n" +
@@ -2997,7 +3045,7 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\n" +
 	"seal_bytes\x18\x01 \x01(\x03R\tsealBytes\x12#\n" +
 	"\rrequest_bytes\x18\x02 \x01(\x03R\frequestBytes\x12\x16\n" +
-	"\x06memory\x18\x03 \x01(\x03R\x06memory\"\x95\x0e\n" +
+	"\x06memory\x18\x03 \x01(\x03R\x06memory\"\xc1\x0f\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x120\n" +
 	"\arequest\x18\x02 \x01(\v2\x16.morrow.log.v1.RequestR\arequest\x12\x15\n" +
@@ -3023,7 +3071,10 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x05merge\x18\x1f \x01(\v2\x14.morrow.log.v1.MergeH\x00R\x05merge\x12,\n" +
 	"\x05place\x18  \x01(\v2\x14.morrow.log.v1.PlaceH\x00R\x05place\x12<\n" +
 	"\vmove_bucket\x18! \x01(\v2\x19.morrow.log.v1.MoveBucketH\x00R\n" +
-	"moveBucket\x126\n" +
+	"moveBucket\x122\n" +
+	"\aoffload\x18\" \x01(\v2\x16.morrow.log.v1.OffloadH\x00R\aoffload\x12/\n" +
+	"\x06recall\x18# \x01(\v2\x15.morrow.log.v1.RecallH\x00R\x06recall\x12E\n" +
+	"\x0echange_objects\x18$ \x01(\v2\x1c.morrow.log.v1.ChangeObjectsH\x00R\rchangeObjects\x126\n" +
 	"\tput_topic\x18( \x01(\v2\x17.morrow.log.v1.PutTopicH\x00R\bputTopic\x12?\n" +
 	"\fdelete_topic\x18) \x01(\v2\x1a.morrow.log.v1.DeleteTopicH\x00R\vdeleteTopic\x12K\n" +
 	"\x10put_subscription\x18* \x01(\v2\x1e.morrow.log.v1.PutSubscriptionH\x00R\x0fputSubscription\x12T\n" +
@@ -3274,14 +3325,17 @@ var file_morrow_log_v1_command_proto_goTypes = []any{
 	(*RemoveMember)(nil),         // 35: morrow.log.v1.RemoveMember
 	(*UpgradeFormat)(nil),        // 36: morrow.log.v1.UpgradeFormat
 	(*Merge_Run)(nil),            // 37: morrow.log.v1.Merge.Run
-	(*Grouping)(nil),             // 38: morrow.log.v1.Grouping
-	(*Catalogue)(nil),            // 39: morrow.log.v1.Catalogue
-	(*Mirror)(nil),               // 40: morrow.log.v1.Mirror
-	(*Adopt)(nil),                // 41: morrow.log.v1.Adopt
-	(*Fence)(nil),                // 42: morrow.log.v1.Fence
-	(*TopicSettings)(nil),        // 43: morrow.log.v1.TopicSettings
-	(*Room)(nil),                 // 44: morrow.log.v1.Room
-	(*SubscriptionSettings)(nil), // 45: morrow.log.v1.SubscriptionSettings
+	(*Offload)(nil),              // 38: morrow.log.v1.Offload
+	(*Recall)(nil),               // 39: morrow.log.v1.Recall
+	(*ChangeObjects)(nil),        // 40: morrow.log.v1.ChangeObjects
+	(*Grouping)(nil),             // 41: morrow.log.v1.Grouping
+	(*Catalogue)(nil),            // 42: morrow.log.v1.Catalogue
+	(*Mirror)(nil),               // 43: morrow.log.v1.Mirror
+	(*Adopt)(nil),                // 44: morrow.log.v1.Adopt
+	(*Fence)(nil),                // 45: morrow.log.v1.Fence
+	(*TopicSettings)(nil),        // 46: morrow.log.v1.TopicSettings
+	(*Room)(nil),                 // 47: morrow.log.v1.Room
+	(*SubscriptionSettings)(nil), // 48: morrow.log.v1.SubscriptionSettings
 }
 var file_morrow_log_v1_command_proto_depIdxs = []int32{
 	2,  // 0: morrow.log.v1.Entry.limits:type_name -> morrow.log.v1.Limits
@@ -3304,51 +3358,54 @@ var file_morrow_log_v1_command_proto_depIdxs = []int32{
 	25, // 17: morrow.log.v1.Command.merge:type_name -> morrow.log.v1.Merge
 	26, // 18: morrow.log.v1.Command.place:type_name -> morrow.log.v1.Place
 	27, // 19: morrow.log.v1.Command.move_bucket:type_name -> morrow.log.v1.MoveBucket
-	28, // 20: morrow.log.v1.Command.put_topic:type_name -> morrow.log.v1.PutTopic
-	29, // 21: morrow.log.v1.Command.delete_topic:type_name -> morrow.log.v1.DeleteTopic
-	30, // 22: morrow.log.v1.Command.put_subscription:type_name -> morrow.log.v1.PutSubscription
-	31, // 23: morrow.log.v1.Command.delete_subscription:type_name -> morrow.log.v1.DeleteSubscription
-	32, // 24: morrow.log.v1.Command.put_quota:type_name -> morrow.log.v1.PutQuota
-	33, // 25: morrow.log.v1.Command.name_cluster:type_name -> morrow.log.v1.NameCluster
-	34, // 26: morrow.log.v1.Command.put_member:type_name -> morrow.log.v1.Member
-	35, // 27: morrow.log.v1.Command.remove_member:type_name -> morrow.log.v1.RemoveMember
-	36, // 28: morrow.log.v1.Command.upgrade_format:type_name -> morrow.log.v1.UpgradeFormat
-	38, // 29: morrow.log.v1.Command.grouping:type_name -> morrow.log.v1.Grouping
-	39, // 30: morrow.log.v1.Command.catalogue:type_name -> morrow.log.v1.Catalogue
-	40, // 31: morrow.log.v1.Command.mirror:type_name -> morrow.log.v1.Mirror
-	41, // 32: morrow.log.v1.Command.adopt:type_name -> morrow.log.v1.Adopt
-	42, // 33: morrow.log.v1.Command.fence:type_name -> morrow.log.v1.Fence
-	7,  // 34: morrow.log.v1.Lookup.found:type_name -> morrow.log.v1.Found
-	5,  // 35: morrow.log.v1.Found.id:type_name -> morrow.log.v1.ID
-	0,  // 36: morrow.log.v1.Schedule.when_kinds:type_name -> morrow.log.v1.WhenKind
-	5,  // 37: morrow.log.v1.Schedule.ids:type_name -> morrow.log.v1.ID
-	6,  // 38: morrow.log.v1.Schedule.lookup:type_name -> morrow.log.v1.Lookup
-	43, // 39: morrow.log.v1.Schedule.create:type_name -> morrow.log.v1.TopicSettings
-	44, // 40: morrow.log.v1.Schedule.room:type_name -> morrow.log.v1.Room
-	5,  // 41: morrow.log.v1.Lease.ids:type_name -> morrow.log.v1.ID
-	10, // 42: morrow.log.v1.Lease.successors:type_name -> morrow.log.v1.Successors
-	11, // 43: morrow.log.v1.Ack.deliveries:type_name -> morrow.log.v1.Deliveries
-	11, // 44: morrow.log.v1.Nack.deliveries:type_name -> morrow.log.v1.Deliveries
-	43, // 45: morrow.log.v1.Nack.create:type_name -> morrow.log.v1.TopicSettings
-	11, // 46: morrow.log.v1.Release.deliveries:type_name -> morrow.log.v1.Deliveries
-	11, // 47: morrow.log.v1.Extend.deliveries:type_name -> morrow.log.v1.Deliveries
-	5,  // 48: morrow.log.v1.Cancel.ids:type_name -> morrow.log.v1.ID
-	6,  // 49: morrow.log.v1.Cancel.lookup:type_name -> morrow.log.v1.Lookup
-	17, // 50: morrow.log.v1.Cancel.dead_letters:type_name -> morrow.log.v1.DeadLetters
-	5,  // 51: morrow.log.v1.Reschedule.id:type_name -> morrow.log.v1.ID
-	0,  // 52: morrow.log.v1.Reschedule.when_kind:type_name -> morrow.log.v1.WhenKind
-	6,  // 53: morrow.log.v1.Reschedule.lookup:type_name -> morrow.log.v1.Lookup
-	7,  // 54: morrow.log.v1.Drop.found:type_name -> morrow.log.v1.Found
-	10, // 55: morrow.log.v1.Drop.successors:type_name -> morrow.log.v1.Successors
-	37, // 56: morrow.log.v1.Merge.runs:type_name -> morrow.log.v1.Merge.Run
-	43, // 57: morrow.log.v1.PutTopic.settings:type_name -> morrow.log.v1.TopicSettings
-	45, // 58: morrow.log.v1.PutSubscription.settings:type_name -> morrow.log.v1.SubscriptionSettings
-	43, // 59: morrow.log.v1.PutSubscription.create:type_name -> morrow.log.v1.TopicSettings
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	38, // 20: morrow.log.v1.Command.offload:type_name -> morrow.log.v1.Offload
+	39, // 21: morrow.log.v1.Command.recall:type_name -> morrow.log.v1.Recall
+	40, // 22: morrow.log.v1.Command.change_objects:type_name -> morrow.log.v1.ChangeObjects
+	28, // 23: morrow.log.v1.Command.put_topic:type_name -> morrow.log.v1.PutTopic
+	29, // 24: morrow.log.v1.Command.delete_topic:type_name -> morrow.log.v1.DeleteTopic
+	30, // 25: morrow.log.v1.Command.put_subscription:type_name -> morrow.log.v1.PutSubscription
+	31, // 26: morrow.log.v1.Command.delete_subscription:type_name -> morrow.log.v1.DeleteSubscription
+	32, // 27: morrow.log.v1.Command.put_quota:type_name -> morrow.log.v1.PutQuota
+	33, // 28: morrow.log.v1.Command.name_cluster:type_name -> morrow.log.v1.NameCluster
+	34, // 29: morrow.log.v1.Command.put_member:type_name -> morrow.log.v1.Member
+	35, // 30: morrow.log.v1.Command.remove_member:type_name -> morrow.log.v1.RemoveMember
+	36, // 31: morrow.log.v1.Command.upgrade_format:type_name -> morrow.log.v1.UpgradeFormat
+	41, // 32: morrow.log.v1.Command.grouping:type_name -> morrow.log.v1.Grouping
+	42, // 33: morrow.log.v1.Command.catalogue:type_name -> morrow.log.v1.Catalogue
+	43, // 34: morrow.log.v1.Command.mirror:type_name -> morrow.log.v1.Mirror
+	44, // 35: morrow.log.v1.Command.adopt:type_name -> morrow.log.v1.Adopt
+	45, // 36: morrow.log.v1.Command.fence:type_name -> morrow.log.v1.Fence
+	7,  // 37: morrow.log.v1.Lookup.found:type_name -> morrow.log.v1.Found
+	5,  // 38: morrow.log.v1.Found.id:type_name -> morrow.log.v1.ID
+	0,  // 39: morrow.log.v1.Schedule.when_kinds:type_name -> morrow.log.v1.WhenKind
+	5,  // 40: morrow.log.v1.Schedule.ids:type_name -> morrow.log.v1.ID
+	6,  // 41: morrow.log.v1.Schedule.lookup:type_name -> morrow.log.v1.Lookup
+	46, // 42: morrow.log.v1.Schedule.create:type_name -> morrow.log.v1.TopicSettings
+	47, // 43: morrow.log.v1.Schedule.room:type_name -> morrow.log.v1.Room
+	5,  // 44: morrow.log.v1.Lease.ids:type_name -> morrow.log.v1.ID
+	10, // 45: morrow.log.v1.Lease.successors:type_name -> morrow.log.v1.Successors
+	11, // 46: morrow.log.v1.Ack.deliveries:type_name -> morrow.log.v1.Deliveries
+	11, // 47: morrow.log.v1.Nack.deliveries:type_name -> morrow.log.v1.Deliveries
+	46, // 48: morrow.log.v1.Nack.create:type_name -> morrow.log.v1.TopicSettings
+	11, // 49: morrow.log.v1.Release.deliveries:type_name -> morrow.log.v1.Deliveries
+	11, // 50: morrow.log.v1.Extend.deliveries:type_name -> morrow.log.v1.Deliveries
+	5,  // 51: morrow.log.v1.Cancel.ids:type_name -> morrow.log.v1.ID
+	6,  // 52: morrow.log.v1.Cancel.lookup:type_name -> morrow.log.v1.Lookup
+	17, // 53: morrow.log.v1.Cancel.dead_letters:type_name -> morrow.log.v1.DeadLetters
+	5,  // 54: morrow.log.v1.Reschedule.id:type_name -> morrow.log.v1.ID
+	0,  // 55: morrow.log.v1.Reschedule.when_kind:type_name -> morrow.log.v1.WhenKind
+	6,  // 56: morrow.log.v1.Reschedule.lookup:type_name -> morrow.log.v1.Lookup
+	7,  // 57: morrow.log.v1.Drop.found:type_name -> morrow.log.v1.Found
+	10, // 58: morrow.log.v1.Drop.successors:type_name -> morrow.log.v1.Successors
+	37, // 59: morrow.log.v1.Merge.runs:type_name -> morrow.log.v1.Merge.Run
+	46, // 60: morrow.log.v1.PutTopic.settings:type_name -> morrow.log.v1.TopicSettings
+	48, // 61: morrow.log.v1.PutSubscription.settings:type_name -> morrow.log.v1.SubscriptionSettings
+	46, // 62: morrow.log.v1.PutSubscription.create:type_name -> morrow.log.v1.TopicSettings
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_command_proto_init() }
@@ -3356,6 +3413,7 @@ func file_morrow_log_v1_command_proto_init() {
 	if File_morrow_log_v1_command_proto != nil {
 		return
 	}
+	file_morrow_log_v1_cold_proto_init()
 	file_morrow_log_v1_groups_proto_init()
 	file_morrow_log_v1_settings_proto_init()
 	file_morrow_log_v1_command_proto_msgTypes[2].OneofWrappers = []any{
@@ -3376,6 +3434,9 @@ func file_morrow_log_v1_command_proto_init() {
 		(*Command_Merge)(nil),
 		(*Command_Place)(nil),
 		(*Command_MoveBucket)(nil),
+		(*Command_Offload)(nil),
+		(*Command_Recall)(nil),
+		(*Command_ChangeObjects)(nil),
 		(*Command_PutTopic)(nil),
 		(*Command_DeleteTopic)(nil),
 		(*Command_PutSubscription)(nil),

@@ -147,7 +147,9 @@ type TopicSettings struct {
 	// 0 for none.
 	Retention int64 `protobuf:"varint,13,opt,name=retention,proto3" json:"retention,omitempty"`
 	// By name. A map would have no one encoding.
-	Labels        []*Label `protobuf:"bytes,14,rep,name=labels,proto3" json:"labels,omitempty"`
+	Labels []*Label `protobuf:"bytes,14,rep,name=labels,proto3" json:"labels,omitempty"`
+	// 0 for none.
+	OffloadBeyond int64 `protobuf:"varint,30,opt,name=offload_beyond,json=offloadBeyond,proto3" json:"offload_beyond,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +294,13 @@ func (x *TopicSettings) GetLabels() []*Label {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *TopicSettings) GetOffloadBeyond() int64 {
+	if x != nil {
+		return x.OffloadBeyond
+	}
+	return 0
 }
 
 type Label struct {
@@ -531,7 +540,7 @@ var File_morrow_log_v1_settings_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmorrow/log/v1/settings.proto\x12\rmorrow.log.v1\"\xa5\x05\n" +
+	"\x1cmorrow/log/v1/settings.proto\x12\rmorrow.log.v1\"\xcc\x05\n" +
 	"\rTopicSettings\x12:\n" +
 	"\x1amin_index_count_per_bucket\x18\x01 \x01(\x05R\x16minIndexCountPerBucket\x123\n" +
 	"\x16max_entries_per_ledger\x18\x02 \x01(\x05R\x13maxEntriesPerLedger\x128\n" +
@@ -553,7 +562,8 @@ const file_morrow_log_v1_settings_proto_rawDesc = "" +
 	"partitions\x12=\n" +
 	"\fpartition_by\x18\x15 \x01(\x0e2\x1a.morrow.log.v1.PartitionByR\vpartitionBy\x12\x1c\n" +
 	"\tretention\x18\r \x01(\x03R\tretention\x12,\n" +
-	"\x06labels\x18\x0e \x03(\v2\x14.morrow.log.v1.LabelR\x06labels\"1\n" +
+	"\x06labels\x18\x0e \x03(\v2\x14.morrow.log.v1.LabelR\x06labels\x12%\n" +
+	"\x0eoffload_beyond\x18\x1e \x01(\x03R\roffloadBeyond\"1\n" +
 	"\x05Label\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\"\xd6\x02\n" +

@@ -51,6 +51,13 @@ func (m *TopicSettings) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.OffloadBeyond != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.OffloadBeyond))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xf0
+	}
 	if m.PartitionBy != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.PartitionBy))
 		i--
@@ -439,6 +446,9 @@ func (m *TopicSettings) SizeVT() (n int) {
 	}
 	if m.PartitionBy != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.PartitionBy))
+	}
+	if m.OffloadBeyond != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.OffloadBeyond))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -933,6 +943,25 @@ func (m *TopicSettings) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.PartitionBy |= PartitionBy(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 30:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OffloadBeyond", wireType)
+			}
+			m.OffloadBeyond = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.OffloadBeyond |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -1931,6 +1960,25 @@ func (m *TopicSettings) UnmarshalVTUnsafe(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.PartitionBy |= PartitionBy(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 30:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OffloadBeyond", wireType)
+			}
+			m.OffloadBeyond = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.OffloadBeyond |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

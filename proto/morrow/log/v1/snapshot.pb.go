@@ -48,6 +48,8 @@ type StateImage struct {
 	// age, and the time before which they were last dropped.
 	RequestsForgotten int64 `protobuf:"varint,11,opt,name=requests_forgotten,json=requestsForgotten,proto3" json:"requests_forgotten,omitempty"`
 	RequestsCutoff    int64 `protobuf:"varint,12,opt,name=requests_cutoff,json=requestsCutoff,proto3" json:"requests_cutoff,omitempty"`
+	// By number.
+	Objects []*Object `protobuf:"bytes,13,rep,name=objects,proto3" json:"objects,omitempty"`
 	// At most one is set, and neither in a cluster without groups.
 	Catalogue     *Catalogue `protobuf:"bytes,20,opt,name=catalogue,proto3" json:"catalogue,omitempty"`
 	Share         *Share     `protobuf:"bytes,21,opt,name=share,proto3" json:"share,omitempty"`
@@ -167,6 +169,13 @@ func (x *StateImage) GetRequestsCutoff() int64 {
 		return x.RequestsCutoff
 	}
 	return 0
+}
+
+func (x *StateImage) GetObjects() []*Object {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
 }
 
 func (x *StateImage) GetCatalogue() *Catalogue {
@@ -580,19 +589,24 @@ func (x *LedgerEntries) GetEntries() []byte {
 }
 
 type BucketImage struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	FirstSlot     uint64                 `protobuf:"varint,2,opt,name=first_slot,json=firstSlot,proto3" json:"first_slot,omitempty"`
-	LastSlot      uint64                 `protobuf:"varint,3,opt,name=last_slot,json=lastSlot,proto3" json:"last_slot,omitempty"`
-	StartLedger   uint64                 `protobuf:"varint,4,opt,name=start_ledger,json=startLedger,proto3" json:"start_ledger,omitempty"`
-	EndLedger     uint64                 `protobuf:"varint,5,opt,name=end_ledger,json=endLedger,proto3" json:"end_ledger,omitempty"`
-	FirstDue      int64                  `protobuf:"varint,6,opt,name=first_due,json=firstDue,proto3" json:"first_due,omitempty"`
-	LastDue       int64                  `protobuf:"varint,7,opt,name=last_due,json=lastDue,proto3" json:"last_due,omitempty"`
-	Stored        int64                  `protobuf:"varint,8,opt,name=stored,proto3" json:"stored,omitempty"`
-	Held          int64                  `protobuf:"varint,9,opt,name=held,proto3" json:"held,omitempty"`
-	Keyed         bool                   `protobuf:"varint,10,opt,name=keyed,proto3" json:"keyed,omitempty"`
-	Node          string                 `protobuf:"bytes,11,opt,name=node,proto3" json:"node,omitempty"`
-	Epoch         uint64                 `protobuf:"varint,12,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Id          uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	FirstSlot   uint64                 `protobuf:"varint,2,opt,name=first_slot,json=firstSlot,proto3" json:"first_slot,omitempty"`
+	LastSlot    uint64                 `protobuf:"varint,3,opt,name=last_slot,json=lastSlot,proto3" json:"last_slot,omitempty"`
+	StartLedger uint64                 `protobuf:"varint,4,opt,name=start_ledger,json=startLedger,proto3" json:"start_ledger,omitempty"`
+	EndLedger   uint64                 `protobuf:"varint,5,opt,name=end_ledger,json=endLedger,proto3" json:"end_ledger,omitempty"`
+	FirstDue    int64                  `protobuf:"varint,6,opt,name=first_due,json=firstDue,proto3" json:"first_due,omitempty"`
+	LastDue     int64                  `protobuf:"varint,7,opt,name=last_due,json=lastDue,proto3" json:"last_due,omitempty"`
+	Stored      int64                  `protobuf:"varint,8,opt,name=stored,proto3" json:"stored,omitempty"`
+	Held        int64                  `protobuf:"varint,9,opt,name=held,proto3" json:"held,omitempty"`
+	Keyed       bool                   `protobuf:"varint,10,opt,name=keyed,proto3" json:"keyed,omitempty"`
+	Node        string                 `protobuf:"bytes,11,opt,name=node,proto3" json:"node,omitempty"`
+	Epoch       uint64                 `protobuf:"varint,12,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The objects that its records may point into, and the due time from which all of them do.
+	Objects  []uint64 `protobuf:"varint,13,rep,packed,name=objects,proto3" json:"objects,omitempty"`
+	ColdFrom int64    `protobuf:"varint,14,opt,name=cold_from,json=coldFrom,proto3" json:"cold_from,omitempty"`
+	// In the archive of messages: when the last of them came there.
+	ArchivedAt    int64 `protobuf:"varint,15,opt,name=archived_at,json=archivedAt,proto3" json:"archived_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -707,6 +721,27 @@ func (x *BucketImage) GetNode() string {
 func (x *BucketImage) GetEpoch() uint64 {
 	if x != nil {
 		return x.Epoch
+	}
+	return 0
+}
+
+func (x *BucketImage) GetObjects() []uint64 {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
+func (x *BucketImage) GetColdFrom() int64 {
+	if x != nil {
+		return x.ColdFrom
+	}
+	return 0
+}
+
+func (x *BucketImage) GetArchivedAt() int64 {
+	if x != nil {
+		return x.ArchivedAt
 	}
 	return 0
 }
@@ -1232,7 +1267,7 @@ var File_morrow_log_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1cmorrow/log/v1/snapshot.proto\x12\rmorrow.log.v1\x1a\x1bmorrow/log/v1/command.proto\x1a\x1amorrow/log/v1/groups.proto\x1a\x1cmorrow/log/v1/settings.proto\"\x92\x04\n" +
+	"\x1cmorrow/log/v1/snapshot.proto\x12\rmorrow.log.v1\x1a\x18morrow/log/v1/cold.proto\x1a\x1bmorrow/log/v1/command.proto\x1a\x1amorrow/log/v1/groups.proto\x1a\x1cmorrow/log/v1/settings.proto\"\xc3\x04\n" +
 	"\n" +
 	"StateImage\x12\x1d\n" +
 	"\n" +
@@ -1250,7 +1285,8 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x06format\x18\n" +
 	" \x01(\rR\x06format\x12-\n" +
 	"\x12requests_forgotten\x18\v \x01(\x03R\x11requestsForgotten\x12'\n" +
-	"\x0frequests_cutoff\x18\f \x01(\x03R\x0erequestsCutoff\x126\n" +
+	"\x0frequests_cutoff\x18\f \x01(\x03R\x0erequestsCutoff\x12/\n" +
+	"\aobjects\x18\r \x03(\v2\x15.morrow.log.v1.ObjectR\aobjects\x126\n" +
 	"\tcatalogue\x18\x14 \x01(\v2\x18.morrow.log.v1.CatalogueR\tcatalogue\x12*\n" +
 	"\x05share\x18\x15 \x01(\v2\x14.morrow.log.v1.ShareR\x05share\"\xc9\x05\n" +
 	"\n" +
@@ -1290,7 +1326,7 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x05slots\x18\x03 \x03(\fR\x05slots\"A\n" +
 	"\rLedgerEntries\x12\x16\n" +
 	"\x06ledger\x18\x01 \x01(\x04R\x06ledger\x12\x18\n" +
-	"\aentries\x18\x02 \x01(\fR\aentries\"\xbf\x02\n" +
+	"\aentries\x18\x02 \x01(\fR\aentries\"\x97\x03\n" +
 	"\vBucketImage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1d\n" +
 	"\n" +
@@ -1306,7 +1342,11 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\x05keyed\x18\n" +
 	" \x01(\bR\x05keyed\x12\x12\n" +
 	"\x04node\x18\v \x01(\tR\x04node\x12\x14\n" +
-	"\x05epoch\x18\f \x01(\x04R\x05epoch\"\xf8\x03\n" +
+	"\x05epoch\x18\f \x01(\x04R\x05epoch\x12\x18\n" +
+	"\aobjects\x18\r \x03(\x04R\aobjects\x12\x1b\n" +
+	"\tcold_from\x18\x0e \x01(\x03R\bcoldFrom\x12\x1f\n" +
+	"\varchived_at\x18\x0f \x01(\x03R\n" +
+	"archivedAt\"\xf8\x03\n" +
 	"\x11SubscriptionImage\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x1a\n" +
@@ -1381,37 +1421,39 @@ var file_morrow_log_v1_snapshot_proto_goTypes = []any{
 	(*RequestLogImage)(nil),      // 11: morrow.log.v1.RequestLogImage
 	(*Member)(nil),               // 12: morrow.log.v1.Member
 	(*PutQuota)(nil),             // 13: morrow.log.v1.PutQuota
-	(*Catalogue)(nil),            // 14: morrow.log.v1.Catalogue
-	(*Share)(nil),                // 15: morrow.log.v1.Share
-	(*TopicSettings)(nil),        // 16: morrow.log.v1.TopicSettings
-	(*ID)(nil),                   // 17: morrow.log.v1.ID
-	(*SubscriptionSettings)(nil), // 18: morrow.log.v1.SubscriptionSettings
+	(*Object)(nil),               // 14: morrow.log.v1.Object
+	(*Catalogue)(nil),            // 15: morrow.log.v1.Catalogue
+	(*Share)(nil),                // 16: morrow.log.v1.Share
+	(*TopicSettings)(nil),        // 17: morrow.log.v1.TopicSettings
+	(*ID)(nil),                   // 18: morrow.log.v1.ID
+	(*SubscriptionSettings)(nil), // 19: morrow.log.v1.SubscriptionSettings
 }
 var file_morrow_log_v1_snapshot_proto_depIdxs = []int32{
 	12, // 0: morrow.log.v1.StateImage.members:type_name -> morrow.log.v1.Member
 	13, // 1: morrow.log.v1.StateImage.quotas:type_name -> morrow.log.v1.PutQuota
-	14, // 2: morrow.log.v1.StateImage.catalogue:type_name -> morrow.log.v1.Catalogue
-	15, // 3: morrow.log.v1.StateImage.share:type_name -> morrow.log.v1.Share
-	16, // 4: morrow.log.v1.TopicImage.settings:type_name -> morrow.log.v1.TopicSettings
-	17, // 5: morrow.log.v1.TopicImage.next_id:type_name -> morrow.log.v1.ID
-	4,  // 6: morrow.log.v1.TopicImage.waiting_ids:type_name -> morrow.log.v1.LedgerEntries
-	5,  // 7: morrow.log.v1.TopicImage.buckets:type_name -> morrow.log.v1.BucketImage
-	6,  // 8: morrow.log.v1.TopicImage.subscriptions:type_name -> morrow.log.v1.SubscriptionImage
-	2,  // 9: morrow.log.v1.TopicImage.history:type_name -> morrow.log.v1.HistoryImage
-	3,  // 10: morrow.log.v1.HistoryImage.messages:type_name -> morrow.log.v1.ArchiveImage
-	3,  // 11: morrow.log.v1.HistoryImage.outcomes:type_name -> morrow.log.v1.ArchiveImage
-	5,  // 12: morrow.log.v1.ArchiveImage.buckets:type_name -> morrow.log.v1.BucketImage
-	18, // 13: morrow.log.v1.SubscriptionImage.settings:type_name -> morrow.log.v1.SubscriptionSettings
-	4,  // 14: morrow.log.v1.SubscriptionImage.owed_ids:type_name -> morrow.log.v1.LedgerEntries
-	7,  // 15: morrow.log.v1.SubscriptionImage.leases:type_name -> morrow.log.v1.LeaseImage
-	8,  // 16: morrow.log.v1.SubscriptionImage.lanes:type_name -> morrow.log.v1.LaneImage
-	9,  // 17: morrow.log.v1.SubscriptionImage.acked:type_name -> morrow.log.v1.AckedImage
-	17, // 18: morrow.log.v1.LeaseImage.id:type_name -> morrow.log.v1.ID
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	14, // 2: morrow.log.v1.StateImage.objects:type_name -> morrow.log.v1.Object
+	15, // 3: morrow.log.v1.StateImage.catalogue:type_name -> morrow.log.v1.Catalogue
+	16, // 4: morrow.log.v1.StateImage.share:type_name -> morrow.log.v1.Share
+	17, // 5: morrow.log.v1.TopicImage.settings:type_name -> morrow.log.v1.TopicSettings
+	18, // 6: morrow.log.v1.TopicImage.next_id:type_name -> morrow.log.v1.ID
+	4,  // 7: morrow.log.v1.TopicImage.waiting_ids:type_name -> morrow.log.v1.LedgerEntries
+	5,  // 8: morrow.log.v1.TopicImage.buckets:type_name -> morrow.log.v1.BucketImage
+	6,  // 9: morrow.log.v1.TopicImage.subscriptions:type_name -> morrow.log.v1.SubscriptionImage
+	2,  // 10: morrow.log.v1.TopicImage.history:type_name -> morrow.log.v1.HistoryImage
+	3,  // 11: morrow.log.v1.HistoryImage.messages:type_name -> morrow.log.v1.ArchiveImage
+	3,  // 12: morrow.log.v1.HistoryImage.outcomes:type_name -> morrow.log.v1.ArchiveImage
+	5,  // 13: morrow.log.v1.ArchiveImage.buckets:type_name -> morrow.log.v1.BucketImage
+	19, // 14: morrow.log.v1.SubscriptionImage.settings:type_name -> morrow.log.v1.SubscriptionSettings
+	4,  // 15: morrow.log.v1.SubscriptionImage.owed_ids:type_name -> morrow.log.v1.LedgerEntries
+	7,  // 16: morrow.log.v1.SubscriptionImage.leases:type_name -> morrow.log.v1.LeaseImage
+	8,  // 17: morrow.log.v1.SubscriptionImage.lanes:type_name -> morrow.log.v1.LaneImage
+	9,  // 18: morrow.log.v1.SubscriptionImage.acked:type_name -> morrow.log.v1.AckedImage
+	18, // 19: morrow.log.v1.LeaseImage.id:type_name -> morrow.log.v1.ID
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_snapshot_proto_init() }
@@ -1419,6 +1461,7 @@ func file_morrow_log_v1_snapshot_proto_init() {
 	if File_morrow_log_v1_snapshot_proto != nil {
 		return
 	}
+	file_morrow_log_v1_cold_proto_init()
 	file_morrow_log_v1_command_proto_init()
 	file_morrow_log_v1_groups_proto_init()
 	file_morrow_log_v1_settings_proto_init()

@@ -766,6 +766,8 @@ type ProbeResponse struct {
 	Digests []*Digest `protobuf:"bytes,10,rep,name=digests,proto3" json:"digests,omitempty"`
 	// It still keeps the data that it had when it diverged.
 	HasQuarantine bool `protobuf:"varint,11,opt,name=has_quarantine,json=hasQuarantine,proto3" json:"has_quarantine,omitempty"`
+	// A recall or a backup is under way, which may need objects that no bucket points into.
+	UsesObjects bool `protobuf:"varint,20,opt,name=uses_objects,json=usesObjects,proto3" json:"uses_objects,omitempty"`
 	// The size of the replica's ledgers.
 	LedgerBytes int64 `protobuf:"varint,12,opt,name=ledger_bytes,json=ledgerBytes,proto3" json:"ledger_bytes,omitempty"`
 	// To the catalogue's leader: the groups that the node leads, and the replicas
@@ -879,6 +881,13 @@ func (x *ProbeResponse) GetDigests() []*Digest {
 func (x *ProbeResponse) GetHasQuarantine() bool {
 	if x != nil {
 		return x.HasQuarantine
+	}
+	return false
+}
+
+func (x *ProbeResponse) GetUsesObjects() bool {
+	if x != nil {
+		return x.UsesObjects
 	}
 	return false
 }
@@ -1425,7 +1434,7 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"unix_nanos\x18\x02 \x01(\x03R\tunixNanos\x12&\n" +
 	"\x0fcaught_up_index\x18\x03 \x01(\x04R\rcaughtUpIndex\x127\n" +
 	"\voutvoted_by\x18\x04 \x01(\v2\x16.morrow.peer.v1.DigestR\n" +
-	"outvotedBy\"\xad\x04\n" +
+	"outvotedBy\"\xd0\x04\n" +
 	"\rProbeResponse\x12-\n" +
 	"\x06member\x18\x01 \x01(\v2\x15.morrow.log.v1.MemberR\x06member\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1d\n" +
@@ -1440,6 +1449,7 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\adigests\x18\n" +
 	" \x03(\v2\x16.morrow.peer.v1.DigestR\adigests\x12%\n" +
 	"\x0ehas_quarantine\x18\v \x01(\bR\rhasQuarantine\x12!\n" +
+	"\fuses_objects\x18\x14 \x01(\bR\vusesObjects\x12!\n" +
 	"\fledger_bytes\x18\f \x01(\x03R\vledgerBytes\x123\n" +
 	"\x06groups\x18\r \x03(\v2\x1b.morrow.peer.v1.GroupReportR\x06groups\x12/\n" +
 	"\x04lost\x18\x0e \x03(\v2\x1b.morrow.peer.v1.LostReplicaR\x04lost\"\xb5\x01\n" +
