@@ -81,15 +81,8 @@ func (l *leadership) run() {
 }
 
 func (l *leadership) every(period time.Duration, f func()) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			f()
-		case <-l.ctx.Done():
-			return
-		}
+	for l.config.Store.Pause(l.ctx, period, nil) {
+		f()
 	}
 }
 

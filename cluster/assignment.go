@@ -81,6 +81,9 @@ func (l *leader) followAssignment(ctx context.Context, nodes []node, r records) 
 		return nil
 	}
 	next, settled := nextStep(nodes, assignment, l.card.Id)
+	if !settled || assignment.Leader != "" && assignment.Leader != l.card.Id {
+		l.store.Wake()
+	}
 	switch {
 	case settled && l.settled != assignment.Version:
 		// Raft shows a configuration before it is committed.

@@ -71,7 +71,7 @@ func (g *Group) lead(ctx context.Context, term *raftstore.Term) {
 	g.leader.Store(l)
 	// Surveys go on while a change waits for the log.
 	l.work.Go(func() {
-		for pause(ctx, surveyInterval, l.woken) {
+		for g.store.Pause(ctx, surveyInterval, l.woken) {
 			l.survey(ctx)
 		}
 	})
@@ -79,7 +79,7 @@ func (g *Group) lead(ctx context.Context, term *raftstore.Term) {
 		l.work.Go(func() { g.store.Cold().Lead(ctx, term, l) })
 	}
 	began := time.Now()
-	for pause(ctx, time.Second, l.surveyed) {
+	for pause(ctx, 2*time.Second, l.surveyed) {
 		if err := l.change(ctx, func() error { return l.reconcile(ctx) }); err != nil {
 			g.log.Debug("the members are not yet as they should be", "error", err)
 			continue
@@ -130,6 +130,7 @@ func (l *leader) survey(ctx context.Context) {
 		probers[key] = p
 		p.mu.Lock()
 		p.node, p.health.heard = server.Node, p.health.heard.Add(min(stall, max(0, now.Sub(p.health.heard))))
+		p.excuseRest(now)
 		n := p.health.judge(now, max(l.store.ElectionTimeout(), 3*probeInterval), m)
 		p.mu.Unlock()
 		n.Server = server

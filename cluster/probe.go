@@ -71,9 +71,24 @@ type prober struct {
 	stop        context.CancelFunc
 	repairOrder atomic.Pointer[peerv1.Digest]
 
-	mu     sync.Mutex
-	node   peer.Node
-	health health
+	mu      sync.Mutex
+	node    peer.Node
+	health  health
+	resting bool // between an answer and the next probe
+}
+
+// excuseRest keeps the longer rests of an idle group from counting as the member's silence. The caller holds the lock.
+func (p *prober) excuseRest(now time.Time) {
+	if usual := now.Add(-probeInterval); p.resting && p.health.heard.Before(usual) {
+		p.health.heard = usual
+	}
+}
+
+func (p *prober) setResting(resting bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.excuseRest(time.Now())
+	p.resting = resting
 }
 
 func (p *prober) target() peer.Node {
@@ -97,7 +112,7 @@ func (l *leader) probe(ctx context.Context, p *prober) {
 			p.mu.Unlock()
 			l.wake()
 		}
-		pause(ctx, probeInterval, nil)
+		l.store.Pause(ctx, probeInterval, nil)
 	}
 }
 
@@ -123,13 +138,16 @@ func (l *leader) probeOver(ctx context.Context, p *prober, conn *peer.Conn) {
 		wait := probeInterval
 		if !settled {
 			l.wake()
+			l.store.Wake()
 			if settled = report.AppliedIndex >= probe.CaughtUpIndex || now.Sub(began) > caughtUpAge; !settled {
 				wait /= 10
 			}
 		}
-		if !pause(ctx, wait, nil) {
+		p.setResting(true)
+		if !l.store.Pause(ctx, wait, nil) {
 			return
 		}
+		p.setResting(false)
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/peer"
@@ -19,9 +21,10 @@ import (
 
 // replicas is those that are open on this node. After the start, only tendReplicas changes them.
 type replicas struct {
-	open    atomic.Pointer[map[uint32]*Group] // replaced, never changed
-	lost    atomic.Pointer[[]*peerv1.LostReplica]
-	summons chan uint64
+	open     atomic.Pointer[map[uint32]*Group] // replaced, never changed
+	lost     atomic.Pointer[[]*peerv1.LostReplica]
+	summons  chan uint64
+	followed []*logv1.Group // as the catalogue last had them
 }
 
 // Group returns nil unless the node has a replica of that group.
@@ -196,10 +199,14 @@ func (c *Cluster) followCatalogue() error {
 		if c.ctx.Err() != nil {
 			break
 		}
-		if g := c.Group(group.Id); g != nil && isDropped(g.port.Self(), group) {
+		switch g, before := c.Group(group.Id), c.replicas.followed; {
+		case g == nil:
+		case isDropped(g.port.Self(), group):
 			if err := c.deleteReplica(g); err != nil {
 				return err
 			}
+		case int(group.Id) >= len(before) || !proto.Equal(group, before[group.Id]):
+			g.store.Wake()
 		}
 		for _, r := range group.Replicas {
 			switch made, _ := c.folder.Identity().Made(group.Id); {
@@ -214,6 +221,7 @@ func (c *Cluster) followCatalogue() error {
 		}
 	}
 	c.replicas.lost.Store(&lost)
+	c.replicas.followed = groups
 	return nil
 }
 

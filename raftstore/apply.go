@@ -46,7 +46,8 @@ func (f *fsm) ApplyBatch(entries []*raft.Log) []any {
 	if t := s.Term(); t != nil {
 		t.notify(topics)
 	}
-	s.announceChange()
+	s.changed.send()
+	s.Wake()
 	return outcomes
 }
 
@@ -146,7 +147,7 @@ func (f *fsm) Restore(body io.ReadCloser) error {
 		s.breakDown(fmt.Errorf("cannot load the snapshot %s: %w", s.dir.SnapshotPath(), err))
 		return err
 	}
-	s.announceChange()
+	s.changed.send()
 	return nil
 }
 

@@ -121,7 +121,7 @@ func (s *Store) awaitCapture(period time.Duration) (capturedState, bool) {
 		select {
 		case captured := <-d.captured:
 			return captured, true
-		case <-time.After(period / ticks):
+		case <-time.After(untilNext(period / ticks)):
 		case <-s.ctx.Done():
 			return capturedState{}, false
 		}

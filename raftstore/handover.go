@@ -39,6 +39,7 @@ func (t *Term) transferOnceLevel(to Server) error {
 	s := t.store
 	ctx, cancel := context.WithTimeout(t.ctx, s.cfg.ElectionTimeout)
 	defer cancel()
+	s.Wake()
 	for !s.transport.followers.hasConfirmed(to.raftID(), t.number, s.raft.LastIndex()) {
 		if !sleep(ctx, time.Millisecond) {
 			return errLagging

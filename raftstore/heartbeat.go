@@ -23,8 +23,23 @@ func (t *transport) answerHeartbeat(rpc raft.RPC) {
 func (t *transport) heartbeat(to raft.Server, term uint64) (response raft.AppendEntriesResponse, err error) {
 	self := t.store.self
 	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(self.raftID()), Addr: []byte(self.raftAddress())}
-	err = t.AppendEntries(to.ID, to.Address, &raft.AppendEntriesRequest{RPCHeader: header, Term: term}, &response)
+	err = t.sendHeartbeat(to.ID, to.Address, &raft.AppendEntriesRequest{RPCHeader: header, Term: term}, &response)
 	return response, err
+}
+
+// sendHeartbeat wakes the replica when a follower goes away, and when it returns.
+func (t *transport) sendHeartbeat(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	err := redial(func() error { return t.NetworkTransport.AppendEntries(id, to, req, resp) })
+	var wasUnreached bool
+	if err == nil {
+		_, wasUnreached = t.unreached.LoadAndDelete(id)
+	} else {
+		_, wasUnreached = t.unreached.LoadOrStore(id, true)
+	}
+	if wasUnreached != (err != nil) {
+		t.store.Wake()
+	}
+	return err
 }
 
 // relayHeartbeats hands them to the main loop when it is free. That it misses some is

@@ -56,7 +56,7 @@ func (s *Store) keepHouse(replayed uint64) {
 	var last time.Time
 	swept := false
 	quietFrom, quietSince := s.Applied(), time.Now()
-	for sleep(s.ctx, housekeepingTick) {
+	for s.Pause(s.ctx, housekeepingTick, nil) {
 		applied, latest := s.Applied(), s.snapshots.Latest()
 		if !swept && applied >= replayed && applied > 0 {
 			s.ledgers.Sweep()
@@ -99,7 +99,7 @@ func (s *Store) takeSnapshot() error {
 
 // trimLog pauses between steps, so that appends get their turn.
 func (s *Store) trimLog() {
-	for pause := housekeepingTick; sleep(s.ctx, pause); {
+	for pause := housekeepingTick; s.Pause(s.ctx, pause, nil); {
 		keep := s.Share(s.cfg.TrailBytes)
 		if index, ok := s.transport.followers.needed(s.patience()); ok {
 			// The entry at index is needed too, for its term.
@@ -108,6 +108,7 @@ func (s *Store) trimLog() {
 		pause = housekeepingTick
 		if trimmed, _ := s.log.Trim(keep); trimmed { // an error has failed the Store
 			pause = 5 * time.Millisecond
+			s.Wake()
 		}
 	}
 }

@@ -79,6 +79,7 @@ func (s *Store) followLeadership() {
 	end := func() {}
 	for known := ""; s.ctx.Err() == nil; {
 		s.leadership.announce()
+		s.Wake()
 		if id, _ := s.Leader(); id != known && id != "" {
 			s.logger.Info("the cluster has a leader", "leader", id, "term", s.raft.CurrentTerm())
 			known = id
@@ -127,8 +128,10 @@ func (s *Store) beginTerm() (end func()) {
 // at the time so seldom that it may take three timeouts to notice.
 func (s *Store) watchLeader() {
 	timeout := s.cfg.ElectionTimeout
-	for sleep(s.ctx, timeout/20+rand.N(timeout/4)) {
-		if id, _ := s.Leader(); id != "" && s.raft.State() == raft.Follower && time.Since(s.raft.LastContact()) > timeout {
+	for left := timeout; sleep(s.ctx, max(left, timeout/20)+rand.N(timeout/4)); {
+		if id, _ := s.Leader(); id == "" || s.raft.State() != raft.Follower {
+			left = timeout
+		} else if left = timeout - time.Since(s.raft.LastContact()); left < 0 {
 			s.nudge()
 		}
 	}

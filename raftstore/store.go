@@ -56,8 +56,9 @@ type Store struct {
 	digests digests
 	// applying is the time that entries have taken since the last snapshot began, which a restart would spend again.
 	applying atomic.Int64
-	changed  atomic.Pointer[chan struct{}] // nil while no one waits
+	changed  broadcast
 
+	activity   activity
 	leadership leadership
 	clockCheck atomic.Pointer[func(time.Time) bool]
 	founding   sync.Mutex // no term begins before the cluster's id is on disk
@@ -119,20 +120,7 @@ func (s *Store) Cold() *cold.Tier { return s.cold }
 func (s *Store) Damaged() int { return len(s.ledgers.Damaged()) + len(s.cold.Damaged()) }
 
 // Changed is closed once the state has next changed.
-func (s *Store) Changed() <-chan struct{} {
-	for {
-		if known := s.changed.Load(); known != nil {
-			return *known
-		}
-		s.changed.CompareAndSwap(nil, new(make(chan struct{})))
-	}
-}
-
-func (s *Store) announceChange() {
-	if waited := s.changed.Swap(nil); waited != nil {
-		close(*waited)
-	}
-}
+func (s *Store) Changed() <-chan struct{} { return s.changed.next() }
 
 // Group is the number of the Raft group.
 func (s *Store) Group() uint32 { return s.cfg.Group }

@@ -14,6 +14,7 @@ import (
 //  3. Raft's own entries, by whose commit it changes members, are synced before it sees them.
 //  4. The log is synced before the term changes, so before this node votes or follows.
 func (s *Store) storeLogs(entries []*raft.Log) error {
+	defer s.Wake()
 	select {
 	case <-s.started:
 		if s.raft.State() == raft.Leader && !slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type != raft.LogCommand }) {

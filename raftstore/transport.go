@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -16,6 +17,10 @@ const (
 	// appendBytes caps one call, which Raft bounds by count alone.
 	appendBytes = 4 << 20
 	retryPause  = 50 * time.Millisecond
+	// idleHeartbeats is how many an idle group sends in an election timeout.
+	idleHeartbeats = 3
+	// newsPatience is how long after a call Raft is left to ask for news by its own timer.
+	newsPatience = 10 * time.Millisecond
 )
 
 // transport is Raft's network transport, with the guards that it lacks. It embeds
@@ -27,6 +32,7 @@ type transport struct {
 	rpcs       chan raft.RPC                   // to the main loop
 	heartbeats chan *raft.AppendEntriesRequest // answered, and not yet seen by the main loop
 	followers  followers
+	unreached  sync.Map // the followers whose last heartbeat failed
 }
 
 func newTransport(s *Store, logger hclog.Logger) *transport {
@@ -49,7 +55,10 @@ func newTransport(s *Store, logger hclog.Logger) *transport {
 
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	if req.PrevLogEntry == 0 && req.LeaderCommitIndex == 0 && len(req.Entries) == 0 { // a heartbeat
-		return redial(func() error { return t.NetworkTransport.AppendEntries(id, to, req, resp) })
+		if t.store.isIdle() {
+			sleep(t.store.ctx, untilNext(t.store.cfg.ElectionTimeout/idleHeartbeats))
+		}
+		return t.sendHeartbeat(id, to, req, resp)
 	}
 	// Raft goes on replicating for a moment after it has stepped down, from a log that the next
 	// leader may be rewriting. The term changes first, so a request built before that is sound.
@@ -78,6 +87,7 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 func (t *transport) appendPart(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	next := progress{term: req.Term, index: req.PrevLogEntry + uint64(len(req.Entries)), commit: req.LeaderCommitIndex}
 	if len(req.Entries) == 0 && t.isOldNews(id, next) {
+		t.awaitNews(id, next)
 		*resp = raft.AppendEntriesResponse{Term: req.Term, LastLog: next.index, Success: true}
 		return nil
 	}
@@ -101,9 +111,21 @@ func (t *transport) isOldNews(id raft.ServerID, next progress) bool {
 	return last == next && time.Since(last.at) < t.store.cfg.ElectionTimeout/5
 }
 
+// awaitNews holds back a call that has none, which Raft would otherwise make hundreds of times a second.
+func (t *transport) awaitNews(id raft.ServerID, told progress) {
+	s := t.store
+	if time.Since(t.followers.get(id).at) < newsPatience {
+		return
+	}
+	woken := s.activity.woken.next()
+	if last, _ := s.log.LastIndex(); last == told.index && told.commit == told.index {
+		s.Pause(s.ctx, s.cfg.ElectionTimeout/5, woken)
+	}
+}
+
 // waitToRetry pauses, and tells whether this node still leads that follower in that term.
 func (t *transport) waitToRetry(id raft.ServerID, term uint64) bool {
-	return sleep(t.store.ctx, retryPause) && t.store.leads(id, term)
+	return t.store.Pause(t.store.ctx, retryPause, nil) && t.store.leads(id, term)
 }
 
 func (s *Store) leads(id raft.ServerID, term uint64) bool {
