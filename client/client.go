@@ -51,6 +51,7 @@ type Client struct {
 	admin     morrowv1connect.AdminServiceClient
 	transport *transport
 	route     route
+	layouts   layouts
 	lines     lines
 	strays    strays
 	patience  time.Duration

@@ -8,6 +8,7 @@ import (
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -25,6 +26,13 @@ func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 		if k.effect != reads {
 			i.client.strays.await(ctx, message)
 		}
+		partitioned := false
+		if about, ok := message.(interface{ GetTopic() string }); ok {
+			var l *layout
+			l, k.askLayout = i.client.layouts.get(about.GetTopic())
+			k.topic, partitioned = about.GetTopic(), len(l.leaders) > 1
+			k.leader, message = l.direct(message)
+		}
 		send := func(ctx context.Context, sent proto.Message) (err error) {
 			request.Header().Del("Connect-Timeout-Ms") // each attempt states the time that is left
 			response, err = next(ctx, replaced{request, sent})
@@ -38,6 +46,10 @@ func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 		err = k.run(ctx, func(ctx context.Context) error {
 			if hasID && k.outcomeUnknown() {
 				return repeats.try(ctx, once, k.unknownSince)
+			}
+			if _, schedules := message.(*morrowv1.ScheduleRequest); schedules && partitioned {
+				// The cluster is spared asking the other partitions for an earlier try.
+				return send(ctx, with(message, ageField, protoreflect.ValueOfMessage(durationpb.New(0).ProtoReflect())))
 			}
 			if poll, ok := message.(*morrowv1.PollRequest); ok && k.failures > 0 && poll.GetWait().AsDuration() > 0 {
 				poll = proto.CloneOf(poll)

@@ -36,6 +36,9 @@ const (
 type call struct {
 	client *Client
 	effect effect
+	// topic is "" in a call about none. The first attempt goes to leader, and asks for the layout if that is old.
+	topic, leader string
+	askLayout     bool
 
 	failures     int
 	firstFailed  time.Time
@@ -51,11 +54,13 @@ func (k *call) outcomeUnknown() bool { return !k.unknownSince.IsZero() }
 func (k *call) run(ctx context.Context, try func(context.Context) error) error {
 	c := k.client
 	for !k.interrupted(ctx) {
-		node, began := c.route.pick(), time.Now()
-		a := &attempt{address: c.route.addresses[node]}
+		node, began := c.route.pick(k.leader), time.Now()
+		a := &attempt{address: c.route.addresses[node], askLayout: k.askLayout}
 		err := try(a.in(ctx))
 		if err == nil {
-			c.route.follow(a.leader)
+			if c.route.follow(a.leader); a.askLayout {
+				c.layouts.learn(k.topic, a.layout)
+			}
 			return nil
 		}
 		failure := newError(err)
@@ -73,6 +78,8 @@ func (k *call) run(ctx context.Context, try func(context.Context) error) error {
 		k.note(a, failure)
 		if failure.Reason != morrowv1.Reason_REASON_OVERLOADED {
 			c.route.leave(node, a.status != 0)
+			c.layouts.forget(k.topic)
+			k.leader = ""
 		}
 		if notify, ok := ctx.Value(failedAttemptKey{}).(func()); ok {
 			notify()

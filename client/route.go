@@ -21,9 +21,13 @@ type route struct {
 	silent  map[int]time.Time // when each node last gave no answer
 }
 
-func (r *route) pick() int {
+// pick prefers a leader, if that is among the addresses and has not been silent.
+func (r *route) pick(leader string) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if node := slices.Index(r.addresses, leader); node >= 0 && time.Since(r.silent[node]) > shunFor {
+		return node
+	}
 	return r.current
 }
 

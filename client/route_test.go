@@ -10,8 +10,8 @@ func TestTheRouteFollowsOnlyAListedLeaderThatAnswers(t *testing.T) {
 	leads := func(address string, want int) {
 		t.Helper()
 		r.follow(address)
-		if r.pick() != want {
-			t.Fatalf("with %s leading, calls go to %s", address, r.addresses[r.pick()])
+		if r.pick("") != want {
+			t.Fatalf("with %s leading, calls go to %s", address, r.addresses[r.pick("")])
 		}
 	}
 	leads("elsewhere:1", 0)

@@ -27,6 +27,9 @@ type attempt struct {
 	connected atomic.Bool // if not, the node cannot have seen the call
 	status    int         // of the HTTP response, or 0
 	leader    string      // if the node passed the call on
+	// askLayout has the node say where the topic's partitions are, which is then in layout.
+	askLayout bool
+	layout    string
 }
 
 type attemptKey struct{}
@@ -92,6 +95,9 @@ func (t *transport) Do(request *http.Request) (*http.Response, error) {
 	if shared := ticketIn(ctx); shared != nil {
 		shared.guard(request)
 	}
+	if a.askLayout {
+		request.Header.Set(partitionsHeader, "?")
+	}
 	if t.token != "" {
 		request.Header.Set("Authorization", "Bearer "+t.token)
 	}
@@ -103,7 +109,7 @@ func (t *transport) Do(request *http.Request) (*http.Response, error) {
 		limit.leave()
 	}
 	if err == nil {
-		a.status, a.leader = response.StatusCode, response.Header.Get(leaderHeader)
+		a.status, a.leader, a.layout = response.StatusCode, response.Header.Get(leaderHeader), response.Header.Get(partitionsHeader)
 	}
 	return response, err
 }

@@ -154,7 +154,7 @@ func (n *Node) start(c Config) error {
 
 	hostname, _ := os.Hostname() // without one, the node answers to one name less
 	n.server = server.Start(listener, server.Config{
-		Service: n.replicas.router,
+		Service: n.replicas.router, Leaders: n.replicas.router.Leaders,
 		Cluster: n.cluster,
 		Metrics: set.Handler(), Observer: set,
 		Status:  n.cluster.StatusHandler(),

@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -82,10 +81,14 @@ func (r *Router) pollSpread(ctx context.Context, t *topic, req *morrowv1.PollReq
 	}
 }
 
-// sweep leases from the first partition that has anything, from one that it picks at random.
+// sweep leases from the first partition that has anything, from the one whose turn it is.
 // Unless it is the poll's last, it passes over those that are being watched.
 func (r *Router) sweep(ctx context.Context, t *topic, w *watch, req *morrowv1.PollRequest, last bool) ([]*morrowv1.Message, error) {
-	parts := t.inTurn(rand.IntN(len(t.Groups)), len(t.Groups))
+	first := req.GetFirstPartition()
+	if req.FirstPartition == nil {
+		first = r.watches.nextTurn(w.key)
+	}
+	parts := t.inTurn(int(first%uint32(len(t.Groups))), len(t.Groups))
 	errs := make([]error, len(parts))
 	for i, p := range parts {
 		if !last && w.isWatching(p) {

@@ -150,8 +150,8 @@ func fenceNext(ctx context.Context, parts []part, req *morrowv1.ScheduleRequest)
 	errs := make([]error, len(parts))
 	for i, p := range parts {
 		if p.patience = skipRepeatAfter; chosen == nil {
-			// The route may still name a leader that has just died.
-			if _, errs[i] = call(ctx, p, relay.Group.Count, &peerv1.CountRequest{}); errs[i] == nil {
+			// The route may still name a leader that has just died, or lost its majority.
+			if _, errs[i] = call(ctx, p, relay.Group.Revision, &peerv1.RevisionRequest{}); errs[i] == nil {
 				chosen = &parts[i]
 			}
 			continue

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 
 	"github.com/morrow/morrow/internal/api"
 	"github.com/morrow/morrow/internal/api/relay"
@@ -123,4 +125,22 @@ func (t *topic) all() []part {
 func (t *topic) inTurn(first, count int) []part {
 	parts := t.all()[:count]
 	return slices.Concat(parts[first%count:], parts[:first%count])
+}
+
+// Leaders tells a client where to send a topic's calls: "key" or "ordering-key", and then each
+// partition's "group=address", with no address while there is no leader. It is "" without groups.
+func (r *Router) Leaders(name string) string {
+	t := r.lookUp(name)
+	if t == nil {
+		return ""
+	}
+	words := []string{"key"}
+	if t.settings.PartitionBy == logv1.PartitionBy_PARTITION_BY_ORDERING_KEY {
+		words[0] = "ordering-key"
+	}
+	for _, p := range t.all()[:t.partitions()] {
+		leader, _ := p.route().Current()
+		words = append(words, fmt.Sprint(p.group, "=", leader.APIAddress))
+	}
+	return strings.Join(words, " ")
 }

@@ -2,7 +2,10 @@ package router
 
 import (
 	"context"
+	"hash/maphash"
+	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -19,6 +22,20 @@ const watchFor = time.Minute
 type watches struct {
 	mu   sync.Mutex
 	open map[watchKey]*watch
+	// turns outlast the watches.
+	turns [1024]atomic.Uint32
+}
+
+var turnSeed = maphash.MakeSeed()
+
+// nextTurn counts a subscription's sweeps.
+func (all *watches) nextTurn(key watchKey) uint32 {
+	turn := &all.turns[maphash.Comparable(turnSeed, key)%uint64(len(all.turns))]
+	// Two that share a counter and poll in step must not always get the same partitions.
+	if rand.IntN(32) == 0 {
+		turn.Add(1)
+	}
+	return turn.Add(1)
 }
 
 type watchKey struct {

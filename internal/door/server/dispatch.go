@@ -18,6 +18,8 @@ const (
 	declinedHeader = "Morrow-Declined"
 	// leaderHeader tells a caller where its call was passed on to, so that it can go there itself.
 	leaderHeader = "Morrow-Leader"
+	// partitionsHeader, in a request, asks for the same in the answer: the leaders of the topic's partitions.
+	partitionsHeader = "Morrow-Partitions"
 
 	retryPause = 25 * time.Millisecond
 	// The node that forwarded a call does the waiting, except for a leader that is nearly ready.

@@ -71,7 +71,11 @@ func (c *call) begin(ctx context.Context, request proto.Message) (context.Contex
 	if err := c.accept(ctx, request); err != nil {
 		return ctx, err
 	}
-	c.reply.reserve(topicOrNone(request))
+	topic := topicOrNone(request)
+	if leaders := c.reply.server.Leaders; leaders != nil && c.request.Header[partitionsHeader] != nil {
+		c.reply.Header().Set(partitionsHeader, leaders(topic))
+	}
+	c.reply.reserve(topic)
 	return budget.NewContext(ctx, c.reply.room), nil
 }
 

@@ -72,7 +72,7 @@ func (s *Server) requestTo(ctx context.Context, leader string, c *call) (*http.R
 	}
 	for _, name := range [...]string{
 		"Authorization", "Content-Type", "Te", "Grpc-Timeout", "Connect-Timeout-Ms",
-		"Content-Encoding", "Grpc-Encoding", "Connect-Content-Encoding",
+		"Content-Encoding", "Grpc-Encoding", "Connect-Content-Encoding", partitionsHeader,
 	} {
 		if value, ok := c.request.Header[name]; ok {
 			request.Header[name] = value

@@ -58,7 +58,9 @@ type Observer interface {
 
 // Config is what a Server serves.
 type Config struct {
-	Service  Service
+	Service Service
+	// Leaders, if set, gives the value of a topic's Morrow-Partitions.
+	Leaders  func(topic string) string
 	Cluster  Cluster
 	Metrics  http.Handler
 	Observer Observer

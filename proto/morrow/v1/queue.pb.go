@@ -1130,6 +1130,9 @@ type PollRequest struct {
 	// `invalid_argument`, ack nothing. After another error the receipts may have
 	// been acked: give them again, here or to Ack, since a repeat succeeds.
 	Ack []string `protobuf:"bytes,7,rep,name=ack,proto3" json:"ack,omitempty"`
+	// The partition to look at first, if the topic has several. The node takes them in
+	// turn if it is unset. A caller that sets it must do so itself, or it starves the others.
+	FirstPartition *uint32 `protobuf:"varint,8,opt,name=first_partition,json=firstPartition,proto3,oneof" json:"first_partition,omitempty"`
 	// As in ScheduleRequest.
 	IfLabels      map[string]string `protobuf:"bytes,14,rep,name=if_labels,json=ifLabels,proto3" json:"if_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -1213,6 +1216,13 @@ func (x *PollRequest) GetAck() []string {
 		return x.Ack
 	}
 	return nil
+}
+
+func (x *PollRequest) GetFirstPartition() uint32 {
+	if x != nil && x.FirstPartition != nil {
+		return *x.FirstPartition
+	}
+	return 0
 }
 
 func (x *PollRequest) GetIfLabels() map[string]string {
@@ -3187,7 +3197,7 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x06resume\x18\x0e \x01(\v2\x16.morrow.v1.SeriesPlaceR\x06resume\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa9\x03\n" +
 	"\vPollRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\"\n" +
 	"\fsubscription\x18\x02 \x01(\tR\fsubscription\x12\x10\n" +
@@ -3195,11 +3205,13 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12/\n" +
 	"\x05lease\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12\x1a\n" +
 	"\bconsumer\x18\x06 \x01(\tR\bconsumer\x12\x10\n" +
-	"\x03ack\x18\a \x03(\tR\x03ack\x12A\n" +
+	"\x03ack\x18\a \x03(\tR\x03ack\x12,\n" +
+	"\x0ffirst_partition\x18\b \x01(\rH\x00R\x0efirstPartition\x88\x01\x01\x12A\n" +
 	"\tif_labels\x18\x0e \x03(\v2$.morrow.v1.PollRequest.IfLabelsEntryR\bifLabels\x1a;\n" +
 	"\rIfLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"R\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x12\n" +
+	"\x10_first_partition\"R\n" +
 	"\fPollResponse\x12.\n" +
 	"\bmessages\x18\x01 \x03(\v2\x12.morrow.v1.MessageR\bmessages\x12\x12\n" +
 	"\x04lost\x18\x02 \x03(\tR\x04lost\"b\n" +
@@ -3568,6 +3580,7 @@ func file_morrow_v1_queue_proto_init() {
 		return
 	}
 	file_morrow_v1_queue_proto_msgTypes[0].OneofWrappers = []any{}
+	file_morrow_v1_queue_proto_msgTypes[7].OneofWrappers = []any{}
 	file_morrow_v1_queue_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -702,6 +702,11 @@ func (m *PollRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0x72
 		}
 	}
+	if m.FirstPartition != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.FirstPartition))
+		i--
+		dAtA[i] = 0x40
+	}
 	if len(m.Ack) > 0 {
 		for iNdEx := len(m.Ack) - 1; iNdEx >= 0; iNdEx-- {
 			i -= len(m.Ack[iNdEx])
@@ -2800,6 +2805,9 @@ func (m *PollRequest) SizeVT() (n int) {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.FirstPartition != nil {
+		n += 1 + protohelpers.SizeOfVarint(uint64(*m.FirstPartition))
 	}
 	if len(m.IfLabels) > 0 {
 		for k, v := range m.IfLabels {
@@ -5824,6 +5832,26 @@ func (m *PollRequest) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Ack = append(m.Ack, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FirstPartition", wireType)
+			}
+			var v uint32
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.FirstPartition = &v
 		case 14:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field IfLabels", wireType)
@@ -12920,6 +12948,26 @@ func (m *PollRequest) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Ack = append(m.Ack, stringValue)
 			iNdEx = postIndex
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FirstPartition", wireType)
+			}
+			var v uint32
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.FirstPartition = &v
 		case 14:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field IfLabels", wireType)
