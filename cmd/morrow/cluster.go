@@ -12,6 +12,7 @@ import (
 
 type clusterCommands struct {
 	Status     clusterStatusCommand  `cmd:"" default:"1" help:"List the nodes, as the leader sees them."`
+	Groups     clusterGroupsCommand  `cmd:"" help:"List the groups, or spread the cluster over more of them."`
 	Drain      clusterDrainCommand   `cmd:"" help:"Take a node's buckets and leadership away, ahead of work on it."`
 	Remove     clusterRemoveCommand  `cmd:"" help:"End a node's membership."`
 	Upgrade    clusterUpgradeCommand `cmd:"" help:"Raise the format for good, once every node runs the new release."`
@@ -39,7 +40,9 @@ func (*clusterStatusCommand) Run(s *session) error {
 		p.row("NODE", "ADDRESS", "ROLE", "STATE", "BUCKETS", "LAG", "FREE DISK", "VERSION", "MAX FORMAT")
 		for _, n := range cluster.Nodes {
 			role := "joining"
-			if n.Id == cluster.Leader {
+			if cluster.Replicas > 0 && n.Voter {
+				role = groupRole(cluster.Groups, n.Id)
+			} else if n.Id == cluster.Leader {
 				role = "leader"
 			} else if n.Voter {
 				role = "follower"
@@ -49,6 +52,10 @@ func (*clusterStatusCommand) Run(s *session) error {
 				reads = number(n.MaxFormat)
 			}
 			p.row(n.Id, n.Address, role, nodeState(n), number(n.Buckets), number(n.Lag), size(n.DiskFreeBytes), n.Version, reads)
+		}
+		if cluster.Replicas > 0 {
+			p.row()
+			p.groups(cluster)
 		}
 	})
 }
@@ -81,7 +88,7 @@ type clusterDrainCommand struct {
 }
 
 func (*clusterDrainCommand) Help() string {
-	return "The node stays a voter, and goes on taking calls.\n\n  morrow cluster drain n2\n  morrow cluster drain n2 --undo"
+	return "The node stays a voter, and goes on taking calls. With groups, its replicas move to other nodes.\n\n  morrow cluster drain n2\n  morrow cluster drain n2 --undo"
 }
 
 func (c *clusterDrainCommand) Run(s *session) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/morrow/morrow/internal/base/human"
-	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 // A setting's flag is named as its field in the API, with hyphens.
@@ -58,7 +58,11 @@ func settingText(field protoreflect.FieldDescriptor, value protoreflect.Value) s
 	case protoreflect.MessageKind:
 		return spanText(value.Message().Interface().(*durationpb.Duration))
 	case protoreflect.EnumKind:
-		return typeName(morrowv1.SubscriptionType(value.Enum()))
+		// The zero value shows which prefix the names share.
+		values := field.Enum().Values()
+		prefix := strings.TrimSuffix(string(values.Get(0).Name()), "UNSPECIFIED")
+		name := strings.TrimPrefix(string(cmp.Or(values.ByNumber(value.Enum()), values.Get(0)).Name()), prefix)
+		return strings.ReplaceAll(strings.ToLower(name), "_", "-")
 	default:
 		return fmt.Sprint(value.Interface())
 	}

@@ -37,6 +37,9 @@ func (c *topicListCommand) Run(s *session) error {
 		p.row("TOPIC", "HELD", "WAITING", "OVERDUE", "LEASED", "DEAD LETTERS", "SUBSCRIPTIONS", "OLDEST DUE")
 		for _, t := range all.Topics {
 			p.row(shortName(t.Topic), number(t.Held), number(t.Waiting), number(t.Overdue), number(t.Leased), number(t.DeadLetters), number(t.Subscriptions), timeText(t.OldestDueAt))
+			if len(t.SilentGroups) > 0 {
+				note("The counts of %s leave out the groups %v, which have no leader.", shortName(t.Topic), t.SilentGroups)
+			}
 		}
 	})
 }
@@ -70,6 +73,13 @@ func (p page) topic(t *morrowv1.GetTopicResponse) {
 	if len(t.Subscriptions) > 0 {
 		p.row()
 		p.subscriptions(t.Subscriptions)
+	}
+	if len(t.Partitions) > 1 || len(t.Partitions) == 1 && t.Partitions[0].Group > 0 {
+		p.row()
+		p.row("PARTITION", "GROUP", "HELD")
+		for _, each := range t.Partitions {
+			p.row(number(each.Index), number(each.Group), number(each.Held))
+		}
 	}
 	if len(t.Buckets) > 0 {
 		p.row()

@@ -15,6 +15,9 @@ type topicPutCommand struct {
 	DelayLevels     []span     `placeholder:"SPAN" help:"The delays of levels 1 and up."`
 	CallerIDs       *bool      `name:"caller-ids" negatable:"" help:"Make it a tracker topic, whose ids the caller gives."`
 
+	Partitions  *int32  `group:"Only for a new topic" placeholder:"N" help:"Spread it over this many of the cluster's groups."`
+	PartitionBy *string `group:"Only for a new topic" enum:"key,ordering-key" placeholder:"FIELD" help:"Which messages share a partition: one of ${enum}."`
+
 	Labels       map[string]string `name:"label" mapsep:"none" placeholder:"NAME=VALUE" help:"Add a note of your own, or change it. Can be repeated."`
 	RemoveLabels []string          `name:"remove-label" sep:"none" placeholder:"NAME" help:"Remove a label. Can be repeated."`
 	resetFlag
@@ -31,6 +34,12 @@ func (*topicPutCommand) Help() string {
 }
 
 func (c *topicPutCommand) Run(s *session) error {
+	var by *morrowv1.PartitionBy
+	if c.PartitionBy != nil {
+		by = new(map[string]morrowv1.PartitionBy{
+			"key": morrowv1.PartitionBy_PARTITION_BY_KEY, "ordering-key": morrowv1.PartitionBy_PARTITION_BY_ORDERING_KEY,
+		}[*c.PartitionBy])
+	}
 	topic, err := call(s, s.admin.PutTopic, &morrowv1.PutTopicRequest{Topic: c.Topic, Reset_: c.fields(), RemoveLabels: c.RemoveLabels, Config: &morrowv1.TopicConfig{
 		MaxDelay:               c.MaxDelay.proto(),
 		Ttl:                    c.TTL.proto(),
@@ -40,6 +49,8 @@ func (c *topicPutCommand) Run(s *session) error {
 		MaxPayloadBytes:        (*int32)(c.MaxPayloadBytes),
 		DelayLevels:            protoSpans(c.DelayLevels),
 		CallerIds:              c.CallerIDs,
+		Partitions:             c.Partitions,
+		PartitionBy:            by,
 		Labels:                 c.Labels,
 		MinIndexCountPerBucket: c.MinIndexCountPerBucket,
 		MaxEntriesPerLedger:    c.MaxEntriesPerLedger,
