@@ -77,11 +77,11 @@ func TestTheContractHolds(t *testing.T) {
 		setting{"JSON, across a restart", json, ""}, setting{"gRPC, buckets of one, across a restart", grpc, bucketsOfOne})
 }
 
-// Each topic lies whole in one group, and the node that is called has no replica of some.
+// The node that is called has no replica of some groups.
 func TestTheContractHoldsInGroups(t *testing.T) {
 	t.Parallel()
-	c := testcluster.New(t, testcluster.Options{Nodes: 4, Groups: 4, Flags: []string{patientElections}})
-	runContract(t, c, func() {}, setting{"JSON", (*testcluster.Node).JSON, ""})
+	c := testcluster.New(t, testcluster.Options{Nodes: 4, Groups: 4, Flags: []string{patientElections, allowLoopback}})
+	together(t, c.Follower().JSON(), partitioned)
 	runContract(t, c, func() {
 		killAndRestartAll(c)
 		c.WaitSettled()

@@ -117,12 +117,13 @@ func parseReceipts(list string, given []string, own issuer) ([]state.Receipt, er
 	return receipts, nil
 }
 
-// DeliveryOf tells which record a receipt names and which of its leases, from 1, or zeros
+// DeliveryOf tells which group and record a receipt names and which of its leases, from 1, or zeros
 // if it is no receipt. A checker learns from it of leases whose replies were lost.
-func DeliveryOf(receipt string) (slot uint64, number int) {
+func DeliveryOf(receipt string) (group uint32, slot uint64, number int) {
 	var t [3]uint64
-	if token, _, _ := splitReceipt(receipt); !parseNumbers(nil, receiptKind, token, t[:]) {
-		return 0, 0
+	token, group, _ := splitReceipt(receipt)
+	if !parseNumbers(nil, receiptKind, token, t[:]) {
+		return 0, 0, 0
 	}
-	return t[1], int(t[2])
+	return group, t[1], int(t[2])
 }

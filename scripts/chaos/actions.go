@@ -66,6 +66,7 @@ func actions() []action {
 		{phrase: "set the clock of WHO off by SPAN", counts: "skewed clock", risk: wrongClock, do: (*stage).setClock},
 		{phrase: "add a node", counts: "member added", growth: 1, do: (*stage).add},
 		{phrase: "remove WHO", counts: "member removed", risk: lossOfData, growth: -1, do: (*stage).remove},
+		{phrase: "drain WHO", counts: "replicas moved", do: (*stage).drain},
 		{phrase: healPhrase, do: func(s *stage, ctx context.Context, _ *node, _ time.Duration) error { return s.heal(ctx) }},
 	}
 }
@@ -136,6 +137,20 @@ func (s *stage) add(context.Context, *node, time.Duration) error {
 	}
 	s.members, s.last = append(s.members, n), []*node{n}
 	return n.Start()
+}
+
+func (s *stage) drain(ctx context.Context, n *node, _ time.Duration) error {
+	s.drained = append(s.drained, n)
+	return s.setDraining(ctx, n, true)
+}
+
+func (s *stage) setDraining(ctx context.Context, n *node, draining bool) error {
+	return testcluster.Until(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // the node that is asked may be frozen
+		defer cancel()
+		_, err := s.shuffled()[0].GRPC().DrainNode(ctx, &morrowv1.DrainNodeRequest{Node: n.ID, Undo: !draining})
+		return err
+	})
 }
 
 // remove expects the node to stop by itself once it hears of it.

@@ -30,7 +30,7 @@ func TestEverySeedPlansWhatAClusterSurvivesAndTwentyHaveEveryFault(t *testing.T)
 			counts[s.kind()]++
 		}
 	}
-	for _, f := range faults() {
+	for _, f := range faults(false) {
 		if total += counts[f.kind]; counts[f.kind] == 0 {
 			t.Errorf("no seed has %q", f.kind)
 		}
@@ -38,7 +38,7 @@ func TestEverySeedPlansWhatAClusterSurvivesAndTwentyHaveEveryFault(t *testing.T)
 	if total < 200 {
 		t.Errorf("20 seeds have %d faults", total)
 	}
-	if plan(7, 3, time.Minute) != plan(7, 3, time.Minute+time.Nanosecond) {
+	if plan(7, 3, false, time.Minute) != plan(7, 3, false, time.Minute+time.Nanosecond) {
 		t.Error("one seed gave two plans")
 	}
 }

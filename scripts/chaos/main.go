@@ -24,8 +24,8 @@ type commandLine struct {
 const patience = 90 * time.Second
 
 func checkSize(nodes int) error {
-	if nodes != fewestNodes && nodes != mostNodes {
-		return fmt.Errorf("--nodes must be %d or %d, not %d", fewestNodes, mostNodes, nodes)
+	if nodes < fewestNodes || nodes > mostNodes {
+		return fmt.Errorf("--nodes must be from %d to %d, not %d", fewestNodes, mostNodes, nodes)
 	}
 	return nil
 }

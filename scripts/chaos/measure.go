@@ -49,7 +49,7 @@ func underLoad(ctx context.Context, out io.Writer, nodes int, pause time.Duratio
 
 type failoverCommand struct {
 	Kills int           `default:"20" help:"How often to kill the leader."`
-	Nodes int           `default:"3" help:"3 or 5."`
+	Nodes int           `default:"3" help:"3 to 5."`
 	Pause time.Duration `default:"60ms" help:"Each client's mean rest between calls."`
 }
 
@@ -98,7 +98,7 @@ func failOver(ctx context.Context, cluster *testcluster.Cluster) (time.Duration,
 
 type electionsCommand struct {
 	Length time.Duration `default:"10m" help:"For how long to watch."`
-	Nodes  int           `default:"3" help:"3 or 5."`
+	Nodes  int           `default:"3" help:"3 to 5."`
 	Pause  time.Duration `default:"5ms" help:"Each client's mean rest between calls."`
 }
 

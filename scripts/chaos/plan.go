@@ -19,8 +19,8 @@ type fault struct {
 	alone bool
 }
 
-func faults() []fault {
-	return []fault{
+func faults(grouped bool) []fault {
+	all := []fault{
 		{kind: "kill the leader", ways: []string{"kill the leader"}},
 		{kind: "kill a follower", ways: []string{"kill a follower"}},
 		{kind: "kill a bucket's host", ways: []string{"kill a bucket's host"}},
@@ -38,12 +38,18 @@ func faults() []fault {
 		{kind: "member removed", ways: []string{"remove WHO"}, alone: true},
 		{kind: "rolling restart", ways: []string{"restart every node"}, alone: true},
 	}
+	if grouped {
+		// As a mild fault, a move mostly has another come on top of it.
+		move := fault{kind: "replicas moved", ways: []string{"drain WHO"}, mild: true}
+		all = append(all, move, move, move)
+	}
+	return all
 }
 
 // plan writes a seed's scenario: one fault after another, each healed before the next. Some
 // come on top of a mild one, and of five nodes a second may go down too. Faults are dealt
 // from a shuffled deck, so that none comes twice before all have had their turn.
-func plan(seed uint64, nodes int, length time.Duration) string {
+func plan(seed uint64, nodes int, grouped bool, length time.Duration) string {
 	random := rand.New(rand.NewPCG(seed, 1))
 	var text strings.Builder
 	fmt.Fprintf(&text, "# Seed %d, for %d nodes.\n", seed, nodes)
@@ -59,14 +65,14 @@ func plan(seed uint64, nodes int, length time.Duration) string {
 		growth := map[string]int{"member added": 1, "member removed": -1}
 		i := slices.IndexFunc(deck, func(f fault) bool { return nodes+growth[f.kind] >= fewestNodes && nodes+growth[f.kind] <= mostNodes })
 		if i < 0 {
-			deck = faults()
+			deck = faults(grouped)
 			random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 			continue
 		}
 		f := deck[i]
 		deck, nodes = slices.Delete(deck, i, i+1), nodes+growth[f.kind]
 		write(f)
-		if f.mild && len(deck) > 0 && !deck[0].alone {
+		if f.mild && len(deck) > 0 && !deck[0].alone && deck[0].kind != f.kind {
 			wait(200, 600)
 			write(deck[0])
 			deck = deck[1:]

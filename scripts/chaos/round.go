@@ -25,6 +25,7 @@ const (
 type round struct {
 	seed     uint64
 	nodes    int
+	groups   int
 	pause    time.Duration
 	scenario string
 	steps    []step
@@ -45,7 +46,8 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 
 	// A short log makes nodes that were away catch up by snapshot, and a restless scrub finds damage within the run.
 	cluster, err := startCluster(ctx, testcluster.Options{
-		Nodes: r.nodes, Dir: dir, Flags: []string{"--snapshot-after=128KiB", "--log-keep=32KiB", "--scrub-pause=500ms"},
+		Nodes: r.nodes, Groups: r.groups, Dir: dir,
+		Flags: []string{"--snapshot-after=128KiB", "--log-keep=32KiB", "--scrub-pause=500ms"},
 	})
 	if err != nil {
 		return seen, err
@@ -58,7 +60,7 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 	if err := within(ctx, func(ctx context.Context) error { return stock.Put(ctx, s.members[0].GRPC()) }); err != nil {
 		return seen, err
 	}
-	if s.load, err = workload.Start(ctx, cluster, workload.Options{Seed: r.seed, Pause: r.pause, Movers: 1}); err != nil {
+	if s.load, err = workload.Start(ctx, cluster, workload.Options{Seed: r.seed, Pause: r.pause, Movers: 1, Partitions: min(r.groups, 3)}); err != nil {
 		return seen, err
 	}
 	if err := within(ctx, s.load.AddFormat2); err != nil {

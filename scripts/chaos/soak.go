@@ -23,7 +23,8 @@ type soakCommand struct {
 	Seed     uint64        `default:"1" help:"The first seed. It chooses the faults and the clients' calls."`
 	Seeds    uint64        `default:"1" help:"How many seeds to run."`
 	Length   time.Duration `default:"17s" help:"For how long a seed plans faults. Waits for the cluster to mend come on top."`
-	Nodes    int           `help:"3 or 5. By default every fourth seed has five, and a scenario three."`
+	Nodes    int           `help:"3 to 5. By default every fourth seed has five, and a scenario three."`
+	Groups   int           `help:"Give the cluster so many groups, and the topics partitions. It then has four nodes in place of three."`
 	Parallel int           `default:"1" help:"How many seeds run at once."`
 	Pause    time.Duration `default:"60ms" help:"Each client's mean rest between calls. Less is more load."`
 	Out      string        `placeholder:"FOLDER" help:"Where a failed run leaves its files (default: the temporary folder)."`
@@ -32,6 +33,9 @@ type soakCommand struct {
 func (c *soakCommand) Validate() error {
 	if c.Seeds < 1 || c.Parallel < 1 || c.Length <= 0 || c.Pause < 0 {
 		return errors.New("--seeds, --parallel and --length must be above 0, and --pause cannot be negative")
+	}
+	if c.Groups < 0 {
+		return errors.New("--groups cannot be negative")
 	}
 	return checkSize(cmp.Or(c.Nodes, fewestNodes))
 }
@@ -74,7 +78,7 @@ func (c *soakCommand) Run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	fmt.Fprintf(out, "\n%d seeds in %s: %v\n", len(rounds), time.Since(began).Round(time.Second), total)
-	for _, f := range faults() {
+	for _, f := range faults(c.Groups > 0) {
 		total.faults[f.kind] += 0 // a kind that never came is shown too
 	}
 	for _, counts := range []map[string]int{total.faults, total.traffic} {
@@ -92,7 +96,7 @@ func (c *soakCommand) Run(ctx context.Context, out io.Writer) error {
 
 func (c *soakCommand) rounds() (rounds []round, err error) {
 	for i := range c.Seeds {
-		r := round{seed: c.Seed + i, nodes: cmp.Or(c.Nodes, fewestNodes), pause: c.Pause}
+		r := round{seed: c.Seed + i, nodes: cmp.Or(c.Nodes, fewestNodes+min(c.Groups, 1)), groups: c.Groups, pause: c.Pause}
 		if c.Scenario != "" {
 			text, err := os.ReadFile(c.Scenario)
 			if err != nil {
@@ -103,7 +107,7 @@ func (c *soakCommand) rounds() (rounds []round, err error) {
 			if c.Nodes == 0 && r.seed%4 == 0 {
 				r.nodes = mostNodes
 			}
-			r.scenario = plan(r.seed, r.nodes, c.Length)
+			r.scenario = plan(r.seed, r.nodes, r.groups > 0, c.Length)
 		}
 		if r.steps, err = parse(r.scenario, r.nodes); err != nil {
 			return nil, fmt.Errorf("%s: %w", cmp.Or(c.Scenario, "the plan"), err)
@@ -127,7 +131,7 @@ func (r round) runIn(ctx context.Context, parent string) (tally, error) {
 	if err == nil {
 		return seen, os.RemoveAll(dir)
 	}
-	err = fmt.Errorf("%w\nThe history, logs and data are in %s. To repeat the faults:\n\tgo run ./scripts/chaos --seed %d --nodes %d --pause %s %s",
-		err, dir, r.seed, r.nodes, r.pause, filepath.Join(dir, scenarioFile))
+	err = fmt.Errorf("%w\nThe history, logs and data are in %s. To repeat the faults:\n\tgo run ./scripts/chaos --seed %d --nodes %d --groups %d --pause %s %s",
+		err, dir, r.seed, r.nodes, r.groups, r.pause, filepath.Join(dir, scenarioFile))
 	return seen, errors.Join(err, os.WriteFile(filepath.Join(dir, "failure.txt"), []byte(err.Error()+"\n"), 0o600))
 }

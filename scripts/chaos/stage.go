@@ -35,7 +35,8 @@ type stage struct {
 
 	members []*node
 	last    []*node // what "it" means
-	leader  *node   // when last asked
+	drained []*node
+	leader  *node // when last asked
 	skew    history.Skew
 }
 
@@ -128,10 +129,18 @@ func (s *stage) heal(ctx context.Context) (err error) {
 		s.load.NoteSkew(s.skew)
 		s.skew = history.Skew{}
 	}
-	if err != nil {
-		return err
+	for _, n := range s.drained {
+		if err == nil && slices.Contains(s.members, n) {
+			err = s.setDraining(ctx, n, false)
+		}
 	}
-	if err := s.WaitWhole(ctx); err != nil {
+	if s.drained = nil; err == nil {
+		err = s.WaitWhole(ctx)
+	}
+	if err == nil {
+		err = s.waitEven(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	defer s.log.Info("whole")
@@ -140,5 +149,16 @@ func (s *stage) heal(ctx context.Context) (err error) {
 			err = errors.Join(err, n.VerifyLedgers())
 		}
 		return err
+	})
+}
+
+// waitEven waits until no replica is missing or on the move.
+func (s *stage) waitEven(ctx context.Context) error {
+	return testcluster.Until(ctx, func(ctx context.Context) error {
+		view, err := s.WaitSettled(ctx)
+		if err != nil {
+			return err
+		}
+		return testcluster.Uneven(view)
 	})
 }

@@ -27,8 +27,10 @@ type History struct {
 type Topic struct {
 	Name string
 	// Tracker says that callers give the ids.
-	Tracker       bool          `json:",omitempty"`
-	Retention     time.Duration `json:",omitempty"`
+	Tracker   bool          `json:",omitempty"`
+	Retention time.Duration `json:",omitempty"`
+	// Partitions is 0 for one. They go by ordering key if a subscription is KEY_SHARED, and otherwise by key.
+	Partitions    int `json:",omitempty"`
 	Subscriptions []Subscription
 }
 
@@ -170,6 +172,8 @@ const (
 
 // Message is a message as one call saw it.
 type Message struct {
+	// Group is the one that gave a delivery.
+	Group uint32 `json:",omitempty"`
 	// Name is unique in a run, and travels as the payload. A message that has a
 	// key is cancelled, rescheduled and read by that key only. On a tracker topic, its id is its key.
 	Name   string `json:",omitempty"`

@@ -88,13 +88,18 @@ func (c *checker) checkNotPassed(d sighting, polls []*Call, since, leaseEnd int6
 
 // mayBeEmpty excuses a poll while a clock was behind by any amount, since waiting is
 // all that its leader can do, and while messages may have been set aside for a poll that failed.
+// A poll of several partitions passes over any that has no leader, which a client cannot see.
 func (c *checker) mayBeEmpty(p *Call, polls []*Call) bool {
-	return slices.ContainsFunc(c.Skews, func(s Skew) bool { return s.Offset < -ToleratedSkew && s.From <= p.Ended && p.Began <= s.To }) ||
+	return c.topics[p.Topic].Partitions > 1 ||
+		slices.ContainsFunc(c.Skews, func(s Skew) bool { return s.Offset < -ToleratedSkew && s.From <= p.Ended && p.Began <= s.To }) ||
 		slices.ContainsFunc(polls, func(o *Call) bool { return o.Outcome != Done && o.Began <= p.Ended && p.Began <= o.Ended })
 }
 
 // precedes tells whether a must go out before b.
 func (c *checker) precedes(a, b sighting) bool {
+	if a.Group != b.Group {
+		return false
+	}
 	if a.Due != b.Due {
 		return a.Due < b.Due
 	}

@@ -128,7 +128,8 @@ func (c *client) changedNothing(err error) bool {
 	switch refusal.Reason(err) {
 	case morrowv1.Reason_REASON_NO_LEADER, morrowv1.Reason_REASON_OVERLOADED, morrowv1.Reason_REASON_DISK_FULL:
 		return true
-	case morrowv1.Reason_REASON_LEADERSHIP_LOST, morrowv1.Reason_REASON_LEDGER_DAMAGED, morrowv1.Reason_REASON_STORE_UNAVAILABLE:
+	case morrowv1.Reason_REASON_LEADERSHIP_LOST, morrowv1.Reason_REASON_LEDGER_DAMAGED, morrowv1.Reason_REASON_STORE_UNAVAILABLE,
+		morrowv1.Reason_REASON_INCOMPLETE:
 		return false
 	case morrowv1.Reason_REASON_UNSPECIFIED:
 		// A broken connection takes many forms, but the node sends only these without a reason.

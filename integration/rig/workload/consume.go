@@ -91,7 +91,7 @@ func (c *client) poll(ctx context.Context, topic, subscription string, most int,
 		for _, m := range response.GetMessages() {
 			seen := c.identify(topic, m)
 			seen.LeaseEnd, seen.Receipt, seen.Attempt = nanos(m.LeaseExpiresAt), m.Receipt, int(m.Attempt)
-			seen.Record, seen.Lease = api.DeliveryOf(m.Receipt)
+			seen.Group, seen.Record, seen.Lease = api.DeliveryOf(m.Receipt)
 			call.Messages = append(call.Messages, seen)
 		}
 		return err

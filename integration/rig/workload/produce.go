@@ -102,6 +102,11 @@ func (c *client) schedule(ctx context.Context, call *history.Call) {
 		request.Messages = append(request.Messages, message)
 	}
 	c.record(ctx, call, true, func(ctx context.Context, api testcluster.Client) error {
+		if c.topic(call.Topic).Partitions > 1 {
+			if request.FirstTryAge = durationpb.New(0); call.Tries > 1 {
+				request.FirstTryAge = durationpb.New(time.Since(time.Unix(0, call.Began)))
+			}
+		}
 		response, err := api.Schedule(ctx, request)
 		for i, result := range response.GetResults() {
 			m := &call.Messages[i]

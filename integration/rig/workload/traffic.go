@@ -116,6 +116,12 @@ func SmallBuckets() *morrowv1.TopicConfig {
 func createTopic(ctx context.Context, api testcluster.Client, topic history.Topic) error {
 	config := SmallBuckets()
 	config.CallerIds = &topic.Tracker
+	if topic.Partitions > 0 {
+		config.Partitions = proto.Int32(int32(topic.Partitions))
+		if slices.ContainsFunc(topic.Subscriptions, func(s history.Subscription) bool { return s.Type == history.KeyShared }) {
+			config.PartitionBy = morrowv1.PartitionBy_PARTITION_BY_ORDERING_KEY.Enum()
+		}
+	}
 	if topic.Retention > 0 {
 		config.Retention = durationpb.New(topic.Retention)
 	}

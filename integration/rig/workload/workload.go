@@ -21,8 +21,9 @@ import (
 
 // Workload is a set of running clients.
 type Workload struct {
-	cluster *testcluster.Cluster
-	pause   time.Duration
+	cluster    *testcluster.Cluster
+	pause      time.Duration
+	partitions int
 	// hire starts a client for each round.
 	hire func(*crew, ...round)
 
@@ -55,11 +56,13 @@ type Options struct {
 	Pause time.Duration
 	// Movers are clients that keep moving buckets to other nodes.
 	Movers int
+	// Partitions, unless 0, is how many each topic gets that can have several.
+	Partitions int
 }
 
 // Start creates the topics and starts the clients, which run until Finish or the end of ctx.
 func Start(ctx context.Context, cluster *testcluster.Cluster, options Options) (*Workload, error) {
-	w := &Workload{cluster: cluster, pause: options.Pause, coverage: newCoverage()}
+	w := &Workload{cluster: cluster, pause: options.Pause, partitions: options.Partitions, coverage: newCoverage()}
 	ctx, w.giveUp = context.WithCancel(ctx)
 	w.producers.stopping, w.consumers.stopping = make(chan struct{}), make(chan struct{})
 	hired := uint64(0)
@@ -87,8 +90,15 @@ func (w *Workload) AddFormat2(ctx context.Context) error {
 	return w.add(ctx, format2Traffic())
 }
 
+// SetPartitions is for the topics that AddFormat2 is yet to create.
+func (w *Workload) SetPartitions(partitions int) { w.partitions = partitions }
+
 func (w *Workload) add(ctx context.Context, all []traffic) error {
-	for _, t := range all {
+	for i := range all {
+		t := &all[i]
+		if !t.Tracker && !slices.ContainsFunc(t.Subscriptions, history.Subscription.OneAtATime) {
+			t.Partitions = w.partitions
+		}
 		if err := w.onLeader(ctx, func(ctx context.Context, api testcluster.Client) error { return createTopic(ctx, api, t.Topic) }); err != nil {
 			return err
 		}
