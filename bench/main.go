@@ -96,6 +96,7 @@ func (f *flags) prepare(build string, results *result.Set) (run *scenario.Run, e
 			return nil, err
 		}
 	}
+	run.Node = node
 	if run.OneNode, err = node.Kind(1); err != nil {
 		return nil, err
 	}

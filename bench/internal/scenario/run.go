@@ -29,6 +29,8 @@ type Run struct {
 	Systems []system.Kind
 	// OneNode is the Morrow for scenarios that compare it with itself.
 	OneNode system.Kind
+	// Node is for scenarios that choose the size of their clusters.
+	Node system.Node
 	// GRPC is how plain calls are made.
 	GRPC   bool
 	Rounds int
@@ -68,6 +70,8 @@ func (r *Run) All(ctx context.Context, save func() error) (failures error) {
 		{[]string{"release", "retention"}, r.versus},
 		{[]string{"series"}, r.series},
 		{[]string{"history"}, r.history},
+		{[]string{"groups"}, r.groups},
+		{[]string{"idle"}, r.idle},
 		{[]string{"scale"}, r.scale},
 		{[]string{"ahead"}, r.ahead},
 		{[]string{"billion"}, r.billion},

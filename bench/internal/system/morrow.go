@@ -98,7 +98,7 @@ func (m *Morrow) Settle(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if n := len(topic.Buckets); n > int(topic.Config.GetMaxNumBuckets()) {
+		if n := len(topic.Buckets); n > int(topic.Config.GetMaxNumBuckets())*max(len(topic.Partitions), 1) {
 			return fmt.Errorf("%d buckets are still to be merged down", n)
 		}
 		for _, bucket := range topic.Buckets {
