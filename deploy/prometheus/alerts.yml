@@ -11,6 +11,23 @@ groups:
           summary: "No node leads, or none can be scraped."
           action: "Start the nodes that are down, or mend the network, until a majority can reach each other."
 
+      # With one group, the other alerts say it all.
+      - alert: MorrowGroupNoLeader
+        expr: max by (job, group) (morrow_group_is_leader) == 0 and on (job) morrow_group_is_leader{group!="0"}
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Group {{ $labels.group }} has no leader, so its partitions have stopped."
+          action: "Find its nodes with `morrow cluster`, and start them. If they are lost, recover the group."
+
+      - alert: MorrowGroupShortOfReplicas
+        expr: max by (job, group) (morrow_group_voters - morrow_group_voters_caught_up) > 0 and on (job) morrow_group_is_leader{group!="0"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A voter of group {{ $labels.group }} is down or behind."
+          action: "Start that node, or remove it so that its replicas are made elsewhere."
+
       # The leader reports on members and topics. Leaving out `instance` keeps an alert going through a change of leader.
       - alert: MorrowNodeDown
         expr: min by (job, node) (morrow_member_healthy) == 0
@@ -76,6 +93,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The state of node {{ $labels.node }} differs from another's, and it has not been repaired."
+          action: "Start any node that is down, so that a majority can decide. Failing that, choose the node to keep, and replace the others."
+
+      - alert: MorrowGroupStatesDiffer
+        expr: max by (job, group) (morrow_group_diverged) == 1 and on (job) morrow_group_is_leader{group!="0"}
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The replicas of group {{ $labels.group }} differ, and have not been repaired."
           action: "Start any node that is down, so that a majority can decide. Failing that, choose the node to keep, and replace the others."
 
       - alert: MorrowNodeQuarantined

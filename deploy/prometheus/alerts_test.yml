@@ -19,6 +19,40 @@ tests:
               summary: "No node leads, or none can be scraped."
               action: "Start the nodes that are down, or mend the network, until a majority can reach each other."
 
+  - name: a group's trouble is reported only in a cluster that has several
+    interval: 1m
+    input_series:
+      - {series: 'morrow_group_is_leader{job="one", instance="a", group="0"}', values: '0x20'}
+      - {series: 'morrow_group_is_leader{job="m", instance="a", group="0"}', values: '1x20'}
+      - {series: 'morrow_group_is_leader{job="m", instance="b", group="0"}', values: '0x20'}
+      - {series: 'morrow_group_is_leader{job="m", instance="b", group="1"}', values: '1 0x19'}
+      - {series: 'morrow_group_voters{job="m", instance="a", group="0"}', values: '3x20'}
+      - {series: 'morrow_group_voters_caught_up{job="m", instance="a", group="0"}', values: '2x20'}
+      - {series: 'morrow_group_diverged{job="m", instance="a", group="0"}', values: '1x20'}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: MorrowGroupShortOfReplicas, exp_alerts: []}
+      - eval_time: 5m
+        alertname: MorrowGroupNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m, group: "1"}
+            exp_annotations:
+              summary: "Group 1 has no leader, so its partitions have stopped."
+              action: "Find its nodes with `morrow cluster`, and start them. If they are lost, recover the group."
+      - eval_time: 16m
+        alertname: MorrowGroupShortOfReplicas
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, group: "0"}
+            exp_annotations:
+              summary: "A voter of group 0 is down or behind."
+              action: "Start that node, or remove it so that its replicas are made elsewhere."
+      - eval_time: 5m
+        alertname: MorrowGroupStatesDiffer
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m, group: "0"}
+            exp_annotations:
+              summary: "The replicas of group 0 differ, and have not been repaired."
+              action: "Start any node that is down, so that a majority can decide. Failing that, choose the node to keep, and replace the others."
+
   - name: the loss of every node counts as no leader
     interval: 1m
     input_series:
