@@ -36,6 +36,16 @@ func (f *followers) note(id raft.ServerID, p progress) {
 	f.progress[id] = p
 }
 
+// renew takes what a follower last confirmed to hold still.
+func (f *followers) renew(id raft.ServerID) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p, known := f.progress[id]; known {
+		p.at = time.Now()
+		f.progress[id] = p
+	}
+}
+
 // hasConfirmed tells whether a follower has lately said that it holds that term's log up to index.
 func (f *followers) hasConfirmed(id raft.ServerID, term, index uint64) bool {
 	p := f.get(id)

@@ -54,7 +54,7 @@ func (p pressure) callsForSnapshot(snapshotBytes int64) bool {
 func (s *Store) keepHouse(replayed uint64) {
 	p := pressure{eager: s.cfg.Group == names.Catalogue}
 	var last time.Time
-	swept := false
+	swept, rested := false, false
 	quietFrom, quietSince := s.Applied(), time.Now()
 	for s.Pause(s.ctx, housekeepingTick, nil) {
 		applied, latest := s.Applied(), s.snapshots.Latest()
@@ -63,6 +63,11 @@ func (s *Store) keepHouse(replayed uint64) {
 			swept = true
 		}
 		s.releaseOvertaken(applied)
+		idle := s.isIdle()
+		if idle && !rested {
+			s.transport.CloseStreams() // each end of a pooled connection has a buffer of 256 KiB
+		}
+		rested = idle
 		if time.Since(quietSince) >= quietTime {
 			p.idle = s.log.Bytes(quietFrom, applied) < quietBytes
 			quietFrom, quietSince = applied, time.Now()

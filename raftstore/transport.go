@@ -94,7 +94,7 @@ func (t *transport) appendPart(id raft.ServerID, to raft.ServerAddress, req *raf
 	// Failures would drive Raft's backoff up to ten seconds, and a follower that
 	// returns would sit idle for that long. So the call waits for it instead.
 	for {
-		err := t.NetworkTransport.AppendEntries(id, to, req, resp)
+		err := redial(func() error { return t.NetworkTransport.AppendEntries(id, to, req, resp) })
 		if err == nil && resp.Success {
 			t.followers.note(id, next)
 		}
@@ -114,12 +114,16 @@ func (t *transport) isOldNews(id raft.ServerID, next progress) bool {
 // awaitNews holds back a call that has none, which Raft would otherwise make hundreds of times a second.
 func (t *transport) awaitNews(id raft.ServerID, told progress) {
 	s := t.store
-	if time.Since(t.followers.get(id).at) < newsPatience {
+	if time.Since(t.followers.get(id).at) < newsPatience && !s.isIdle() {
 		return
 	}
 	woken := s.activity.woken.next()
 	if last, _ := s.log.LastIndex(); last == told.index && told.commit == told.index {
 		s.Pause(s.ctx, s.cfg.ElectionTimeout/5, woken)
+	}
+	// Raft's call is repeated now and then for a follower that has restarted, but that wakes an idle replica.
+	if s.isIdle() {
+		t.followers.renew(id)
 	}
 }
 

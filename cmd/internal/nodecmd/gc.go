@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 // paceCollector lets the heap grow between collections by its headroom. Go's default
@@ -31,6 +32,23 @@ func paceCollector(budget int64) {
 		runtime.AddCleanup(new(*byte), pace, percent)
 	}
 	pace(0)
+	go returnHeadroom(uint64(budget))
+}
+
+// returnHeadroom gives it back to the system while the node allocates too little to have a use for it.
+func returnHeadroom(budget uint64) {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"},
+	}
+	var allocated uint64
+	for range time.Tick(5 * time.Second) {
+		metrics.Read(samples)
+		before, live, held := allocated, samples[1].Value.Uint64(), samples[2].Value.Uint64()+samples[3].Value.Uint64()
+		if allocated = samples[0].Value.Uint64(); allocated-before < budget/32 && held > live+live/8+budget/32 {
+			debug.FreeOSMemory()
+		}
+	}
 }
 
 // headroom is a quarter of the memory budget, and half of what is live. Past the budget, what
