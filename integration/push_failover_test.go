@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"os"
@@ -77,7 +78,10 @@ func TestPushUsesNoAttemptAtAStopAndGoesOnFromABackup(t *testing.T) {
 	c.Start(n)
 	r.await(2)
 	close(open)
-	q.awaitSettled()
+	q.eventually(func() error { // GetTopic is refused while a partition has no leader
+		described, err := try(q, q.GetTopic, "")
+		return cmp.Or(err, waitingFor(described.GetHeld() == 0, "nothing to be held"))
+	})
 
 	q.subscribe(`"paused":true`).schedule(dueNow("b")...)
 	backup, err := n.Backup(t.Context())
@@ -107,7 +111,10 @@ func TestEachPartitionIsPushedByItsLeaderAndThenByTheNext(t *testing.T) {
 
 	c.Others(survivor)[0].Kill()
 	close(open)
-	q.awaitSettled()
+	q.eventually(func() error { // GetTopic is refused while a partition has no leader
+		described, err := try(q, q.GetTopic, "")
+		return cmp.Or(err, waitingFor(described.GetHeld() == 0, "nothing to be held"))
+	})
 	bodies := map[string]string{} // by webhook-id
 	for _, p := range r.all() {
 		bodies[p.Get("webhook-id")] = p.body
