@@ -25,8 +25,8 @@ import (
 
 // unsettled fields are opaque, estimates, or depend on the moment of the call.
 var unsettled = map[string][]protoreflect.Name{
-	"GetTopicResponse": {"loaded_messages"},
-	"Bucket":           {"id", "segments", "size_bytes", "node"},
+	"GetTopicResponse": {"loaded_messages", "cold_bytes"},
+	"Bucket":           {"id", "segments", "size_bytes", "node", "cold"},
 	"TopicSummary":     {"overdue"},
 	"Message":          {"receipt"},
 	"PushStatus":       {"errors"},
@@ -38,6 +38,7 @@ type caller struct {
 	t      *testing.T
 	node   *testcluster.Node
 	protos *protoregistry.Files
+	store  string // the folder of its object store
 	// restored is set if the node is a new cluster, made from a backup.
 	restored bool
 }
@@ -50,8 +51,9 @@ func newCaller(t *testing.T, image string, flags ...string) *caller {
 	check(t, proto.Unmarshal(content, &files))
 	protos, err := protodesc.NewFiles(&files)
 	check(t, err)
-	c := testcluster.NewStopped(t, testcluster.Options{Flags: flags})
-	return &caller{Test: c, t: t, node: c.Nodes()[0], protos: protos}
+	store := t.TempDir()
+	c := testcluster.NewStopped(t, testcluster.Options{Flags: append(flags, "--object-store", "file://"+store)})
+	return &caller{Test: c, t: t, node: c.Nodes()[0], protos: protos, store: store}
 }
 
 // setClock moves the node's clock, which then runs on.

@@ -35,6 +35,9 @@ func openRelease(t *testing.T, dir string) {
 		t.Parallel()
 		c := newCaller(t, filepath.Join(dir, protosFile))
 		unpack(t, filepath.Join(dir, folderFile), c.node.Dir)
+		if _, err := os.Stat(filepath.Join(dir, storeFile)); err == nil { // the first release had no object store
+			unpack(t, filepath.Join(dir, storeFile), c.store)
+		}
 		if cluster := c.replay(want); cluster != want.Cluster {
 			t.Errorf("the cluster %s has become %s", want.Cluster, cluster)
 		}

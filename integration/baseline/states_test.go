@@ -18,6 +18,7 @@ func (w *writer) fill(tenant string) {
 	w.fillHistory(tenant + "/main/history")
 	w.fillLabels(tenant + "/main/labels")
 	w.fillPush(tenant + "/main/push")
+	w.fillCold(tenant + "/main/cold")
 	w.fillQuota(tenant)
 	w.fillRemovals(tenant + "/main/deleted")
 }

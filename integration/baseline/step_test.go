@@ -15,6 +15,7 @@ import (
 // The files of a release, in its folder under testdata.
 const (
 	folderFile   = "folder.tar.gz"
+	storeFile    = "store.tar.gz"
 	backupFile   = "backup.bin"
 	protosFile   = "protos.binpb"
 	expectedFile = "expected.json"

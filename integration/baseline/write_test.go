@@ -41,7 +41,7 @@ func TestWrite(t *testing.T) {
 	save(protosFile, goTool(t, "tool", "-modfile=tools/buf.mod", "buf", "build", "--exclude-source-info", "-o", "-"))
 
 	// With so short a trail, the log cannot stand in for the snapshot.
-	w := &writer{caller: newCaller(t, filepath.Join(draft, protosFile), "--log-keep", "1KiB", "--push-allow", "127.0.0.1")}
+	w := &writer{caller: newCaller(t, filepath.Join(draft, protosFile), "--log-keep", "1KiB", "--push-allow", "127.0.0.1", "--object-grace", "12s")}
 	started := time.Now()
 	w.setClock(began)
 	w.Start(w.node)
@@ -56,7 +56,9 @@ func TestWrite(t *testing.T) {
 	backup, err := w.node.Backup(t.Context())
 	check(t, err)
 	save(backupFile, backup)
-	save(folderFile, w.crashedFolder())
+	folder, objects := w.crashedFolders()
+	save(folderFile, folder)
+	save(storeFile, objects)
 	if w.snapshotsTaken() != snapshots {
 		t.Fatal("a further snapshot has cut the log short")
 	}
@@ -90,8 +92,8 @@ func (w *writer) awaitSnapshot() {
 	w.must("DeleteTopic", `{"topic":"ballast"}`)
 }
 
-// crashedFolder packs the folder while the process is frozen, which is what kill -9 would leave.
-func (w *writer) crashedFolder() (packed []byte) {
+// crashedFolders packs the data folder and the object store while the process is frozen, which is what kill -9 would leave.
+func (w *writer) crashedFolders() (packed, objects []byte) {
 	w.node.Pause()
 	defer w.node.Resume()
 	w.Eventually(func(context.Context) (err error) {
@@ -101,7 +103,9 @@ func (w *writer) crashedFolder() (packed []byte) {
 		}
 		return err
 	})
-	return packed
+	objects, err := pack(w.store)
+	check(w.t, err)
+	return packed, objects
 }
 
 func requireSnapshotAndLog(t *testing.T, archive string) {

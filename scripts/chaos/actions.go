@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/morrow/morrow/integration/rig/history"
 	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/integration/rig/teststore"
 	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -57,6 +59,7 @@ func actions() []action {
 			return n.ChangeFaults(ctx, func(f *testcluster.Faults) { f.Cut = s.Others(n) })
 		}},
 		{phrase: "cut the links to WHO", counts: "one-way partition", do: (*stage).cutLinksTo},
+		{phrase: "slow the store by SPAN", counts: "slow store", do: disturbStore(teststore.Fault{})},
 		{phrase: "slow WHO by SPAN", counts: "slow links", manyAtOnce: true, do: (*stage).slow},
 		{phrase: "wipe WHO", counts: "wiped disk", risk: lossOfData, do: func(_ *stage, _ context.Context, n *node, _ time.Duration) error { return n.Wipe() }},
 		{phrase: "damage the ledgers of WHO", counts: "damaged ledgers", risk: lossOfData, do: (*stage).damage},
@@ -64,6 +67,12 @@ func actions() []action {
 			return n.ChangeFaults(ctx, func(f *testcluster.Faults) { f.FreeDiskBytes = 1 << 20 })
 		}},
 		{phrase: "set the clock of WHO off by SPAN", counts: "skewed clock", risk: wrongClock, do: (*stage).setClock},
+		{phrase: "fail the store", counts: "store down", do: disturbStore(teststore.Fault{Status: http.StatusServiceUnavailable})},
+		{phrase: "stall the store", counts: "store down", do: disturbStore(teststore.Fault{Stall: true})},
+		{phrase: "drop the store's answers", counts: "store down", do: disturbStore(teststore.Fault{Drop: true})},
+		{phrase: "bring the cold messages back", counts: "recall", do: func(s *stage, ctx context.Context, _ *node, _ time.Duration) error {
+			return s.offload(ctx, false)
+		}},
 		{phrase: "add a node", counts: "member added", growth: 1, do: (*stage).add},
 		{phrase: "remove WHO", counts: "member removed", risk: lossOfData, growth: -1, do: (*stage).remove},
 		{phrase: "drain WHO", counts: "replicas moved", do: (*stage).drain},

@@ -13,6 +13,7 @@ import (
 
 	"github.com/morrow/morrow/integration/rig/history"
 	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/integration/rig/teststore"
 	"github.com/morrow/morrow/integration/rig/workload"
 )
 
@@ -27,6 +28,7 @@ type round struct {
 	nodes    int
 	groups   int
 	pause    time.Duration
+	seaweed  bool
 	scenario string
 	steps    []step
 }
@@ -44,16 +46,22 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
+	store, err := teststore.Start(ctx, filepath.Join(dir, "store"), r.seaweed)
+	if err != nil {
+		return seen, err
+	}
+	defer store.Close()
+
 	// A short log makes nodes that were away catch up by snapshot, and a restless scrub finds damage within the run.
 	cluster, err := startCluster(ctx, testcluster.Options{
-		Nodes: r.nodes, Groups: r.groups, Dir: dir,
-		Flags: []string{"--snapshot-after=128KiB", "--log-keep=32KiB", "--scrub-pause=500ms"},
+		Nodes: r.nodes, Groups: r.groups, Dir: dir, Env: store.Env,
+		Flags: []string{"--snapshot-after=128KiB", "--log-keep=32KiB", "--scrub-pause=500ms", "--object-store", store.URL, "--object-grace=1s"},
 	})
 	if err != nil {
 		return seen, err
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
-	s := &stage{Cluster: cluster, members: cluster.Nodes(), rand: rand.New(rand.NewPCG(r.seed, 0)), log: slog.New(slog.NewTextHandler(log, nil))}
+	s := &stage{Cluster: cluster, store: store, members: cluster.Nodes(), rand: rand.New(rand.NewPCG(r.seed, 0)), log: slog.New(slog.NewTextHandler(log, nil))}
 
 	// The stock is never due, so that old ledgers live through every fault and are there for the last check.
 	stock := workload.Stock{Topic: stockTopic, Messages: 70, FirstDue: time.Now().AddDate(1, 0, 0)}
@@ -66,6 +74,9 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 	if err := within(ctx, s.load.AddFormat2); err != nil {
 		return seen, err
 	}
+	if err := within(ctx, func(ctx context.Context) error { return s.offload(ctx, true) }); err != nil {
+		return seen, err
+	}
 	err = errors.Join(s.play(ctx, r.steps, seen.faults), within(ctx, s.heal))
 	return seen, errors.Join(err, within(ctx, func(ctx context.Context) error {
 		h, err := s.load.Finish(ctx)
@@ -74,7 +85,7 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 		if err = errors.Join(err, saveHistory(filepath.Join(dir, "history.jsonl"), h)); err != nil {
 			return err
 		}
-		return errors.Join(stock.Verify(ctx, s.members[0].GRPC()), s.WaitAgreed(ctx), s.checkFolders(ctx))
+		return errors.Join(s.WaitAgreed(ctx), s.checkStore(ctx), stock.Verify(ctx, s.members[0].GRPC()), s.checkFolders(ctx))
 	}))
 }
 

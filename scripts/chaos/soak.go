@@ -19,15 +19,16 @@ import (
 )
 
 type soakCommand struct {
-	Scenario string        `arg:"" optional:"" help:"A file of lines such as 'at 5s kill the leader', in place of the faults of a seed."`
-	Seed     uint64        `default:"1" help:"The first seed. It chooses the faults and the clients' calls."`
-	Seeds    uint64        `default:"1" help:"How many seeds to run."`
-	Length   time.Duration `default:"17s" help:"For how long a seed plans faults. Waits for the cluster to mend come on top."`
-	Nodes    int           `help:"3 to 5. By default every fourth seed has five, and a scenario three."`
-	Groups   int           `help:"Give the cluster so many groups, and the topics partitions. It then has four nodes in place of three."`
-	Parallel int           `default:"1" help:"How many seeds run at once."`
-	Pause    time.Duration `default:"60ms" help:"Each client's mean rest between calls. Less is more load."`
-	Out      string        `placeholder:"FOLDER" help:"Where a failed run leaves its files (default: the temporary folder)."`
+	Scenario  string        `arg:"" optional:"" help:"A file of lines such as 'at 5s kill the leader', in place of the faults of a seed."`
+	Seed      uint64        `default:"1" help:"The first seed. It chooses the faults and the clients' calls."`
+	Seeds     uint64        `default:"1" help:"How many seeds to run."`
+	Length    time.Duration `default:"17s" help:"For how long a seed plans faults. Waits for the cluster to mend come on top."`
+	Nodes     int           `help:"3 to 5. By default every fourth seed has five, and a scenario three."`
+	Groups    int           `help:"Give the cluster so many groups, and the topics partitions. It then has four nodes in place of three."`
+	Parallel  int           `default:"1" help:"How many seeds run at once."`
+	Pause     time.Duration `default:"60ms" help:"Each client's mean rest between calls. Less is more load."`
+	Seaweedfs bool          `help:"Keep cold messages in SeaweedFS, in place of a fake S3. It needs the program weed."`
+	Out       string        `placeholder:"FOLDER" help:"Where a failed run leaves its files (default: the temporary folder)."`
 }
 
 func (c *soakCommand) Validate() error {
@@ -96,7 +97,7 @@ func (c *soakCommand) Run(ctx context.Context, out io.Writer) error {
 
 func (c *soakCommand) rounds() (rounds []round, err error) {
 	for i := range c.Seeds {
-		r := round{seed: c.Seed + i, nodes: cmp.Or(c.Nodes, fewestNodes+min(c.Groups, 1)), groups: c.Groups, pause: c.Pause}
+		r := round{seed: c.Seed + i, nodes: cmp.Or(c.Nodes, fewestNodes+min(c.Groups, 1)), groups: c.Groups, pause: c.Pause, seaweed: c.Seaweedfs}
 		if c.Scenario != "" {
 			text, err := os.ReadFile(c.Scenario)
 			if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/morrow/morrow/integration/rig/history"
 	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/integration/rig/teststore"
 	"github.com/morrow/morrow/integration/rig/workload"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -29,15 +30,17 @@ func roles() []string { return []string{theLeader, aFollower, aHost, everyNode, 
 // stage is a cluster under load, and what has been done to it.
 type stage struct {
 	*testcluster.Cluster
-	load *workload.Workload
-	rand *rand.Rand
-	log  *slog.Logger
+	load  *workload.Workload
+	store *teststore.Server
+	rand  *rand.Rand
+	log   *slog.Logger
 
-	members []*node
-	last    []*node // what "it" means
-	drained []*node
-	leader  *node // when last asked
-	skew    history.Skew
+	members  []*node
+	last     []*node // what "it" means
+	drained  []*node
+	leader   *node // when last asked
+	skew     history.Skew
+	recalled bool // offloadBeyond is reset
 }
 
 func (s *stage) perform(ctx context.Context, step step) error {
@@ -117,6 +120,7 @@ func (s *stage) findHost(ctx context.Context) (host []*node, err error) {
 
 // heal undoes every fault, and waits until each member votes, has caught up and has sound ledgers.
 func (s *stage) heal(ctx context.Context) (err error) {
+	s.store.SetFault(teststore.Fault{})
 	for _, n := range s.members {
 		n.Resume()
 		err = errors.Join(err, n.SetFaults(ctx, testcluster.Faults{}))
@@ -142,6 +146,11 @@ func (s *stage) heal(ctx context.Context) (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if s.recalled {
+		if err := s.offload(ctx, true); err != nil {
+			return err
+		}
 	}
 	defer s.log.Info("whole")
 	return testcluster.Until(ctx, func(context.Context) (err error) {
