@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	allScenarios = "schedule,drain,single,unary,sqs,push,lateness,burst,keys,subscriptions,topics,release,retention,series,history,groups,idle,scale,ahead,billion"
+	allScenarios = "schedule,drain,single,unary,sqs,push,lateness,burst,keys,subscriptions,topics,release,retention,series,history,groups,idle,scale,ahead,cold,billion"
 	allSystems   = "morrow1,redis,morrow3,postgres,nats"
 	readmeChart  = "chart.svg"
 )
 
 type flags struct {
 	Quick   bool     `help:"One smaller round of schedule, drain, single, unary and lateness, on Morrow and Redis."`
-	Only    []string `help:"Scenarios to run, of ${enum} (default: all but billion)." enum:"${scenarios}" placeholder:"NAME"`
+	Only    []string `help:"Scenarios to run, of ${enum} (default: all but cold and billion)." enum:"${scenarios}" placeholder:"NAME"`
 	Skip    []string `help:"Scenarios to leave out." enum:"${scenarios}" placeholder:"NAME"`
 	Systems []string `help:"Systems to run, of ${enum} (default: all)." enum:"${systems}" placeholder:"NAME"`
 	Rounds  int      `help:"Turns of each system in schedule, drain, single and unary, and repeats of a lateness stream (default: 3)." placeholder:"N"`
@@ -64,7 +64,7 @@ func (f *flags) complete() {
 		f.Chart = cmp.Or(f.Chart, readmeChart)
 	}
 	if len(f.Only) == 0 {
-		f.Only = slices.DeleteFunc(scenarios, func(name string) bool { return name == "billion" })
+		f.Only = slices.DeleteFunc(scenarios, func(name string) bool { return name == "cold" || name == "billion" })
 	}
 	f.Only = slices.DeleteFunc(f.Only, func(name string) bool { return slices.Contains(f.Skip, name) })
 	if len(f.Systems) == 0 {

@@ -60,3 +60,10 @@ func (s Steady) Run(ctx context.Context, producer Caller, consumers []Caller, pa
 	err := group.Wait()
 	return tally.lateness, err
 }
+
+// Lateness drains messages that are scheduled already, and returns what Steady.Run does.
+func Lateness(ctx context.Context, consumers []Caller, tally *Tally, patience time.Duration) ([]float64, error) {
+	tally.lateness = []float64{}
+	_, err := Drain(ctx, consumers, tally, patience)
+	return tally.lateness, err
+}

@@ -97,6 +97,9 @@ func InOrder(n int64) Timetable {
 // NextMonth scatters due times over the next 30 days, but for the hours that a run may take.
 func NextMonth() Timetable { return scatter(time.Now().Add(longestRun), month-longestRun) }
 
+// NextYear is NextMonth for 365 days.
+func NextYear() Timetable { return scatter(time.Now().Add(longestRun), 365*24*time.Hour-longestRun) }
+
 // Ahead moves times of the last 30 days to after the hours that a run may take.
 func (t Timetable) Ahead() Timetable {
 	return func(serial int64) int64 { return t(serial) + (month + longestRun).Milliseconds() }

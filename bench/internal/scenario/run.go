@@ -74,6 +74,7 @@ func (r *Run) All(ctx context.Context, save func() error) (failures error) {
 		{[]string{"idle"}, r.idle},
 		{[]string{"scale"}, r.scale},
 		{[]string{"ahead"}, r.ahead},
+		{[]string{"cold"}, r.cold},
 		{[]string{"billion"}, r.billion},
 	} {
 		if ctx.Err() == nil && slices.ContainsFunc(s.names, r.wants) {

@@ -23,6 +23,8 @@ type Node struct {
 	Binary string
 	// GRPC makes plain calls by gRPC over HTTP/2, in place of the Connect protocol over HTTP/1.1.
 	GRPC bool
+	// Flags and Env are added to the defaults.
+	Flags, Env []string
 }
 
 // BuildNode compiles the node as it is shipped, and returns the binary's path.
@@ -59,7 +61,7 @@ type Morrow struct {
 func (n Node) start(ctx context.Context, nodes int, dir string) (System, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	cluster, err := testcluster.Start(ctx, testcluster.Options{Nodes: nodes, Dir: dir, Binary: n.Binary, Env: []string{"MORROW_PUSH_ALLOW=127.0.0.1"}})
+	cluster, err := testcluster.Start(ctx, testcluster.Options{Nodes: nodes, Dir: dir, Binary: n.Binary, Flags: n.Flags, Env: append([]string{"MORROW_PUSH_ALLOW=127.0.0.1"}, n.Env...)})
 	if err != nil {
 		return nil, err
 	}
