@@ -43,6 +43,8 @@ type Config struct {
 	Patience time.Duration
 	// Logger gets what a worker has no caller to tell. It is slog.Default() if nil.
 	Logger *slog.Logger
+	// Tracer, if set, gives each new message the [TraceProperty] of its call's context, and runs each handler in a span.
+	Tracer Tracer
 }
 
 // Client talks to one cluster. It is safe for concurrent use, and one is enough for a program.
@@ -56,6 +58,7 @@ type Client struct {
 	strays    strays
 	patience  time.Duration
 	log       *slog.Logger
+	tracer    Tracer
 
 	repeatLimit, trustedWindow time.Duration
 
@@ -74,6 +77,7 @@ func New(config Config) (*Client, error) {
 		lines:     lines{byForm: map[form]*line{}},
 		patience:  cmp.Or(config.Patience, defaultPatience),
 		log:       cmp.Or(config.Logger, slog.Default()),
+		tracer:    config.Tracer,
 
 		repeatLimit: repeatLimit, trustedWindow: trustedWindow,
 	}

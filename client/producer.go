@@ -61,6 +61,7 @@ func (c *Client) NewProducer(topic string, options *ProducerOptions) *Producer {
 // limits that wait alone. After an error, which is the context's or [ErrClosed], the
 // message is not sent.
 func (p *Producer) Send(ctx context.Context, message NewMessage) (Pending, error) {
+	message.Properties = withTrace(message.Properties, p.client.traceparent(ctx, ""))
 	it := item{message: &message}
 	weight := min(it.weigh(), p.limit)
 	if err := p.room.Acquire(ctx, weight); err != nil {

@@ -40,6 +40,7 @@ func (c *Client) Schedule(ctx context.Context, topic string, message NewMessage,
 	if o.RequestID != "" {
 		return alone(ctx)
 	}
+	message.Properties = withTrace(message.Properties, c.traceparent(ctx, ""))
 	return c.share(ctx, scheduleForm(topic, o.Replace, o.Supersede), item{message: &message}, alone)
 }
 
@@ -48,8 +49,10 @@ func (c *Client) ScheduleMany(ctx context.Context, topic string, messages []NewM
 	o, parts := orZero(options), make([]wireNewMessage, len(messages))
 	request := &morrowv1.ScheduleRequest{Topic: topic, OnConflict: onConflict(o.Replace, o.Supersede)}
 	request.RequestId, request.Messages = o.RequestID, make([]*morrowv1.NewMessage, len(messages))
+	traceparent := c.traceparent(ctx, o.RequestID)
 	for i := range messages {
 		request.Messages[i] = parts[i].set(&messages[i])
+		request.Messages[i].Properties = withTrace(messages[i].Properties, traceparent)
 	}
 	results := make([]Result, len(messages))
 	if err := c.schedule(ctx, request, results); err != nil {

@@ -83,7 +83,7 @@ func (c *Client) Work(ctx context.Context, topic string, handler Handler, option
 			return err
 		}
 	}
-	w := &worker{client: c, topic: topic, handler: handler, options: o, log: log}
+	w := &worker{client: c, topic: topic, handler: c.traced(handler), options: o, log: log}
 	return w.run(ctx)
 }
 
