@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [clients, faults, browser, examples]
+  build-tags: [clients, faults, browser]
   timeout: 10m
 
 formatters:

@@ -9,3 +9,10 @@ dependencies:
   - boto3=1.43
   - celery=5.6
   - pycurl=7.47
+  # The package in sdk/python: what it needs, what generates its protos, and what builds it.
+  - aiohttp=3.14
+  - protobuf=6.33
+  - libprotobuf=6.33
+  - types-protobuf=6.32
+  - opentelemetry-sdk=1.44
+  - flit-core=4.0

@@ -40,7 +40,7 @@ build() { # OS ARCH PACKAGE OUTPUT
 copy_docs() { # FOLDER
 	mkdir -p "$1"
 	tar -c docs CONTRIBUTING.md bench/{README.md,chart.svg} proto/morrow/v1/*.proto client/example_test.go \
-		examples/{go/*.go,node/*.mjs,python/*.py} scripts/certs.sh | tar -x -C "$1"
+		examples/go/*.go sdk/{node,python}/README.md scripts/certs.sh | tar -x -C "$1"
 	find . -maxdepth 1 \( -name README.md -o -name 'LICENSE*' \) -exec cp {} "$1" \;
 }
 

@@ -1,0 +1,10 @@
+export { Client } from "./client.js";
+export type { CallOptions, ChangeOptions, ClientOptions, Service } from "./options.js";
+export type { CancelOptions, HistoryOptions, PeekOptions, PollOptions, ReplayOptions, ScheduleOptions } from "./options.js";
+export { MorrowError, OutcomeUnknownError, RefusedError } from "./errors.js";
+export { Reason } from "./gen/morrow/v1/refusal_pb.js";
+export type { CancelCounts, Delivery, HeldMessage, HistoryEntry, Message, NewMessage, OnConflict } from "./model.js";
+export type { Outcome, Ref, Repeat, Result, When } from "./model.js";
+export type { Producer, ProducerOptions } from "./producer.js";
+export { DeadLetter, RetryAfter, Snooze } from "./verdict.js";
+export type { Handler, WorkOptions } from "./worker.js";

@@ -1,0 +1,1 @@
+"""The API's messages, generated from its protos, for `Client.call`."""
