@@ -55,17 +55,21 @@ linters:
       # all that lies below it. Tests may reach upwards to set themselves up.
       rules:
         below-node:
-          files: ["**/{internal/door,internal/api,actors,bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
+          files: ["**/{internal/door,internal/api,internal/shipping,actors,bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
           deny:
             - {pkg: github.com/morrow/morrow/internal/node, desc: imports point downwards}
         below-door:
-          files: ["**/{internal/api,actors,bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
+          files: ["**/{internal/api,internal/shipping,actors,bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
           deny:
             - {pkg: github.com/morrow/morrow/internal/door, desc: imports point downwards}
         below-api:
-          files: ["**/{actors,bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
+          files: ["**/{internal/shipping,actors,bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
           deny:
             - {pkg: github.com/morrow/morrow/internal/api, desc: imports point downwards}
+        below-shipping:
+          files: ["**/{actors,bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
+          deny:
+            - {pkg: github.com/morrow/morrow/internal/shipping, desc: imports point downwards}
         below-actors:
           files: ["**/{bucketactor,cluster,raftstore,internal/host,internal/storage,internal/core,internal/base}/**", "!$test"]
           deny:

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	allScenarios = "schedule,drain,single,unary,sqs,push,lateness,burst,keys,subscriptions,topics,release,retention,series,history,groups,idle,scale,ahead,cold,billion"
+	allScenarios = "schedule,drain,single,unary,sqs,push,lateness,burst,keys,subscriptions,topics,release,retention,series,history,groups,idle,shipping,scale,ahead,cold,billion"
 	allSystems   = "morrow1,redis,morrow3,postgres,nats"
 	readmeChart  = "chart.svg"
 )

@@ -73,7 +73,7 @@ type Cluster struct {
 	card    *logv1.Member // this node's record, but for draining
 	run     string        // tells this process from another with a copy of its folder
 	actors  *actorPort
-	started time.Time // once the replicas that it had were open
+	started atomic.Pointer[time.Time] // once the replicas that it had were open; nil on a standby
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -87,6 +87,7 @@ type Cluster struct {
 	strangers    rate.Sometimes            // limits warnings of them
 	disk         atomic.Pointer[diskSpace] // the latest reading
 	leaving      atomic.Bool
+	followed     atomic.Pointer[time.Time]
 
 	serve    func(*Group) (stop func())
 	replicas replicas
@@ -144,12 +145,18 @@ func (c *Cluster) Start(serve func(*Group) (stop func())) error {
 	if err := c.checkClaim(); err != nil {
 		return err
 	}
-	c.started = time.Now()
-	c.port.Handle(peerv1.Purpose_PURPOSE_MEET, c.serveMeeting)
 	c.workers.Go(c.watchDisk)
+	if !c.Standby() {
+		c.takePart()
+	}
+	return nil
+}
+
+func (c *Cluster) takePart() {
+	c.started.Store(new(time.Now()))
+	c.port.Handle(peerv1.Purpose_PURPOSE_MEET, c.serveMeeting)
 	c.workers.Go(c.seek)
 	c.workers.Go(c.tendReplicas)
-	return nil
 }
 
 // Stop closes the replicas. It may be repeated.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/morrow/morrow/cluster/internal/placement"
 	"github.com/morrow/morrow/internal/core/state"
@@ -16,7 +17,16 @@ import (
 
 // Describe lists the group's nodes as the leader of that term sees them, and the groups that it knows.
 func (g *Group) Describe(term *raftstore.Term) *morrowv1.GetClusterResponse {
-	response := &morrowv1.GetClusterResponse{Leader: g.card.Id, ClusterId: g.clusterID(), Term: int64(term.Number())}
+	id := g.folder.Identity()
+	if id.Standby {
+		return g.DescribeStandby()
+	}
+	response := &morrowv1.GetClusterResponse{
+		Leader: g.card.Id, ClusterId: id.Cluster, Term: int64(term.Number()), SourceClusterId: id.Source, FencedBy: id.FencedBy,
+	}
+	if at, known := g.store.ShippedAt(); known {
+		response.ShippedAt = timestamppb.New(at)
+	}
 	var seen []node
 	applied, now := g.store.Applied(), g.store.Now()
 	if l := g.leading(); l != nil {

@@ -46,7 +46,7 @@ func (c *Cluster) openGroup(number uint32) (*Group, error) {
 	g := &Group{Cluster: c, store: store, route: c.Route(number), opened: time.Now(), log: log, port: store.Port()}
 	g.ctx, g.cancel = context.WithCancel(c.ctx)
 	store.SetClockCheck(g.clockIsSound)
-	g.stopServing = c.serve(g)
+	g.stopServing = sync.OnceFunc(c.serve(g))
 	g.port.Handle(peerv1.Purpose_PURPOSE_PROBE, g.serveProbes)
 	g.port.Handle(peerv1.Purpose_PURPOSE_WATCH, g.serveWatch)
 	g.workers.Go(g.watch)
@@ -104,6 +104,8 @@ func (g *Group) announce() {
 		known.local, known.term = Leader{}, nil
 		if l := g.leading(); l != nil && l.serving.Load() {
 			known.local, known.term = g.leaderOf(g.card), l.term.Context()
+		} else if term := g.store.Term(); term != nil && g.Standby() {
+			known.local, known.term = g.leaderOf(g.card), term.Context()
 		} else if last := g.contact.Load(); last != nil && last.leader.Id == id {
 			known.local = g.leaderOf(last.leader)
 		}

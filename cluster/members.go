@@ -141,6 +141,9 @@ func canSpare(n node, s placement.Situation) (err error) {
 // HandOver gives this node's buckets and leadership away, ahead of a stop. It
 // returns when they are gone, when no one can take them, or after a few seconds.
 func (c *Cluster) HandOver(ctx context.Context) {
+	if c.Standby() {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, handOverTime)
 	defer cancel()
 	c.leaving.Store(true)

@@ -37,6 +37,9 @@ func (c *Cluster) StatusHandler() http.Handler {
 func (g *Group) reach() reach {
 	leader, _ := g.route.ownLeader()
 	r := reach{Node: g.card.Id, Leader: leader.ID, Unreachable: []string{}}
+	if g.Standby() {
+		return r // its replica lists the members of its source
+	}
 	ctx, cancel := context.WithTimeout(g.ctx, reachPatience)
 	defer cancel()
 	var asking sync.WaitGroup

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,9 +20,10 @@ import (
 	"github.com/morrow/morrow/raftstore"
 )
 
-// replicas is those that are open on this node. After the start, only tendReplicas changes them.
+// replicas is those that are open on this node. After the start, only tendReplicas changes them, or a standby.
 type replicas struct {
 	open     atomic.Pointer[map[uint32]*Group] // replaced, never changed
+	adding   sync.Mutex                        // a standby opens several at once
 	lost     atomic.Pointer[[]*peerv1.LostReplica]
 	summons  chan uint64
 	followed []*logv1.Group // as the catalogue last had them
@@ -86,6 +88,9 @@ func (c *Cluster) openReplicas() error {
 		default: // the leader probes again
 		}
 	})
+	if c.Standby() {
+		return c.openStandby()
+	}
 	made, grouped := c.folder.Identity().Made(names.Catalogue)
 	if !grouped {
 		return c.openReplica(0)
@@ -107,6 +112,8 @@ func (c *Cluster) openReplicas() error {
 func (c *Cluster) openReplica(group uint32) error {
 	g, err := c.openGroup(group)
 	if err == nil {
+		c.replicas.adding.Lock()
+		defer c.replicas.adding.Unlock()
 		open := maps.Clone(*c.replicas.open.Load())
 		open[group] = g
 		c.replicas.open.Store(&open)

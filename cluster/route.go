@@ -115,7 +115,7 @@ func (r *Route) ownLeader() (Leader, <-chan struct{}) {
 func (r *Route) Current() (Leader, <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.local.ID == "" && r.cluster.catalogue() != nil {
+	if r.local.ID == "" && r.cluster.catalogue() != nil && r.cluster.started.Load() != nil {
 		if r.usedAt = time.Now(); !r.watching {
 			r.watching, r.lostAt = true, r.usedAt
 			r.cluster.startWatch(r)

@@ -8,9 +8,9 @@ import (
 	"github.com/morrow/morrow/internal/core/state"
 )
 
-// LeaderAddress says where calls go: to the leader of group 0 or, with groups, to this node, which routes them.
+// LeaderAddress says where calls go: to the leader of group 0 or to this node, which with groups routes them, and as a standby answers them.
 func (c *Cluster) LeaderAddress(ctx context.Context) (apiAddress string, self bool, changed <-chan struct{}, err error) {
-	if c.Grouped() {
+	if c.Grouped() || c.started.Load() == nil {
 		return c.card.ApiAddress, true, nil, nil
 	}
 	return c.Route(0).LeaderAddress(ctx)
@@ -28,7 +28,10 @@ const electionGrace = 3 * time.Second
 // Ready tells whether this node has a leader, has caught up, and votes. With groups,
 // that goes for each voter that it had at its start, but one whose group has no majority holds nothing up.
 func (c *Cluster) Ready() (ready bool) {
-	root := c.Root()
+	root, started := c.Root(), c.started.Load()
+	if started == nil {
+		return c.Standby() && c.Followed() != nil
+	}
 	if leader, _ := root.route.ownLeader(); !leader.Self && !c.folder.Identity().Admitted {
 		return false
 	}
@@ -39,8 +42,8 @@ func (c *Cluster) Ready() (ready bool) {
 		switch led, caughtUp := g.standing(); {
 		case caughtUp:
 			ready = true
-		case g != root && (!g.votes() || g.opened.After(c.started)):
-		case led || time.Since(c.started) < electionGrace:
+		case g != root && (!g.votes() || g.opened.After(*started)):
+		case led || time.Since(*started) < electionGrace:
 			return false
 		}
 	}

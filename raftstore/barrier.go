@@ -28,6 +28,9 @@ type confirmation struct {
 //
 // Raft's VerifyLeader would not do. It counts non-voters, and heartbeats that were already under way.
 func (t *Term) Barrier(ctx context.Context) error {
+	if t.store.standby {
+		return nil
+	}
 	c := &t.confirmations
 	c.mu.Lock()
 	defer c.mu.Unlock()

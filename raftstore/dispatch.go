@@ -75,7 +75,7 @@ func (t *Term) reserve(flights int) bool {
 
 func (t *Term) launch(proposals []*Proposal) {
 	s := t.store
-	stamp, proposals := s.stamp(proposals)
+	stamp, proposals := s.stamp(s.passFence(proposals))
 	groups := groupByEntry(proposals)
 	entries := make([][]byte, len(groups))
 	for i, group := range groups {
@@ -95,6 +95,21 @@ func (t *Term) launch(proposals []*Proposal) {
 		for i, future := range futures {
 			land(groups[i], future)
 		}
+	})
+}
+
+// passFence refuses the commands about a topic, once the node is fenced. Flights keep their
+// order, so no such command follows one that is proposed after that.
+func (s *Store) passFence(proposals []*Proposal) []*Proposal {
+	successor := s.folder.Identity().FencedBy
+	if successor == "" {
+		return proposals
+	}
+	return slices.DeleteFunc(proposals, func(p *Proposal) bool {
+		if p.class != classCluster {
+			p.answer(state.Result{Err: refusal.Fenced(successor)})
+		}
+		return p.class != classCluster
 	})
 }
 

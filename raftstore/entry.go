@@ -17,6 +17,7 @@ import (
 //	XXH3 of the rest (8) | format (1) | kind (1) | the proposer's term (8) | logv1.Entry
 const (
 	frameBytes = 18
+	kindOffset = 9
 
 	kindCommands = 0
 	// kindSecession has a time and no commands. With it a survivor leaves its lost cluster.
@@ -68,7 +69,7 @@ func decodeFrame(data []byte) (*frame, error) {
 	if len(data) < frameBytes || binary.BigEndian.Uint64(data) != xxh3.Hash(data[8:]) {
 		return nil, errors.New("it fails its checksum")
 	}
-	f := &frame{kind: data[9], term: binary.BigEndian.Uint64(data[10:])}
+	f := &frame{kind: data[kindOffset], term: binary.BigEndian.Uint64(data[10:])}
 	if version := formatOfFrame(data); version > format.Latest || f.kind > kindSecession {
 		return nil, fmt.Errorf("it has format %d, and this release reads up to %d: %w", version, format.Latest, format.ErrNewer)
 	}

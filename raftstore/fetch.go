@@ -68,6 +68,10 @@ func (s *Store) download(ctx context.Context, from peer.Node, bucket uint64) (*d
 // fetch yields each peer's copy of a ledger in turn.
 func (s *Store) fetch(ctx context.Context, bucket uint64) iter.Seq2[io.ReadCloser, error] {
 	return func(yield func(io.ReadCloser, error) bool) {
+		if s.standby {
+			yield(s.fetchShipped(ctx, bucket))
+			return
+		}
 		select {
 		case <-s.started:
 		case <-ctx.Done():

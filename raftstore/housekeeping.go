@@ -110,6 +110,9 @@ func (s *Store) trimLog() {
 			// The entry at index is needed too, for its term.
 			keep = max(keep, min(s.log.Bytes(max(index, 1)-1, s.log.Base().Index), maxTrailBytes))
 		}
+		if index := s.shipped.needed.Load(); index > 0 {
+			keep = max(keep, min(s.log.Bytes(index-1, s.log.Base().Index), s.Share(maxTrailBytes)))
+		}
 		pause = housekeepingTick
 		if trimmed, _ := s.log.Trim(keep); trimmed { // an error has failed the Store
 			pause = 5 * time.Millisecond

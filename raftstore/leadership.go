@@ -41,6 +41,9 @@ func (s *Store) Leader() (id string, changed <-chan struct{}) {
 	if s.ctx.Err() != nil {
 		return "", changed
 	}
+	if s.standby {
+		return s.NodeID(), changed
+	}
 	address, _ := s.raft.LeaderWithID()
 	return parseServer(address).ID, changed
 }
@@ -53,11 +56,11 @@ func (s *Store) Term() *Term {
 	return nil
 }
 
-// Lead waits for Term. It fails when the context ends or the Store stops.
+// Lead waits for a Term that can propose. It fails when the context ends or the Store stops.
 func (s *Store) Lead(ctx context.Context) (*Term, error) {
 	for {
 		changed := s.leadership.nextChange()
-		if t := s.Term(); t != nil {
+		if t := s.Term(); t != nil && !s.standby {
 			return t, nil
 		}
 		select {

@@ -29,6 +29,7 @@ func Open(cfg Config) (*Store, error) {
 	}
 	s := &Store{cfg: cfg, logger: cfg.Logger, state: state.New(), started: make(chan struct{}), failed: make(chan error, 1)}
 	s.folder, s.dir = cfg.Host.Folder(), cfg.Host.Folder().Replica(cfg.Group)
+	s.standby = s.folder.Identity().Standby
 	number, err := s.dir.Number()
 	if err != nil {
 		return nil, err
@@ -150,7 +151,6 @@ func (s *Store) startRaft() (err error) {
 	s.port.Handle(peerv1.Purpose_PURPOSE_LEDGER, s.serveLedger)
 	s.workers.Go(s.transport.relay)
 	s.workers.Go(s.transport.relayHeartbeats)
-	s.leadership.running.Go(s.followLeadership)
 	s.workers.Go(s.watchLeader)
 	s.workers.Go(s.trimLog)
 	s.workers.Go(s.keepDigests)
@@ -163,6 +163,10 @@ func (s *Store) startRaft() (err error) {
 		}
 	})
 	s.workers.Go(func() { s.keepHouse(replayed) })
+	if s.standby {
+		return s.standBy()
+	}
+	s.leadership.running.Go(s.followLeadership)
 	if Voters(s.Servers()) == 1 {
 		s.nudge()
 	}

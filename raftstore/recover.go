@@ -18,6 +18,8 @@ import (
 	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
+var errStandby = errors.New("the folder is a standby's: start it, and run `morrow cluster promote`")
+
 // Recover makes a stopped node's folder that of a new one-node cluster, after a
 // majority is lost for good. All of its log then counts as committed, and what only
 // the lost nodes had is gone. Other survivors join again with empty folders. If it
@@ -28,6 +30,9 @@ func Recover(dataDir string) error {
 		return err
 	}
 	defer folder.Close()
+	if folder.Identity().Standby {
+		return errStandby
+	}
 	dirs := []datadir.Replica{folder.Replica(0)}
 	if folder.Identity().Grouped() {
 		if dirs, err = everyGroup(folder); err != nil {
@@ -87,6 +92,9 @@ func RecoverGroup(dataDir string, group uint32) (empty bool, err error) {
 	}
 	defer folder.Close()
 	id, dir := folder.Identity(), folder.Replica(group)
+	if id.Standby {
+		return false, errStandby
+	}
 	if !id.Grouped() {
 		return false, errors.New("the node's cluster has no groups: leave out --group")
 	}

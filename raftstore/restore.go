@@ -22,6 +22,7 @@ import (
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	"github.com/morrow/morrow/raftstore/internal/raftlog"
 	"github.com/morrow/morrow/raftstore/internal/snapshot"
 )
 
@@ -32,8 +33,17 @@ const restoredIndex = 2
 // empty nodes may then join. It leaves no data unless all of the backup is sound.
 // An empty nodeID means the host's name.
 func Restore(dataDir, nodeID string, from io.Reader) error {
+	return restore(dataDir, nodeID, from, false)
+}
+
+// RestorePaused is Restore with every subscription paused.
+func RestorePaused(dataDir, nodeID string, from io.Reader) error {
+	return restore(dataDir, nodeID, from, true)
+}
+
+func restore(dataDir, nodeID string, from io.Reader, paused bool) error {
 	folder, err := datadir.Create(dataDir, nodeID, func(folder *datadir.Folder) (format.Version, error) {
-		r := restorer{folder: folder, now: state.Instant(time.Now().UnixNano())}
+		r := restorer{folder: folder, paused: paused, now: state.Instant(time.Now().UnixNano())}
 		err := r.restoreGroup(0, from, true)
 		return r.format, err
 	})
@@ -46,6 +56,7 @@ func Restore(dataDir, nodeID string, from io.Reader) error {
 type restorer struct {
 	folder *datadir.Folder
 	now    state.Instant
+	paused bool
 	format format.Version // the newest so far
 }
 
@@ -93,8 +104,10 @@ func (r *restorer) restoreGroup(group uint32, from io.Reader, outermost bool) er
 	if err := ledgerstore.Dir(dir.LedgerPath()).Sync(); err != nil {
 		return err
 	}
-	restored.Secede(r.now)
-	return writeFirstSnapshot(r.folder, dir, manifest, restored)
+	if restored.Secede(r.now); r.paused {
+		restored.PauseAll()
+	}
+	return writeFirstSnapshot(r.folder, dir, raftlog.Base{Index: restoredIndex, Term: 1}, manifest, restored)
 }
 
 // readStateSection returns no state for the section that opens a backup of groups.
@@ -122,12 +135,12 @@ func restoreLedger(dir ledgerstore.Dir, bucket uint64, content io.Reader) error 
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-func writeFirstSnapshot(folder *datadir.Folder, dir datadir.Replica, manifest *ledgerv1.Manifest, restored *state.State) error {
+func writeFirstSnapshot(folder *datadir.Folder, dir datadir.Replica, base raftlog.Base, manifest *ledgerv1.Manifest, restored *state.State) error {
 	snapshots, err := snapshot.Open(dir.SnapshotPath(), func(*ledgerv1.Manifest) func() { return func() {} }, restored.Format)
 	if err != nil {
 		return err
 	}
-	sink, err := snapshots.Create(raft.SnapshotVersionMax, restoredIndex, 1, alone(folder, 0), restoredIndex, nil)
+	sink, err := snapshots.Create(raft.SnapshotVersionMax, base.Index, base.Term, alone(folder, 0), base.Index, nil)
 	if err != nil {
 		return err
 	}

@@ -59,6 +59,10 @@ type Store struct {
 	changed  broadcast
 
 	activity   activity
+	shipped    shipped
+	standby    bool
+	generation int64 // that a standby follows
+
 	leadership leadership
 	clockCheck atomic.Pointer[func(time.Time) bool]
 	founding   sync.Mutex // no term begins before the cluster's id is on disk

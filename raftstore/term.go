@@ -68,6 +68,9 @@ func (t *Term) Propose(ctx context.Context, command *logv1.Command) (state.Resul
 // Enqueue leaves a command to share the sync of the next Propose, or to go with the next Flush.
 // Commands of one class enter the log in the order in which they were queued.
 func (t *Term) Enqueue(ctx context.Context, command *logv1.Command) (*Proposal, error) {
+	if t.store.standby {
+		return nil, refusal.Standby()
+	}
 	encoded, err := encodeCommand(command)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ type clusterCommands struct {
 	Drain      clusterDrainCommand   `cmd:"" help:"Take a node's buckets and leadership away, ahead of work on it."`
 	Remove     clusterRemoveCommand  `cmd:"" help:"End a node's membership."`
 	Upgrade    clusterUpgradeCommand `cmd:"" help:"Raise the format for good, once every node runs the new release."`
+	Promote    clusterPromoteCommand `cmd:"" help:"Make a standby a cluster, and fence the one that it follows."`
 	MoveBucket moveBucketCommand     `cmd:"" help:"Make another node serve a bucket."`
 }
 
@@ -36,12 +37,16 @@ func (*clusterStatusCommand) Run(s *session) error {
 		if !slices.ContainsFunc(cluster.Nodes, func(n *morrowv1.Node) bool { return format.Version(n.MaxFormat) <= inUse }) {
 			p.line("Every node reads a newer one: `morrow cluster upgrade` raises it.")
 		}
+		describeShipping(p, cluster)
 		p.row()
 		p.row("NODE", "ADDRESS", "ROLE", "STATE", "BUCKETS", "LAG", "FREE DISK", "VERSION", "MAX FORMAT")
 		for _, n := range cluster.Nodes {
 			role := "joining"
 			if cluster.Replicas > 0 && n.Voter {
 				role = groupRole(cluster.Groups, n.Id)
+			}
+			if cluster.Standby {
+				role = "standby"
 			} else if n.Id == cluster.Leader {
 				role = "leader"
 			} else if n.Voter {

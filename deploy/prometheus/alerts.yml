@@ -141,3 +141,35 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has had ledgers waiting for their upload for an hour."
           action: "Read its log. Until they are uploaded they stay on every disk, so watch the free space."
+
+      - alert: MorrowShippingBehind
+        expr: max by (job) (morrow_ship_lag_seconds) > 60
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "What was written in the last minute or more is not in the object store."
+          action: "Read the leaders' logs, and mend the store or the way to it. A first shipment is behind until its ledgers are uploaded."
+
+      - alert: MorrowStandbyBehind
+        expr: morrow_standby_lag_seconds > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The standby is over a minute behind."
+          action: "If its source ships on time, read its log. If the source is lost, promote it."
+
+      - alert: MorrowFenced
+        expr: max by (job) (morrow_fenced) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A standby was promoted in the place of this cluster, which takes and delivers nothing."
+          action: "Send the clients to the promoted cluster. Export what it lacks, and stop this one."
+
+      - alert: MorrowFenceOwed
+        expr: morrow_fence_owed == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The cluster that this one has replaced is not fenced, and may deliver too."
+          action: "Keep the old nodes from running, and mend the way to the object store."

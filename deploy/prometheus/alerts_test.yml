@@ -282,3 +282,59 @@ tests:
             exp_annotations:
               summary: "a has had ledgers waiting for their upload for an hour."
               action: "Read its log. Until they are uploaded they stay on every disk, so watch the free space."
+
+  - name: MorrowShippingBehind waits out a moment, and then fires
+    interval: 1m
+    input_series:
+      - {series: 'morrow_ship_lag_seconds{job="m", instance="a", group="0"}', values: '1 1 70+60x10'}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: MorrowShippingBehind, exp_alerts: []}
+      - eval_time: 8m
+        alertname: MorrowShippingBehind
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m}
+            exp_annotations:
+              summary: "What was written in the last minute or more is not in the object store."
+              action: "Read the leaders' logs, and mend the store or the way to it. A first shipment is behind until its ledgers are uploaded."
+
+  - name: MorrowStandbyBehind waits out a moment, and then fires
+    interval: 1m
+    input_series:
+      - {series: 'morrow_standby_lag_seconds{job="m", instance="a"}', values: '1 1 70+60x10'}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: MorrowStandbyBehind, exp_alerts: []}
+      - eval_time: 8m
+        alertname: MorrowStandbyBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, instance: a}
+            exp_annotations:
+              summary: "The standby is over a minute behind."
+              action: "If its source ships on time, read its log. If the source is lost, promote it."
+
+  - name: MorrowFenced waits out a moment, and then fires
+    interval: 1m
+    input_series:
+      - {series: 'morrow_fenced{job="m", instance="a"}', values: '0 0 1+0x10'}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: MorrowFenced, exp_alerts: []}
+      - eval_time: 8m
+        alertname: MorrowFenced
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m}
+            exp_annotations:
+              summary: "A standby was promoted in the place of this cluster, which takes and delivers nothing."
+              action: "Send the clients to the promoted cluster. Export what it lacks, and stop this one."
+
+  - name: MorrowFenceOwed waits out a moment, and then fires
+    interval: 1m
+    input_series:
+      - {series: 'morrow_fence_owed{job="m", instance="a"}', values: '0 0 1+0x10'}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: MorrowFenceOwed, exp_alerts: []}
+      - eval_time: 8m
+        alertname: MorrowFenceOwed
+        exp_alerts:
+          - exp_labels: {severity: critical, job: m, instance: a}
+            exp_annotations:
+              summary: "The cluster that this one has replaced is not fenced, and may deliver too."
+              action: "Keep the old nodes from running, and mend the way to the object store."

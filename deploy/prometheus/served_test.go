@@ -50,7 +50,7 @@ func check(t *testing.T, err error) {
 
 // scrapeLeader scrapes three nodes' leader, with a message that is an hour late and a dead letter.
 func scrapeLeader(t *testing.T) (families map[string]*dto.MetricFamily) {
-	c := testcluster.New(t, testcluster.Options{Nodes: 3, Flags: []string{"--object-store", "file://" + t.TempDir()}})
+	c := testcluster.New(t, testcluster.Options{Nodes: 3, Flags: []string{"--object-store", "file://" + t.TempDir(), "--ship-every=1h"}})
 	api, late := c.Leader().GRPC(), &morrowv1.NewMessage{DeliverAt: timestamppb.New(time.Now().Add(-time.Hour))}
 	_, err := api.Schedule(t.Context(), &morrowv1.ScheduleRequest{Topic: "orders", Messages: []*morrowv1.NewMessage{late, late}})
 	check(t, err)

@@ -20,7 +20,7 @@ var localLabels = []string{"cluster", "member", "node", "version"}
 
 func TestFrozenMetrics(t *testing.T) {
 	t.Parallel()
-	node := testcluster.New(t, testcluster.Options{Flags: []string{"--object-store", "file://" + t.TempDir()}}).Leader()
+	node := testcluster.New(t, testcluster.Options{Flags: []string{"--object-store", "file://" + t.TempDir(), "--ship-every=1h"}}).Leader()
 	_, err := node.GRPC().Schedule(t.Context(), &morrowv1.ScheduleRequest{Topic: "orders", Messages: []*morrowv1.NewMessage{{}}})
 	check(t, err)
 

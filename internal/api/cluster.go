@@ -86,6 +86,11 @@ func (s *Service) UpgradeFormat(ctx context.Context, _ *morrowv1.UpgradeFormatRe
 	return &morrowv1.UpgradeFormatResponse{Format: int32(version)}, err
 }
 
+// Promote implements AdminService. The call is a node's, and reaches no group.
+func (s *Service) Promote(context.Context, *morrowv1.PromoteRequest) (*morrowv1.PromoteResponse, error) {
+	return nil, refusal.New(morrowv1.Reason_REASON_NOT_PROMOTABLE, "", "a group is no standby")
+}
+
 // Backup implements AdminService.
 func (s *Service) Backup(ctx context.Context, _ *morrowv1.BackupRequest, stream *connect.ServerStream[morrowv1.BackupResponse]) error {
 	return StreamBackup(stream, func(to io.Writer) error { return s.WriteBackup(ctx, to) })

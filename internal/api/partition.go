@@ -11,7 +11,7 @@ import (
 // Sync implements GroupService.
 func (s *Service) Sync(ctx context.Context, req *peerv1.SyncRequest) (*peerv1.SyncResponse, error) {
 	c, err := s.leadLatest(ctx)
-	if err == nil {
+	if err == nil && !s.config.Cluster.Standby() {
 		err = s.config.Mirror.Sync(ctx, c.term, req.Topic, req.Revision)
 	}
 	response := &peerv1.SyncResponse{}

@@ -24,6 +24,7 @@ const (
 	minMemoryBytes = 32 << 20
 
 	minElectionTimeout = 50 * time.Millisecond
+	minShipEvery       = 10 * time.Millisecond
 )
 
 // Config is a node's flags. Only DataDir and Listen are required, and errors name
@@ -51,6 +52,10 @@ type Config struct {
 	// ObjectStore is a URL, or empty for none.
 	ObjectStore string
 	ObjectGrace time.Duration
+	// ShipEvery is 0 for no shipping.
+	ShipEvery, ShipKeep time.Duration
+	Standby             bool
+	Source              string
 
 	NoAutoCreate bool
 	// MemoryBytes is shared out: a quarter to the ledger cache, half to mutable buckets
@@ -97,7 +102,25 @@ func (c Config) complete() (Config, error) {
 	case c.ElectionTimeout < minElectionTimeout:
 		return c, fmt.Errorf("--election-timeout is %s, under the least of %s", c.ElectionTimeout, minElectionTimeout)
 	}
-	return c, nil
+	return c, c.checkShipping()
+}
+
+func (c Config) checkShipping() error {
+	switch {
+	case c.ObjectStore == "" && c.ShipEvery != 0:
+		return errors.New("--ship-every needs --object-store")
+	case c.ObjectStore == "" && c.Standby:
+		return errors.New("--standby needs --object-store")
+	case c.ShipEvery != 0 && c.ShipEvery < minShipEvery:
+		return fmt.Errorf("--ship-every is %s, under the least of %s", c.ShipEvery, minShipEvery)
+	case c.ShipKeep != 0 && c.ShipEvery == 0:
+		return errors.New("--ship-keep needs --ship-every")
+	case c.ShipKeep != 0 && c.ShipKeep < time.Second:
+		return fmt.Errorf("--ship-keep is %s, under the least of 1s", c.ShipKeep)
+	case c.Source != "" && !c.Standby:
+		return errors.New("--source needs --standby")
+	}
+	return nil
 }
 
 func (h Hooks) diskSpace(dir string) (free, total int64, err error) {

@@ -28,6 +28,7 @@ import (
 	"github.com/morrow/morrow/internal/door/server"
 	"github.com/morrow/morrow/internal/door/sqs"
 	"github.com/morrow/morrow/internal/host"
+	"github.com/morrow/morrow/internal/shipping"
 	"github.com/morrow/morrow/internal/storage/objectstore"
 	"github.com/morrow/morrow/raftstore"
 )
@@ -111,6 +112,14 @@ func (n *Node) start(c Config) error {
 		return err
 	}
 	n.stops = append(n.stops, self.Close)
+	if err := shipping.Prepare(self.Folder(), c.Standby, c.Source); err != nil {
+		return err
+	}
+	var shipper *shipping.Shipper
+	if c.ShipEvery != 0 {
+		shipper = shipping.Start(shipping.Config{Host: self, Every: c.ShipEvery, Keep: cmp.Or(c.ShipKeep, shipping.DefaultKeep), Now: c.Hooks.Now, Logger: n.log})
+		n.stops = append(n.stops, shipper.Stop)
+	}
 	n.cluster, err = cluster.New(cluster.Config{
 		Replica: raftstore.Config{
 			Host:            self,
@@ -138,9 +147,10 @@ func (n *Node) start(c Config) error {
 		return err
 	}
 	peers, now := relay.NewClients(self.Port()), c.Hooks.Now
+	standby := shipping.NewStandby(shipping.StandbyConfig{Host: self, Cluster: n.cluster, Source: c.Source, Now: now, Logger: n.log})
 	n.replicas = &replicas{
-		config: c, memoryBytes: c.MemoryBytes - cacheBytes, metrics: set,
-		router: router.New(router.Config{Cluster: n.cluster, Peers: peers, Now: now, NoAutoCreate: c.NoAutoCreate}),
+		config: c, memoryBytes: c.MemoryBytes - cacheBytes, metrics: set, shipper: shipper,
+		router: router.New(router.Config{Cluster: n.cluster, Peers: peers, Now: now, NoAutoCreate: c.NoAutoCreate, Promote: standby.Promote}),
 		relay:  relay.Serve(self.Port(), n.log),
 		pusher: push.New(push.Config{Allow: pushAllow, Now: now, Observer: set, Logger: n.log}),
 		open:   map[uint32]*replica{},
@@ -150,7 +160,9 @@ func (n *Node) start(c Config) error {
 	if err := n.cluster.Start(n.replicas.serve); err != nil {
 		return err
 	}
-	set.Watch(metrics.Sources{Cluster: n.cluster, Replicas: n.replicas.sources, Objects: objects})
+	standby.Start()
+	n.stops = append(n.stops, standby.Stop)
+	set.Watch(metrics.Sources{Cluster: n.cluster, Replicas: n.replicas.sources, Objects: objects, Ships: shipper != nil})
 
 	hostname, _ := os.Hostname() // without one, the node answers to one name less
 	n.server = server.Start(listener, server.Config{
@@ -158,6 +170,7 @@ func (n *Node) start(c Config) error {
 		Cluster: n.cluster,
 		Metrics: set.Handler(), Observer: set,
 		Status:  n.cluster.StatusHandler(),
+		Passive: n.cluster.Passive,
 		Console: console.Handler(),
 		SQS:     sqs.New(tokens, now),
 		Certs:   certificates,

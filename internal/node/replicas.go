@@ -14,6 +14,7 @@ import (
 	"github.com/morrow/morrow/internal/api/router"
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/door/push"
+	"github.com/morrow/morrow/internal/shipping"
 	"github.com/morrow/morrow/raftstore"
 )
 
@@ -24,7 +25,8 @@ type replicas struct {
 	metrics     *metrics.Set
 	router      *router.Router
 	relay       *relay.Server
-	pusher      *push.Pusher // serves nothing itself
+	pusher      *push.Pusher      // serves nothing itself
+	shipper     *shipping.Shipper // nil without --ship-every
 
 	mu   sync.RWMutex
 	open map[uint32]*replica // the data groups
@@ -51,6 +53,9 @@ func (all *replicas) serve(g *cluster.Group) (stop func()) {
 	if isData {
 		all.set(g.Number(), &replica{metrics.Replica{Group: g, Actors: config.Actors}, pusher})
 		stops = append(stops, func() { all.set(g.Number(), nil) }, pusher.Stop, config.Mirror.Start(), config.Actors.Stop)
+	}
+	if all.shipper != nil {
+		stops = append(stops, all.shipper.Serve(store, g.Logger()))
 	}
 	return func() {
 		for _, stop := range stops {

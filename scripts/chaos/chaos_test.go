@@ -19,6 +19,14 @@ func TestAShortSeededRoundBreaksNoPromise(t *testing.T) {
 	}
 }
 
+func TestTheLossOfARegionLosesNothingFromBeforeShippedAt(t *testing.T) {
+	var out strings.Builder
+	region := regionCommand{Seed: 1, Length: 2 * time.Second, Groups: 2, Pause: 100 * time.Millisecond}
+	if err := region.Run(t.Context(), &out); err != nil || strings.Contains(out.String(), " 0 deliveries") {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+}
+
 func TestEverySeedPlansWhatAClusterSurvivesAndTwentyHaveEveryFault(t *testing.T) {
 	rounds, err := (&soakCommand{Seed: 1, Seeds: 100, Length: 17 * time.Second}).rounds()
 	if err != nil {

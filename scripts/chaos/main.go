@@ -17,6 +17,7 @@ import (
 type commandLine struct {
 	Run       soakCommand      `cmd:"" default:"withargs" help:"Run seeds or a scenario file. This is the default command."`
 	Failover  failoverCommand  `cmd:"" help:"Measure the time from kill -9 of the leader to the next successful Schedule."`
+	Region    regionCommand    `cmd:"" help:"Lose every node under load, promote a standby, and check what was written before shippedAt."`
 	Elections electionsCommand `cmd:"" help:"Count the elections in a busy, healthy cluster."`
 }
 

@@ -29,7 +29,7 @@ type Run struct {
 	Systems []system.Kind
 	// OneNode is the Morrow for scenarios that compare it with itself.
 	OneNode system.Kind
-	// Node is for scenarios that choose the size of their clusters.
+	// Node is its build, for scenarios that choose their clusters' size and flags.
 	Node system.Node
 	// GRPC is how plain calls are made.
 	GRPC   bool
@@ -72,6 +72,7 @@ func (r *Run) All(ctx context.Context, save func() error) (failures error) {
 		{[]string{"history"}, r.history},
 		{[]string{"groups"}, r.groups},
 		{[]string{"idle"}, r.idle},
+		{[]string{"shipping"}, r.shipping},
 		{[]string{"scale"}, r.scale},
 		{[]string{"ahead"}, r.ahead},
 		{[]string{"cold"}, r.cold},

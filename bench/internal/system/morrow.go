@@ -23,7 +23,7 @@ type Node struct {
 	Binary string
 	// GRPC makes plain calls by gRPC over HTTP/2, in place of the Connect protocol over HTTP/1.1.
 	GRPC bool
-	// Flags and Env are added to the defaults.
+	// Flags and Env are added to each node's.
 	Flags, Env []string
 }
 

@@ -15,7 +15,7 @@ type commandLine struct {
 
 	Serve   serveCommand   `cmd:"" default:"withargs" help:"Run a node. This is the default command."`
 	Check   checkCommand   `cmd:"" help:"Verify a stopped node's data folder, and change nothing. Damage makes the exit status 1."`
-	Restore restoreCommand `cmd:"" help:"Make a backup into the data folder of a new one-node cluster."`
+	Restore restoreCommand `cmd:"" help:"Make a backup, or what a cluster has shipped, into the data folder of a new one-node cluster."`
 	Recover recoverCommand `cmd:"" help:"Make a stopped node a one-node cluster, after a majority is lost for good."`
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/storage/objectstore"
@@ -52,28 +51,6 @@ func (c *checkCommand) Run() (err error) {
 		return fmt.Errorf("%s is damaged", c.DataDir)
 	}
 	fmt.Println("No damage was found.")
-	return nil
-}
-
-type restoreCommand struct {
-	Backup string `arg:"" help:"The backup's file, or - for standard input."`
-	idFlag
-	dataDirFlag
-}
-
-func (c *restoreCommand) Run() error {
-	backup := os.Stdin
-	if c.Backup != "-" {
-		var err error
-		if backup, err = os.Open(c.Backup); err != nil {
-			return err
-		}
-		defer backup.Close()
-	}
-	if err := raftstore.Restore(c.DataDir, c.ID, backup); err != nil {
-		return fmt.Errorf("cannot restore %s: %w", c.Backup, err)
-	}
-	announceNewCluster(c.DataDir)
 	return nil
 }
 

@@ -47,8 +47,12 @@ type serveCommand struct {
 
 	ScrubPause span `group:"Resources" placeholder:"SPAN" help:"The pause before each pass of the scrub, which verifies every ledger (default: 1m)."`
 
-	ObjectStore string `group:"Object storage" placeholder:"URL" help:"Where cold messages go: s3://BUCKET/PREFIX, with ?endpoint=URL&use_path_style=true for a store other than AWS, or file:///FOLDER. Give every node the same."`
-	ObjectGrace span   `group:"Object storage" placeholder:"SPAN" help:"How long an object stays after it was found to be unused (default: 10m). The store is listed four times in that span."`
+	ObjectStore string    `group:"Object storage" placeholder:"URL" help:"Where cold messages go: s3://BUCKET/PREFIX, with ?endpoint=URL&use_path_style=true for a store other than AWS, or file:///FOLDER. Give every node the same."`
+	ObjectGrace span      `group:"Object storage" placeholder:"SPAN" help:"How long an object stays after it was found to be unused (default: 10m). The store is listed four times in that span."`
+	ShipEvery   span      `group:"Object storage" placeholder:"SPAN" help:"Also keep in the store all that is needed to rebuild the cluster, and send what is new this often, such as 1s (default: never). Give it to every node."`
+	ShipKeep    span      `group:"Object storage" placeholder:"SPAN" help:"How far back a restore from the store can go (default: 24h)."`
+	Standby     bool      `group:"Object storage" help:"Follow the cluster that ships to the store, and only read, until promoted. It needs an empty folder at first."`
+	Source      clusterID `group:"Object storage" placeholder:"ID" help:"Which cluster a standby follows, if several ship to the store."`
 
 	LogLevel  slog.Level `group:"Log" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (default: ${default})."`
 	LogFormat string     `group:"Log" default:"text" enum:"text,json" placeholder:"FORMAT" help:"text or json (default: ${default})."`
@@ -123,6 +127,10 @@ func (c *serveCommand) config() node.Config {
 		ScrubPause:       time.Duration(c.ScrubPause),
 		ObjectStore:      c.ObjectStore,
 		ObjectGrace:      time.Duration(c.ObjectGrace),
+		ShipEvery:        time.Duration(c.ShipEvery),
+		ShipKeep:         time.Duration(c.ShipKeep),
+		Standby:          c.Standby,
+		Source:           string(c.Source),
 		MoveRate:         int64(c.MoveRate),
 		TrailBytes:       int64(c.LogKeep),
 		Logger:           slog.New(handler),

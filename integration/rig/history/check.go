@@ -118,6 +118,17 @@ func Check(h *History) []Violation {
 	}
 	c.checkLosses()
 	c.checkDueTimes()
+	if h.Loss != (Loss{}) {
+		c.checkAfterLoss()
+	} else {
+		c.checkOneLog()
+	}
+	slices.SortFunc(c.violations, func(a, b Violation) int { return cmp.Compare(a.Error(), b.Error()) })
+	return c.violations
+}
+
+// checkOneLog has the promises that hold only if no write was undone.
+func (c *checker) checkOneLog() {
 	for _, deliveries := range c.deliveries {
 		c.checkDeliveries(deliveries)
 	}
@@ -131,8 +142,6 @@ func Check(h *History) []Violation {
 	c.checkReplays()
 	c.checkHistories()
 	c.checkSubjects() // last, since it passes over what is blamed already
-	slices.SortFunc(c.violations, func(a, b Violation) int { return cmp.Compare(a.Error(), b.Error()) })
-	return c.violations
 }
 
 func (c *checker) indexCalls() {

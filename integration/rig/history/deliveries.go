@@ -14,7 +14,7 @@ func (c *checker) checkLosses() {
 			removes := o.Call != s.Call && (o.cancels() || o.Replace && o.Result != Scheduled)
 			return removes && o.mayHaveTakenEffect() && (o.Outcome == Unknown || o.Ended > s.Began)
 		})
-		if !stored || removed || len(c.tagCancels(name)) > 0 {
+		if !stored || c.Loss.covers(s.Call) || removed || len(c.tagCancels(name)) > 0 {
 			continue
 		}
 		for _, subscription := range c.topics[s.Topic].Subscriptions {
@@ -91,7 +91,7 @@ func (c *checker) checkTime(d sighting) {
 
 func (c *checker) checkNotCancelled(d sighting) {
 	for _, o := range c.subjects[subjectOf(d.Call, d.Message)] {
-		if !o.cancels() || !o.tookEffect() {
+		if !o.cancels() || !o.tookEffect() || c.Loss.covers(o.Call) {
 			continue
 		}
 		s := c.schedules[d.Name]

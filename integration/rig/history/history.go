@@ -19,6 +19,8 @@ type History struct {
 	Topics []Topic
 	Calls  []Call
 	Skews  []Skew
+	// Loss is set if the clients went on with a promoted standby.
+	Loss Loss `json:",omitzero"`
 	// Drained is when the cluster said that it held nothing, after every client had stopped.
 	Drained int64
 }

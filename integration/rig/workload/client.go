@@ -87,7 +87,7 @@ func (c *client) chooseNode() {
 	if c.node != nil && !c.oneIn(20) {
 		return
 	}
-	nodes := c.cluster.Nodes()
+	nodes := c.cluster.Load().Nodes()
 	if running := slices.DeleteFunc(slices.Clone(nodes), func(n *testcluster.Node) bool { return !n.Running() }); len(running) > 0 {
 		nodes = running
 	}

@@ -21,7 +21,7 @@ import (
 
 // Workload is a set of running clients.
 type Workload struct {
-	cluster    *testcluster.Cluster
+	cluster    atomic.Pointer[testcluster.Cluster]
 	pause      time.Duration
 	partitions int
 	// hire starts a client for each round.
@@ -62,7 +62,8 @@ type Options struct {
 
 // Start creates the topics and starts the clients, which run until Finish or the end of ctx.
 func Start(ctx context.Context, cluster *testcluster.Cluster, options Options) (*Workload, error) {
-	w := &Workload{cluster: cluster, pause: options.Pause, partitions: options.Partitions, coverage: newCoverage()}
+	w := &Workload{pause: options.Pause, partitions: options.Partitions, coverage: newCoverage()}
+	w.cluster.Store(cluster)
 	ctx, w.giveUp = context.WithCancel(ctx)
 	w.producers.stopping, w.consumers.stopping = make(chan struct{}), make(chan struct{})
 	hired := uint64(0)
@@ -133,7 +134,7 @@ func (w *Workload) topic(name string) history.Topic {
 // onLeader repeats some calls until they pass.
 func (w *Workload) onLeader(ctx context.Context, do func(context.Context, testcluster.Client) error) error {
 	return testcluster.Until(ctx, func(ctx context.Context) error {
-		leader, err := w.cluster.Leader(ctx)
+		leader, err := w.cluster.Load().Leader(ctx)
 		if err != nil {
 			return err
 		}
@@ -175,6 +176,14 @@ func (w *Workload) NoteSkew(skew history.Skew) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.history.Skews = append(w.history.Skews, skew)
+}
+
+// MoveTo has the clients go on with a standby that has been promoted. The old cluster must be down.
+func (w *Workload) MoveTo(promoted *testcluster.Cluster, shippedAt time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.history.Loss = history.Loss{ShippedAt: shippedAt.UnixNano(), Promoted: time.Now().UnixNano()}
+	w.cluster.Store(promoted)
 }
 
 // Finish waits until each kind of traffic has happened, stops the producers, lets the consumers drain a

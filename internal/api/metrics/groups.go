@@ -33,7 +33,7 @@ func (s *Set) collectGroups(out samples) {
 		group.flag("morrow_group_has_leader", "Whether this node's replica of the group knows a leader.", leader != "")
 		group.flag("morrow_group_is_leader", "Whether this node leads the group.", term != nil)
 		group.gauge("morrow_group_ledger_bytes", "The size of the group's ledgers on this node.", float64(store.Ledgers().Bytes()))
-		if term == nil {
+		if term == nil || r.Standby() {
 			continue
 		}
 		store.View(func(st *state.State) { window = min(window, st.RequestWindow()) })

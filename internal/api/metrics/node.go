@@ -42,9 +42,10 @@ func (s *Set) collectNode(out samples) {
 
 	s.collectGroups(out)
 	s.collectCold(out)
+	s.collectShipping(out)
 
 	term := store.Term()
-	if term == nil {
+	if term == nil || s.sources.Cluster.Standby() {
 		return
 	}
 	var topics int

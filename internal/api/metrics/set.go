@@ -28,6 +28,8 @@ type Sources struct {
 	Replicas func() []Replica
 	// Objects is nil without an object store.
 	Objects *objectstore.Store
+	// Ships tells whether the node has --ship-every.
+	Ships bool
 }
 
 // Replica is this node's part in a data group.

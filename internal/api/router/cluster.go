@@ -54,8 +54,16 @@ func (r *Router) UpgradeFormat(ctx context.Context, req *morrowv1.UpgradeFormatR
 	return routeRoot(ctx, r, req, relay.Group.UpgradeFormat)
 }
 
+// Promote implements AdminService.
+func (r *Router) Promote(ctx context.Context, req *morrowv1.PromoteRequest) (*morrowv1.PromoteResponse, error) {
+	return r.config.Promote(ctx, req)
+}
+
 // GetCluster implements AdminService.
 func (r *Router) GetCluster(ctx context.Context, req *morrowv1.GetClusterRequest) (*morrowv1.GetClusterResponse, error) {
+	if r.config.Cluster.Standby() {
+		return r.config.Cluster.DescribeStandby(), nil
+	}
 	return route(ctx, r, req, relay.Group.GetCluster, r.getCluster)
 }
 
@@ -76,6 +84,9 @@ func (r *Router) getCluster(ctx context.Context, req *morrowv1.GetClusterRequest
 	}
 	responses, errs := each(parts, func(p part) (*morrowv1.GetClusterResponse, error) { return call(ctx, p, relay.Group.GetCluster, req) })
 	for i, response := range responses {
+		if at := response.GetShippedAt(); at == nil || merged.ShippedAt != nil && at.AsTime().Before(merged.ShippedAt.AsTime()) {
+			merged.ShippedAt = at
+		}
 		if errs[i] != nil || len(response.Groups) == 0 {
 			merged.Groups[i].Settled = false
 			continue

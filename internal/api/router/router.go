@@ -27,6 +27,8 @@ type Config struct {
 	Now     func() time.Time
 	// NoAutoCreate keeps Schedule and Poll from creating topics and subscriptions.
 	NoAutoCreate bool
+	// Promote carries out that call, which concerns this node alone.
+	Promote func(context.Context, *morrowv1.PromoteRequest) (*morrowv1.PromoteResponse, error)
 }
 
 // Router implements QueueService and AdminService.

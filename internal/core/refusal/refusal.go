@@ -59,6 +59,16 @@ func Midway(err error) error {
 	return err
 }
 
+// Standby refuses a call that would change something on one.
+func Standby() error {
+	return New(morrowv1.Reason_REASON_STANDBY, "", "this node is a standby, and only reads: call the cluster that it follows, or promote it")
+}
+
+// Fenced refuses a change in a cluster that another has replaced.
+func Fenced(successor string) error {
+	return New(morrowv1.Reason_REASON_FENCED, "", "this cluster is fenced, and only reads: cluster %s was promoted in its place", successor)
+}
+
 // Quote makes a caller's text safe to repeat in a message: short, and with no
 // control characters.
 func Quote(s string) string {

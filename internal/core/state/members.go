@@ -1,6 +1,7 @@
 package state
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,6 +39,18 @@ func (s *State) Secede(now Instant) {
 	}
 	if s.share != nil {
 		s.secedeShare(now)
+	}
+}
+
+// PauseAll pauses every subscription of a state that has seceded.
+func (s *State) PauseAll() {
+	for _, name := range slices.Sorted(maps.Keys(s.topics)) {
+		t := s.topics[name]
+		for _, sub := range t.Subscriptions {
+			settings := proto.CloneOf(sub.Settings)
+			settings.Paused = true
+			s.defineSubscription(t, sub.Name, settings)
+		}
 	}
 }
 

@@ -95,7 +95,7 @@ func TestEveryCallNeedsItsRightOnTheLeaderAndThroughAFollower(t *testing.T) {
 		{"PutQuota", "admin:shop admin:*"},
 		{"GetCluster", "monitor:* admin:*"},
 		{"Backup", "backup:* admin:*"},
-		{"MoveBucket DrainNode RemoveNode UpgradeFormat SetGroups", "admin:*"},
+		{"MoveBucket DrainNode RemoveNode UpgradeFormat SetGroups Promote", "admin:*"},
 	} {
 		for name := range strings.FieldsSeq(row.calls) {
 			allowed[protoreflect.Name(name)] = strings.Fields(row.who)

@@ -63,7 +63,10 @@ func (c *call) accept(ctx context.Context, request proto.Message) error {
 	if err := decoder.Decode(data, request); err != nil {
 		return err
 	}
-	return c.right(auth.FromContext(ctx), request)
+	if err = c.right(auth.FromContext(ctx), request); err == nil && !c.passive && c.reply.server.Passive != nil {
+		err = c.reply.server.Passive()
+	}
+	return err
 }
 
 // begin is accept for a call with one response. It returns the handler's context.

@@ -21,6 +21,8 @@ import (
 type policy struct {
 	right right
 	class class
+	// passive calls are served by a standby and by a fenced cluster too.
+	passive bool
 }
 
 // policies has a row for each call. A call without one is refused to everyone.
@@ -34,17 +36,17 @@ func policies() map[string]policy {
 		rpc.QueueServiceAckProcedure:           {right: consume, class: settleClass},
 		rpc.QueueServiceNackProcedure:          {right: consume, class: settleClass},
 		rpc.QueueServiceExtendProcedure:        {right: consume, class: settleClass},
-		rpc.QueueServicePeekProcedure:          {right: read},
-		rpc.QueueServiceGetProcedure:           {right: read},
-		rpc.QueueServiceContainsProcedure:      {right: anyOnTopic},
-		rpc.QueueServiceHistoryProcedure:       {right: read},
+		rpc.QueueServicePeekProcedure:          {right: read, passive: true},
+		rpc.QueueServiceGetProcedure:           {right: read, passive: true},
+		rpc.QueueServiceContainsProcedure:      {right: anyOnTopic, passive: true},
+		rpc.QueueServiceHistoryProcedure:       {right: read, passive: true},
 		rpc.QueueServiceCancelByTagProcedure:   {right: produce},
-		rpc.QueueServicePreviewRepeatProcedure: {right: anyToken},
+		rpc.QueueServicePreviewRepeatProcedure: {right: anyToken, passive: true},
 
-		rpc.AdminServiceGetTopicProcedure:           {right: anyOnTopic},
-		rpc.AdminServiceGetForecastProcedure:        {right: anyOnTopic},
-		rpc.AdminServiceListTopicsProcedure:         {right: anyToken},
-		rpc.AdminServiceListQuotasProcedure:         {right: anyToken},
+		rpc.AdminServiceGetTopicProcedure:           {right: anyOnTopic, passive: true},
+		rpc.AdminServiceGetForecastProcedure:        {right: anyOnTopic, passive: true},
+		rpc.AdminServiceListTopicsProcedure:         {right: anyToken, passive: true},
+		rpc.AdminServiceListQuotasProcedure:         {right: anyToken, passive: true},
 		rpc.AdminServicePutTopicProcedure:           {right: admin},
 		rpc.AdminServiceDeleteTopicProcedure:        {right: admin},
 		rpc.AdminServicePurgeTopicProcedure:         {right: admin},
@@ -53,13 +55,14 @@ func policies() map[string]policy {
 		rpc.AdminServiceRedriveProcedure:            {right: admin},
 		rpc.AdminServiceReplayProcedure:             {right: admin},
 		rpc.AdminServicePutQuotaProcedure:           {right: adminAboveScope},
-		rpc.AdminServiceGetClusterProcedure:         {right: onCluster(auth.Monitor)},
+		rpc.AdminServiceGetClusterProcedure:         {right: onCluster(auth.Monitor), passive: true},
 		rpc.AdminServiceMoveBucketProcedure:         {right: clusterAdmin},
 		rpc.AdminServiceDrainNodeProcedure:          {right: clusterAdmin},
 		rpc.AdminServiceRemoveNodeProcedure:         {right: clusterAdmin},
 		rpc.AdminServiceUpgradeFormatProcedure:      {right: clusterAdmin},
 		rpc.AdminServiceSetGroupsProcedure:          {right: clusterAdmin},
-		rpc.AdminServiceBackupProcedure:             {right: onCluster(auth.Backup)},
+		rpc.AdminServicePromoteProcedure:            {right: clusterAdmin, passive: true},
+		rpc.AdminServiceBackupProcedure:             {right: onCluster(auth.Backup), passive: true},
 	}
 }
 

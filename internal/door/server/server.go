@@ -66,6 +66,8 @@ type Config struct {
 	Observer Observer
 	// Status tells what this node knows of its leader and peers.
 	Status http.Handler
+	// Passive, if set, gives the refusal of all but reads while the node is a standby or fenced.
+	Passive func() error
 	// Console, if set, gets each GET that no other route takes. It needs no token,
 	// so it must serve only files.
 	Console http.Handler

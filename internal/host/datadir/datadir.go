@@ -7,6 +7,7 @@
 //	group-0/snapshot     the latest snapshot
 //	group-0/ledgers/     one file for each immutable bucket
 //	group-0/replica      the replica's number, unless that is 0
+//	group-0/generation   on a standby, which log of its source the replica follows
 //	group-7/, group-catalogue/   the same, for each further group that the node has
 //	quarantine/          the data of a replica that diverged, until a person deletes it
 package datadir
@@ -51,6 +52,15 @@ type Identity struct {
 	// Replicas has, by group, the highest number of a replica that was ever made here.
 	// One that has gone since has forgotten its votes, and must not be made again.
 	Replicas map[string]uint64 `json:"replicas,omitempty"`
+	// Source is the cluster that this one follows, or was made from, through the object store.
+	Source string `json:"source,omitempty"`
+	// Standby is set until the replicas have left the source's cluster for this one.
+	Standby bool `json:"standby,omitempty"`
+	// Promoted tells a standby that was promoted from a restore. It has OwesFence while its source has yet to be fenced.
+	Promoted  bool `json:"promoted,omitempty"`
+	OwesFence bool `json:"owesFence,omitempty"`
+	// FencedBy is the cluster that was promoted in this one's place.
+	FencedBy string `json:"fencedBy,omitempty"`
 	// Diverged is set from when the replica is found to differ until its data is in quarantine.
 	Diverged *Divergence `json:"diverged,omitempty"`
 }

@@ -2927,8 +2927,17 @@ type GetClusterResponse struct {
 	Replicas int32 `protobuf:"varint,11,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	// The node that leads the catalogue, which has the members and the definitions of topics. Empty before SetGroups.
 	CatalogueLeader string `protobuf:"bytes,12,opt,name=catalogue_leader,json=catalogueLeader,proto3" json:"catalogue_leader,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The node that answered follows another cluster through the object store, and only reads.
+	Standby bool `protobuf:"varint,20,opt,name=standby,proto3" json:"standby,omitempty"`
+	// Every write that finished before this time is in the object store or, on a
+	// standby, on that node. Unset while that is not known of every group.
+	ShippedAt *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=shipped_at,json=shippedAt,proto3" json:"shipped_at,omitempty"`
+	// The cluster that this one follows, or was promoted or restored from through the store.
+	SourceClusterId string `protobuf:"bytes,22,opt,name=source_cluster_id,json=sourceClusterId,proto3" json:"source_cluster_id,omitempty"`
+	// The promoted cluster that has taken this one's place. This one then only reads.
+	FencedBy      string `protobuf:"bytes,23,opt,name=fenced_by,json=fencedBy,proto3" json:"fenced_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetClusterResponse) Reset() {
@@ -3024,6 +3033,154 @@ func (x *GetClusterResponse) GetCatalogueLeader() string {
 	return ""
 }
 
+func (x *GetClusterResponse) GetStandby() bool {
+	if x != nil {
+		return x.Standby
+	}
+	return false
+}
+
+func (x *GetClusterResponse) GetShippedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ShippedAt
+	}
+	return nil
+}
+
+func (x *GetClusterResponse) GetSourceClusterId() string {
+	if x != nil {
+		return x.SourceClusterId
+	}
+	return ""
+}
+
+func (x *GetClusterResponse) GetFencedBy() string {
+	if x != nil {
+		return x.FencedBy
+	}
+	return ""
+}
+
+type PromoteRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Go on with what the standby has, even if the store cannot be reached, is damaged, or
+	// shows that another standby was promoted. Two clusters may then deliver the same messages.
+	Force         bool `protobuf:"varint,1,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PromoteRequest) Reset() {
+	*x = PromoteRequest{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PromoteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PromoteRequest) ProtoMessage() {}
+
+func (x *PromoteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PromoteRequest.ProtoReflect.Descriptor instead.
+func (*PromoteRequest) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *PromoteRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+type PromoteResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That of the new cluster.
+	ClusterId string `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// The new cluster has every write that the old one finished before this time. It
+	// is unset only with force, on a standby that has not read the store since it started.
+	ShippedAt *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=shipped_at,json=shippedAt,proto3" json:"shipped_at,omitempty"`
+	// From shipped_at until the promotion: the time whose writes may be lost. It is 0 if
+	// the old cluster has seen the fence and shipped its last write, and unset if shipped_at is.
+	MayHaveLost *durationpb.Duration `protobuf:"bytes,3,opt,name=may_have_lost,json=mayHaveLost,proto3" json:"may_have_lost,omitempty"`
+	// The fence is in the store. It is false only with force.
+	Fenced        bool `protobuf:"varint,4,opt,name=fenced,proto3" json:"fenced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PromoteResponse) Reset() {
+	*x = PromoteResponse{}
+	mi := &file_morrow_v1_admin_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PromoteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PromoteResponse) ProtoMessage() {}
+
+func (x *PromoteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_v1_admin_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PromoteResponse.ProtoReflect.Descriptor instead.
+func (*PromoteResponse) Descriptor() ([]byte, []int) {
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *PromoteResponse) GetClusterId() string {
+	if x != nil {
+		return x.ClusterId
+	}
+	return ""
+}
+
+func (x *PromoteResponse) GetShippedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ShippedAt
+	}
+	return nil
+}
+
+func (x *PromoteResponse) GetMayHaveLost() *durationpb.Duration {
+	if x != nil {
+		return x.MayHaveLost
+	}
+	return nil
+}
+
+func (x *PromoteResponse) GetFenced() bool {
+	if x != nil {
+		return x.Fenced
+	}
+	return false
+}
+
 type MoveBucketRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -3035,7 +3192,7 @@ type MoveBucketRequest struct {
 
 func (x *MoveBucketRequest) Reset() {
 	*x = MoveBucketRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[36]
+	mi := &file_morrow_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3047,7 +3204,7 @@ func (x *MoveBucketRequest) String() string {
 func (*MoveBucketRequest) ProtoMessage() {}
 
 func (x *MoveBucketRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[36]
+	mi := &file_morrow_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3060,7 +3217,7 @@ func (x *MoveBucketRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveBucketRequest.ProtoReflect.Descriptor instead.
 func (*MoveBucketRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *MoveBucketRequest) GetTopic() string {
@@ -3092,7 +3249,7 @@ type MoveBucketResponse struct {
 
 func (x *MoveBucketResponse) Reset() {
 	*x = MoveBucketResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[37]
+	mi := &file_morrow_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3104,7 +3261,7 @@ func (x *MoveBucketResponse) String() string {
 func (*MoveBucketResponse) ProtoMessage() {}
 
 func (x *MoveBucketResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[37]
+	mi := &file_morrow_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3117,7 +3274,7 @@ func (x *MoveBucketResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveBucketResponse.ProtoReflect.Descriptor instead.
 func (*MoveBucketResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 type DrainNodeRequest struct {
@@ -3131,7 +3288,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[38]
+	mi := &file_morrow_v1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3143,7 +3300,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[38]
+	mi := &file_morrow_v1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3156,7 +3313,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{38}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -3181,7 +3338,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[39]
+	mi := &file_morrow_v1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3193,7 +3350,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[39]
+	mi := &file_morrow_v1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3206,7 +3363,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{39}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 type RemoveNodeRequest struct {
@@ -3218,7 +3375,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[40]
+	mi := &file_morrow_v1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3230,7 +3387,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[40]
+	mi := &file_morrow_v1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3243,7 +3400,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{40}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *RemoveNodeRequest) GetNode() string {
@@ -3261,7 +3418,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[41]
+	mi := &file_morrow_v1_admin_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3273,7 +3430,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[41]
+	mi := &file_morrow_v1_admin_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3286,7 +3443,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{41}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{43}
 }
 
 type SetGroupsRequest struct {
@@ -3302,7 +3459,7 @@ type SetGroupsRequest struct {
 
 func (x *SetGroupsRequest) Reset() {
 	*x = SetGroupsRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[42]
+	mi := &file_morrow_v1_admin_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3314,7 +3471,7 @@ func (x *SetGroupsRequest) String() string {
 func (*SetGroupsRequest) ProtoMessage() {}
 
 func (x *SetGroupsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[42]
+	mi := &file_morrow_v1_admin_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3327,7 +3484,7 @@ func (x *SetGroupsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetGroupsRequest.ProtoReflect.Descriptor instead.
 func (*SetGroupsRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{42}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *SetGroupsRequest) GetGroups() int32 {
@@ -3352,7 +3509,7 @@ type SetGroupsResponse struct {
 
 func (x *SetGroupsResponse) Reset() {
 	*x = SetGroupsResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[43]
+	mi := &file_morrow_v1_admin_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3364,7 +3521,7 @@ func (x *SetGroupsResponse) String() string {
 func (*SetGroupsResponse) ProtoMessage() {}
 
 func (x *SetGroupsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[43]
+	mi := &file_morrow_v1_admin_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3377,7 +3534,7 @@ func (x *SetGroupsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetGroupsResponse.ProtoReflect.Descriptor instead.
 func (*SetGroupsResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{43}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{45}
 }
 
 type UpgradeFormatRequest struct {
@@ -3388,7 +3545,7 @@ type UpgradeFormatRequest struct {
 
 func (x *UpgradeFormatRequest) Reset() {
 	*x = UpgradeFormatRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[44]
+	mi := &file_morrow_v1_admin_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3400,7 +3557,7 @@ func (x *UpgradeFormatRequest) String() string {
 func (*UpgradeFormatRequest) ProtoMessage() {}
 
 func (x *UpgradeFormatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[44]
+	mi := &file_morrow_v1_admin_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3413,7 +3570,7 @@ func (x *UpgradeFormatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFormatRequest.ProtoReflect.Descriptor instead.
 func (*UpgradeFormatRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{44}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{46}
 }
 
 type UpgradeFormatResponse struct {
@@ -3426,7 +3583,7 @@ type UpgradeFormatResponse struct {
 
 func (x *UpgradeFormatResponse) Reset() {
 	*x = UpgradeFormatResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[45]
+	mi := &file_morrow_v1_admin_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3438,7 +3595,7 @@ func (x *UpgradeFormatResponse) String() string {
 func (*UpgradeFormatResponse) ProtoMessage() {}
 
 func (x *UpgradeFormatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[45]
+	mi := &file_morrow_v1_admin_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3451,7 +3608,7 @@ func (x *UpgradeFormatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFormatResponse.ProtoReflect.Descriptor instead.
 func (*UpgradeFormatResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{45}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *UpgradeFormatResponse) GetFormat() int32 {
@@ -3469,7 +3626,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[46]
+	mi := &file_morrow_v1_admin_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3481,7 +3638,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[46]
+	mi := &file_morrow_v1_admin_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3494,7 +3651,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{46}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{48}
 }
 
 type BackupResponse struct {
@@ -3506,7 +3663,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_morrow_v1_admin_proto_msgTypes[47]
+	mi := &file_morrow_v1_admin_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3518,7 +3675,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_v1_admin_proto_msgTypes[47]
+	mi := &file_morrow_v1_admin_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3531,7 +3688,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{47}
+	return file_morrow_v1_admin_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *BackupResponse) GetChunk() []byte {
@@ -3796,7 +3953,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x04Move\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12!\n" +
-	"\fcopied_bytes\x18\x03 \x01(\x03R\vcopiedBytes\"\xb4\x02\n" +
+	"\fcopied_bytes\x18\x03 \x01(\x03R\vcopiedBytes\"\xd2\x03\n" +
 	"\x12GetClusterResponse\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12%\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x0f.morrow.v1.NodeR\x05nodes\x12\x1d\n" +
@@ -3808,7 +3965,21 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x06groups\x18\n" +
 	" \x03(\v2\x10.morrow.v1.GroupR\x06groups\x12\x1a\n" +
 	"\breplicas\x18\v \x01(\x05R\breplicas\x12)\n" +
-	"\x10catalogue_leader\x18\f \x01(\tR\x0fcatalogueLeader\"U\n" +
+	"\x10catalogue_leader\x18\f \x01(\tR\x0fcatalogueLeader\x12\x18\n" +
+	"\astandby\x18\x14 \x01(\bR\astandby\x129\n" +
+	"\n" +
+	"shipped_at\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\tshippedAt\x12*\n" +
+	"\x11source_cluster_id\x18\x16 \x01(\tR\x0fsourceClusterId\x12\x1b\n" +
+	"\tfenced_by\x18\x17 \x01(\tR\bfencedBy\"&\n" +
+	"\x0ePromoteRequest\x12\x14\n" +
+	"\x05force\x18\x01 \x01(\bR\x05force\"\xc2\x01\n" +
+	"\x0fPromoteResponse\x12\x1d\n" +
+	"\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\x129\n" +
+	"\n" +
+	"shipped_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tshippedAt\x12=\n" +
+	"\rmay_have_lost\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\vmayHaveLost\x12\x16\n" +
+	"\x06fenced\x18\x04 \x01(\bR\x06fenced\"U\n" +
 	"\x11MoveBucketRequest\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x16\n" +
 	"\x06bucket\x18\x02 \x01(\tR\x06bucket\x12\x12\n" +
@@ -3840,7 +4011,7 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x18SUBSCRIPTION_TYPE_SHARED\x10\x01\x12\x1f\n" +
 	"\x1bSUBSCRIPTION_TYPE_EXCLUSIVE\x10\x02\x12\x1e\n" +
 	"\x1aSUBSCRIPTION_TYPE_FAILOVER\x10\x03\x12 \n" +
-	"\x1cSUBSCRIPTION_TYPE_KEY_SHARED\x10\x042\x88\v\n" +
+	"\x1cSUBSCRIPTION_TYPE_KEY_SHARED\x10\x042\xca\v\n" +
 	"\fAdminService\x12C\n" +
 	"\bPutTopic\x12\x1a.morrow.v1.PutTopicRequest\x1a\x1b.morrow.v1.GetTopicResponse\x12C\n" +
 	"\bGetTopic\x12\x1a.morrow.v1.GetTopicRequest\x1a\x1b.morrow.v1.GetTopicResponse\x12I\n" +
@@ -3865,7 +4036,8 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"RemoveNode\x12\x1c.morrow.v1.RemoveNodeRequest\x1a\x1d.morrow.v1.RemoveNodeResponse\x12F\n" +
 	"\tSetGroups\x12\x1b.morrow.v1.SetGroupsRequest\x1a\x1c.morrow.v1.SetGroupsResponse\x12R\n" +
-	"\rUpgradeFormat\x12\x1f.morrow.v1.UpgradeFormatRequest\x1a .morrow.v1.UpgradeFormatResponse\x12?\n" +
+	"\rUpgradeFormat\x12\x1f.morrow.v1.UpgradeFormatRequest\x1a .morrow.v1.UpgradeFormatResponse\x12@\n" +
+	"\aPromote\x12\x19.morrow.v1.PromoteRequest\x1a\x1a.morrow.v1.PromoteResponse\x12?\n" +
 	"\x06Backup\x12\x18.morrow.v1.BackupRequest\x1a\x19.morrow.v1.BackupResponse0\x01B:Z8github.com/morrow/morrow/proto/morrow/v1;morrowv1b\x06proto3"
 
 var (
@@ -3881,7 +4053,7 @@ func file_morrow_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_morrow_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_morrow_v1_admin_proto_goTypes = []any{
 	(PartitionBy)(0),                   // 0: morrow.v1.PartitionBy
 	(SubscriptionType)(0),              // 1: morrow.v1.SubscriptionType
@@ -3921,108 +4093,115 @@ var file_morrow_v1_admin_proto_goTypes = []any{
 	(*Group)(nil),                      // 35: morrow.v1.Group
 	(*Move)(nil),                       // 36: morrow.v1.Move
 	(*GetClusterResponse)(nil),         // 37: morrow.v1.GetClusterResponse
-	(*MoveBucketRequest)(nil),          // 38: morrow.v1.MoveBucketRequest
-	(*MoveBucketResponse)(nil),         // 39: morrow.v1.MoveBucketResponse
-	(*DrainNodeRequest)(nil),           // 40: morrow.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),          // 41: morrow.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),          // 42: morrow.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),         // 43: morrow.v1.RemoveNodeResponse
-	(*SetGroupsRequest)(nil),           // 44: morrow.v1.SetGroupsRequest
-	(*SetGroupsResponse)(nil),          // 45: morrow.v1.SetGroupsResponse
-	(*UpgradeFormatRequest)(nil),       // 46: morrow.v1.UpgradeFormatRequest
-	(*UpgradeFormatResponse)(nil),      // 47: morrow.v1.UpgradeFormatResponse
-	(*BackupRequest)(nil),              // 48: morrow.v1.BackupRequest
-	(*BackupResponse)(nil),             // 49: morrow.v1.BackupResponse
-	nil,                                // 50: morrow.v1.TopicConfig.LabelsEntry
-	(*durationpb.Duration)(nil),        // 51: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 52: google.protobuf.Timestamp
+	(*PromoteRequest)(nil),             // 38: morrow.v1.PromoteRequest
+	(*PromoteResponse)(nil),            // 39: morrow.v1.PromoteResponse
+	(*MoveBucketRequest)(nil),          // 40: morrow.v1.MoveBucketRequest
+	(*MoveBucketResponse)(nil),         // 41: morrow.v1.MoveBucketResponse
+	(*DrainNodeRequest)(nil),           // 42: morrow.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),          // 43: morrow.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),          // 44: morrow.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),         // 45: morrow.v1.RemoveNodeResponse
+	(*SetGroupsRequest)(nil),           // 46: morrow.v1.SetGroupsRequest
+	(*SetGroupsResponse)(nil),          // 47: morrow.v1.SetGroupsResponse
+	(*UpgradeFormatRequest)(nil),       // 48: morrow.v1.UpgradeFormatRequest
+	(*UpgradeFormatResponse)(nil),      // 49: morrow.v1.UpgradeFormatResponse
+	(*BackupRequest)(nil),              // 50: morrow.v1.BackupRequest
+	(*BackupResponse)(nil),             // 51: morrow.v1.BackupResponse
+	nil,                                // 52: morrow.v1.TopicConfig.LabelsEntry
+	(*durationpb.Duration)(nil),        // 53: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 54: google.protobuf.Timestamp
 }
 var file_morrow_v1_admin_proto_depIdxs = []int32{
-	51, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
-	51, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
-	51, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
-	51, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
+	53, // 0: morrow.v1.TopicConfig.max_time_step_per_segment:type_name -> google.protobuf.Duration
+	53, // 1: morrow.v1.TopicConfig.max_delay:type_name -> google.protobuf.Duration
+	53, // 2: morrow.v1.TopicConfig.ttl:type_name -> google.protobuf.Duration
+	53, // 3: morrow.v1.TopicConfig.delay_levels:type_name -> google.protobuf.Duration
 	0,  // 4: morrow.v1.TopicConfig.partition_by:type_name -> morrow.v1.PartitionBy
-	51, // 5: morrow.v1.TopicConfig.retention:type_name -> google.protobuf.Duration
-	50, // 6: morrow.v1.TopicConfig.labels:type_name -> morrow.v1.TopicConfig.LabelsEntry
-	51, // 7: morrow.v1.TopicConfig.offload_beyond:type_name -> google.protobuf.Duration
+	53, // 5: morrow.v1.TopicConfig.retention:type_name -> google.protobuf.Duration
+	52, // 6: morrow.v1.TopicConfig.labels:type_name -> morrow.v1.TopicConfig.LabelsEntry
+	53, // 7: morrow.v1.TopicConfig.offload_beyond:type_name -> google.protobuf.Duration
 	1,  // 8: morrow.v1.SubscriptionConfig.type:type_name -> morrow.v1.SubscriptionType
-	51, // 9: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
-	51, // 10: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
+	53, // 9: morrow.v1.SubscriptionConfig.lease:type_name -> google.protobuf.Duration
+	53, // 10: morrow.v1.SubscriptionConfig.retry_delays:type_name -> google.protobuf.Duration
 	4,  // 11: morrow.v1.SubscriptionConfig.push:type_name -> morrow.v1.PushConfig
-	51, // 12: morrow.v1.PushConfig.timeout:type_name -> google.protobuf.Duration
-	52, // 13: morrow.v1.PushStatus.last_success_at:type_name -> google.protobuf.Timestamp
+	53, // 12: morrow.v1.PushConfig.timeout:type_name -> google.protobuf.Duration
+	54, // 13: morrow.v1.PushStatus.last_success_at:type_name -> google.protobuf.Timestamp
 	6,  // 14: morrow.v1.PushStatus.errors:type_name -> morrow.v1.PushError
-	52, // 15: morrow.v1.PushError.at:type_name -> google.protobuf.Timestamp
+	54, // 15: morrow.v1.PushError.at:type_name -> google.protobuf.Timestamp
 	2,  // 16: morrow.v1.PutTopicRequest.config:type_name -> morrow.v1.TopicConfig
-	52, // 17: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
-	52, // 18: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
+	54, // 17: morrow.v1.Bucket.first_due_at:type_name -> google.protobuf.Timestamp
+	54, // 18: morrow.v1.Bucket.last_due_at:type_name -> google.protobuf.Timestamp
 	3,  // 19: morrow.v1.Subscription.config:type_name -> morrow.v1.SubscriptionConfig
-	52, // 20: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
+	54, // 20: morrow.v1.Subscription.oldest_due_at:type_name -> google.protobuf.Timestamp
 	5,  // 21: morrow.v1.Subscription.push_status:type_name -> morrow.v1.PushStatus
 	2,  // 22: morrow.v1.GetTopicResponse.config:type_name -> morrow.v1.TopicConfig
 	9,  // 23: morrow.v1.GetTopicResponse.buckets:type_name -> morrow.v1.Bucket
 	10, // 24: morrow.v1.GetTopicResponse.subscriptions:type_name -> morrow.v1.Subscription
 	11, // 25: morrow.v1.GetTopicResponse.partitions:type_name -> morrow.v1.Partition
-	52, // 26: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
+	54, // 26: morrow.v1.TopicSummary.oldest_due_at:type_name -> google.protobuf.Timestamp
 	14, // 27: morrow.v1.ListTopicsResponse.topics:type_name -> morrow.v1.TopicSummary
-	52, // 28: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
+	54, // 28: morrow.v1.PurgeTopicRequest.due_before:type_name -> google.protobuf.Timestamp
 	3,  // 29: morrow.v1.PutSubscriptionRequest.config:type_name -> morrow.v1.SubscriptionConfig
-	51, // 30: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
-	52, // 31: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
-	52, // 32: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
-	51, // 33: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
-	52, // 34: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
-	51, // 35: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
-	52, // 36: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
+	53, // 30: morrow.v1.RedriveRequest.first_try_age:type_name -> google.protobuf.Duration
+	54, // 31: morrow.v1.ReplayRequest.from:type_name -> google.protobuf.Timestamp
+	54, // 32: morrow.v1.ReplayRequest.to:type_name -> google.protobuf.Timestamp
+	53, // 33: morrow.v1.ReplayRequest.first_try_age:type_name -> google.protobuf.Duration
+	54, // 34: morrow.v1.GetForecastRequest.from:type_name -> google.protobuf.Timestamp
+	53, // 35: morrow.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	54, // 36: morrow.v1.GetForecastResponse.from:type_name -> google.protobuf.Timestamp
 	29, // 37: morrow.v1.ListQuotasResponse.quotas:type_name -> morrow.v1.Quota
-	51, // 38: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
+	53, // 38: morrow.v1.Node.clock_offset:type_name -> google.protobuf.Duration
 	36, // 39: morrow.v1.Group.moves:type_name -> morrow.v1.Move
 	34, // 40: morrow.v1.GetClusterResponse.nodes:type_name -> morrow.v1.Node
 	35, // 41: morrow.v1.GetClusterResponse.groups:type_name -> morrow.v1.Group
-	7,  // 42: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
-	8,  // 43: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
-	13, // 44: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
-	16, // 45: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
-	18, // 46: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
-	20, // 47: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
-	21, // 48: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
-	23, // 49: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
-	25, // 50: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
-	27, // 51: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
-	30, // 52: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
-	31, // 53: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
-	33, // 54: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
-	38, // 55: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
-	40, // 56: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
-	42, // 57: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
-	44, // 58: morrow.v1.AdminService.SetGroups:input_type -> morrow.v1.SetGroupsRequest
-	46, // 59: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
-	48, // 60: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
-	12, // 61: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
-	12, // 62: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
-	15, // 63: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
-	17, // 64: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
-	19, // 65: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
-	10, // 66: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
-	22, // 67: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
-	24, // 68: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
-	26, // 69: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
-	28, // 70: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
-	29, // 71: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
-	32, // 72: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
-	37, // 73: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
-	39, // 74: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
-	41, // 75: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
-	43, // 76: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
-	45, // 77: morrow.v1.AdminService.SetGroups:output_type -> morrow.v1.SetGroupsResponse
-	47, // 78: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
-	49, // 79: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
-	61, // [61:80] is the sub-list for method output_type
-	42, // [42:61] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	54, // 42: morrow.v1.GetClusterResponse.shipped_at:type_name -> google.protobuf.Timestamp
+	54, // 43: morrow.v1.PromoteResponse.shipped_at:type_name -> google.protobuf.Timestamp
+	53, // 44: morrow.v1.PromoteResponse.may_have_lost:type_name -> google.protobuf.Duration
+	7,  // 45: morrow.v1.AdminService.PutTopic:input_type -> morrow.v1.PutTopicRequest
+	8,  // 46: morrow.v1.AdminService.GetTopic:input_type -> morrow.v1.GetTopicRequest
+	13, // 47: morrow.v1.AdminService.ListTopics:input_type -> morrow.v1.ListTopicsRequest
+	16, // 48: morrow.v1.AdminService.DeleteTopic:input_type -> morrow.v1.DeleteTopicRequest
+	18, // 49: morrow.v1.AdminService.PurgeTopic:input_type -> morrow.v1.PurgeTopicRequest
+	20, // 50: morrow.v1.AdminService.PutSubscription:input_type -> morrow.v1.PutSubscriptionRequest
+	21, // 51: morrow.v1.AdminService.DeleteSubscription:input_type -> morrow.v1.DeleteSubscriptionRequest
+	23, // 52: morrow.v1.AdminService.Redrive:input_type -> morrow.v1.RedriveRequest
+	25, // 53: morrow.v1.AdminService.Replay:input_type -> morrow.v1.ReplayRequest
+	27, // 54: morrow.v1.AdminService.GetForecast:input_type -> morrow.v1.GetForecastRequest
+	30, // 55: morrow.v1.AdminService.PutQuota:input_type -> morrow.v1.PutQuotaRequest
+	31, // 56: morrow.v1.AdminService.ListQuotas:input_type -> morrow.v1.ListQuotasRequest
+	33, // 57: morrow.v1.AdminService.GetCluster:input_type -> morrow.v1.GetClusterRequest
+	40, // 58: morrow.v1.AdminService.MoveBucket:input_type -> morrow.v1.MoveBucketRequest
+	42, // 59: morrow.v1.AdminService.DrainNode:input_type -> morrow.v1.DrainNodeRequest
+	44, // 60: morrow.v1.AdminService.RemoveNode:input_type -> morrow.v1.RemoveNodeRequest
+	46, // 61: morrow.v1.AdminService.SetGroups:input_type -> morrow.v1.SetGroupsRequest
+	48, // 62: morrow.v1.AdminService.UpgradeFormat:input_type -> morrow.v1.UpgradeFormatRequest
+	38, // 63: morrow.v1.AdminService.Promote:input_type -> morrow.v1.PromoteRequest
+	50, // 64: morrow.v1.AdminService.Backup:input_type -> morrow.v1.BackupRequest
+	12, // 65: morrow.v1.AdminService.PutTopic:output_type -> morrow.v1.GetTopicResponse
+	12, // 66: morrow.v1.AdminService.GetTopic:output_type -> morrow.v1.GetTopicResponse
+	15, // 67: morrow.v1.AdminService.ListTopics:output_type -> morrow.v1.ListTopicsResponse
+	17, // 68: morrow.v1.AdminService.DeleteTopic:output_type -> morrow.v1.DeleteTopicResponse
+	19, // 69: morrow.v1.AdminService.PurgeTopic:output_type -> morrow.v1.PurgeTopicResponse
+	10, // 70: morrow.v1.AdminService.PutSubscription:output_type -> morrow.v1.Subscription
+	22, // 71: morrow.v1.AdminService.DeleteSubscription:output_type -> morrow.v1.DeleteSubscriptionResponse
+	24, // 72: morrow.v1.AdminService.Redrive:output_type -> morrow.v1.RedriveResponse
+	26, // 73: morrow.v1.AdminService.Replay:output_type -> morrow.v1.ReplayResponse
+	28, // 74: morrow.v1.AdminService.GetForecast:output_type -> morrow.v1.GetForecastResponse
+	29, // 75: morrow.v1.AdminService.PutQuota:output_type -> morrow.v1.Quota
+	32, // 76: morrow.v1.AdminService.ListQuotas:output_type -> morrow.v1.ListQuotasResponse
+	37, // 77: morrow.v1.AdminService.GetCluster:output_type -> morrow.v1.GetClusterResponse
+	41, // 78: morrow.v1.AdminService.MoveBucket:output_type -> morrow.v1.MoveBucketResponse
+	43, // 79: morrow.v1.AdminService.DrainNode:output_type -> morrow.v1.DrainNodeResponse
+	45, // 80: morrow.v1.AdminService.RemoveNode:output_type -> morrow.v1.RemoveNodeResponse
+	47, // 81: morrow.v1.AdminService.SetGroups:output_type -> morrow.v1.SetGroupsResponse
+	49, // 82: morrow.v1.AdminService.UpgradeFormat:output_type -> morrow.v1.UpgradeFormatResponse
+	39, // 83: morrow.v1.AdminService.Promote:output_type -> morrow.v1.PromoteResponse
+	51, // 84: morrow.v1.AdminService.Backup:output_type -> morrow.v1.BackupResponse
+	65, // [65:85] is the sub-list for method output_type
+	45, // [45:65] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_morrow_v1_admin_proto_init() }
@@ -4041,7 +4220,7 @@ func file_morrow_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_v1_admin_proto_rawDesc), len(file_morrow_v1_admin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   49,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

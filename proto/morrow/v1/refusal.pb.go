@@ -114,6 +114,12 @@ const (
 	Reason_REASON_FOREIGN_ORIGIN Reason = 62
 	// failed_precondition: the call needs an object store, and the leader has no --object-store.
 	Reason_REASON_NO_OBJECT_STORE Reason = 70
+	// failed_precondition: the node is a standby, and only reads.
+	Reason_REASON_STANDBY Reason = 71
+	// failed_precondition: a standby was promoted in this cluster's place, and this one only reads.
+	Reason_REASON_FENCED Reason = 72
+	// failed_precondition: the node is no standby, or cannot be promoted as it stands.
+	Reason_REASON_NOT_PROMOTABLE Reason = 73
 )
 
 // Enum value maps for Reason.
@@ -161,6 +167,9 @@ var (
 		61: "REASON_PERMISSION_DENIED",
 		62: "REASON_FOREIGN_ORIGIN",
 		70: "REASON_NO_OBJECT_STORE",
+		71: "REASON_STANDBY",
+		72: "REASON_FENCED",
+		73: "REASON_NOT_PROMOTABLE",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":            0,
@@ -205,6 +214,9 @@ var (
 		"REASON_PERMISSION_DENIED":      61,
 		"REASON_FOREIGN_ORIGIN":         62,
 		"REASON_NO_OBJECT_STORE":        70,
+		"REASON_STANDBY":                71,
+		"REASON_FENCED":                 72,
+		"REASON_NOT_PROMOTABLE":         73,
 	}
 )
 
@@ -296,7 +308,7 @@ const file_morrow_v1_refusal_proto_rawDesc = "" +
 	"\x17morrow/v1/refusal.proto\x12\tmorrow.v1\"J\n" +
 	"\aRefusal\x12)\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x11.morrow.v1.ReasonR\x06reason\x12\x14\n" +
-	"\x05field\x18\x02 \x01(\tR\x05field*\x8f\t\n" +
+	"\x05field\x18\x02 \x01(\tR\x05field*\xd1\t\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18REASON_MALFORMED_REQUEST\x10\x01\x12\x18\n" +
@@ -340,7 +352,10 @@ const file_morrow_v1_refusal_proto_rawDesc = "" +
 	"\x16REASON_UNAUTHENTICATED\x10<\x12\x1c\n" +
 	"\x18REASON_PERMISSION_DENIED\x10=\x12\x19\n" +
 	"\x15REASON_FOREIGN_ORIGIN\x10>\x12\x1a\n" +
-	"\x16REASON_NO_OBJECT_STORE\x10FB:Z8github.com/morrow/morrow/proto/morrow/v1;morrowv1b\x06proto3"
+	"\x16REASON_NO_OBJECT_STORE\x10F\x12\x12\n" +
+	"\x0eREASON_STANDBY\x10G\x12\x11\n" +
+	"\rREASON_FENCED\x10H\x12\x19\n" +
+	"\x15REASON_NOT_PROMOTABLE\x10IB:Z8github.com/morrow/morrow/proto/morrow/v1;morrowv1b\x06proto3"
 
 var (
 	file_morrow_v1_refusal_proto_rawDescOnce sync.Once

@@ -74,6 +74,8 @@ const (
 	// AdminServiceUpgradeFormatProcedure is the fully-qualified name of the AdminService's
 	// UpgradeFormat RPC.
 	AdminServiceUpgradeFormatProcedure = "/morrow.v1.AdminService/UpgradeFormat"
+	// AdminServicePromoteProcedure is the fully-qualified name of the AdminService's Promote RPC.
+	AdminServicePromoteProcedure = "/morrow.v1.AdminService/Promote"
 	// AdminServiceBackupProcedure is the fully-qualified name of the AdminService's Backup RPC.
 	AdminServiceBackupProcedure = "/morrow.v1.AdminService/Backup"
 )
@@ -146,6 +148,10 @@ type AdminServiceClient interface {
 	// leader reads. It is refused while any member reads less or does not answer.
 	// Once the format is there, it succeeds and changes nothing.
 	UpgradeFormat(context.Context, *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error)
+	// Promote makes a standby a one-node cluster that others can join. It first fences
+	// the cluster that it followed, in the object store, and applies all that this has
+	// shipped. It returns once the node takes calls. Any other node refuses it.
+	Promote(context.Context, *v1.PromoteRequest) (*v1.PromoteResponse, error)
 	// Backup streams one point in time while the cluster goes on working. Written
 	// to a file in order, the chunks are a backup, with checksums of its own.
 	// With groups, it is one point in time for each.
@@ -271,6 +277,12 @@ func NewAdminServiceClient(httpClient connect.HTTPClient, baseURL string, opts .
 			connect.WithSchema(adminServiceMethods.ByName("UpgradeFormat")),
 			connect.WithClientOptions(opts...),
 		),
+		promote: connect.NewClient[v1.PromoteRequest, v1.PromoteResponse](
+			httpClient,
+			baseURL+AdminServicePromoteProcedure,
+			connect.WithSchema(adminServiceMethods.ByName("Promote")),
+			connect.WithClientOptions(opts...),
+		),
 		backup: connect.NewClient[v1.BackupRequest, v1.BackupResponse](
 			httpClient,
 			baseURL+AdminServiceBackupProcedure,
@@ -300,6 +312,7 @@ type adminServiceClient struct {
 	removeNode         *connect.Client[v1.RemoveNodeRequest, v1.RemoveNodeResponse]
 	setGroups          *connect.Client[v1.SetGroupsRequest, v1.SetGroupsResponse]
 	upgradeFormat      *connect.Client[v1.UpgradeFormatRequest, v1.UpgradeFormatResponse]
+	promote            *connect.Client[v1.PromoteRequest, v1.PromoteResponse]
 	backup             *connect.Client[v1.BackupRequest, v1.BackupResponse]
 }
 
@@ -465,6 +478,15 @@ func (c *adminServiceClient) UpgradeFormat(ctx context.Context, req *v1.UpgradeF
 	return nil, err
 }
 
+// Promote calls morrow.v1.AdminService.Promote.
+func (c *adminServiceClient) Promote(ctx context.Context, req *v1.PromoteRequest) (*v1.PromoteResponse, error) {
+	response, err := c.promote.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // Backup calls morrow.v1.AdminService.Backup.
 func (c *adminServiceClient) Backup(ctx context.Context, req *v1.BackupRequest) (*connect.ServerStreamForClient[v1.BackupResponse], error) {
 	return c.backup.CallServerStream(ctx, connect.NewRequest(req))
@@ -538,6 +560,10 @@ type AdminServiceHandler interface {
 	// leader reads. It is refused while any member reads less or does not answer.
 	// Once the format is there, it succeeds and changes nothing.
 	UpgradeFormat(context.Context, *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error)
+	// Promote makes a standby a one-node cluster that others can join. It first fences
+	// the cluster that it followed, in the object store, and applies all that this has
+	// shipped. It returns once the node takes calls. Any other node refuses it.
+	Promote(context.Context, *v1.PromoteRequest) (*v1.PromoteResponse, error)
 	// Backup streams one point in time while the cluster goes on working. Written
 	// to a file in order, the chunks are a backup, with checksums of its own.
 	// With groups, it is one point in time for each.
@@ -659,6 +685,12 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 		connect.WithSchema(adminServiceMethods.ByName("UpgradeFormat")),
 		connect.WithHandlerOptions(opts...),
 	)
+	adminServicePromoteHandler := connect.NewUnaryHandlerSimple(
+		AdminServicePromoteProcedure,
+		svc.Promote,
+		connect.WithSchema(adminServiceMethods.ByName("Promote")),
+		connect.WithHandlerOptions(opts...),
+	)
 	adminServiceBackupHandler := connect.NewServerStreamHandlerSimple(
 		AdminServiceBackupProcedure,
 		svc.Backup,
@@ -703,6 +735,8 @@ func NewAdminServiceHandler(svc AdminServiceHandler, opts ...connect.HandlerOpti
 			adminServiceSetGroupsHandler.ServeHTTP(w, r)
 		case AdminServiceUpgradeFormatProcedure:
 			adminServiceUpgradeFormatHandler.ServeHTTP(w, r)
+		case AdminServicePromoteProcedure:
+			adminServicePromoteHandler.ServeHTTP(w, r)
 		case AdminServiceBackupProcedure:
 			adminServiceBackupHandler.ServeHTTP(w, r)
 		default:
@@ -784,6 +818,10 @@ func (UnimplementedAdminServiceHandler) SetGroups(context.Context, *v1.SetGroups
 
 func (UnimplementedAdminServiceHandler) UpgradeFormat(context.Context, *v1.UpgradeFormatRequest) (*v1.UpgradeFormatResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.AdminService.UpgradeFormat is not implemented"))
+}
+
+func (UnimplementedAdminServiceHandler) Promote(context.Context, *v1.PromoteRequest) (*v1.PromoteResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("morrow.v1.AdminService.Promote is not implemented"))
 }
 
 func (UnimplementedAdminServiceHandler) Backup(context.Context, *v1.BackupRequest, *connect.ServerStream[v1.BackupResponse]) error {
