@@ -86,7 +86,7 @@ func (l *leader) admit(ctx context.Context, asker peer.Node, reads format.Versio
 	}
 	i := slices.IndexFunc(nodes, func(n node) bool { return n.ID == asker.ID })
 	if request.Wish == peerv1.Wish_WISH_RETURN && (i < 0 || !nodes[i].Is(asker)) {
-		return reject("node %q was removed from cluster %s; to join again, it needs an empty data folder", asker.ID, l.clusterID())
+		return rejection{&RemovedError{node: asker.ID, cluster: l.clusterID()}}
 	}
 	if i >= 0 {
 		holder := nodes[i]

@@ -24,7 +24,7 @@ const (
 // seek looks for the cluster whenever no leader is in touch with this node.
 func (c *Cluster) seek() {
 	waiting := rate.Sometimes{Interval: 10 * time.Second}
-	began := time.Now()
+	began, wasInTouch := time.Now(), false
 	if c.clusterID() != "" && len(c.cfg.Join) > 0 {
 		c.workers.Go(func() { c.warnOfStrangers(c.lookAround()) })
 	}
@@ -35,10 +35,13 @@ func (c *Cluster) seek() {
 		}
 		c.warnOfClaim()
 		if c.remember(); c.isInTouch() {
-			began = time.Now()
+			began, wasInTouch = time.Now(), true
 			continue
 		}
 		reason, err := c.seekOnce(time.Since(began))
+		if removed, ok := errors.AsType[*RemovedError](err); ok {
+			removed.Earlier = !wasInTouch
+		}
 		if err != nil {
 			c.fail(err)
 			return
@@ -108,6 +111,9 @@ func (c *Cluster) seekOnce(elapsed time.Duration) (waiting string, err error) {
 	for _, answer := range c.meet(members, wish) {
 		switch answer.Verdict {
 		case peerv1.Verdict_VERDICT_REFUSED:
+			if removed := (&RemovedError{node: id.Node, cluster: cluster}); answer.Reason == removed.Error() {
+				return "", removed
+			}
 			return "", errors.New(answer.Reason)
 		case peerv1.Verdict_VERDICT_GRANTED:
 			return "", nil

@@ -13,6 +13,7 @@ x-node: &node
     - --insecure
     - --join=n1:7420,n2:7420,n3:7420
     - --bootstrap-expect=3
+    - --when-removed=wait
   healthcheck:
     test: [CMD, morrow, cluster, status]
     interval: 5s

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -107,4 +108,62 @@ func TestMetricsKeepPulsarsShapeAndStayBounded(t *testing.T) {
 	same(q, "series for 262 topics", len(s.matching("morrow_messages_held")), 201)
 	same(q, "held in all of them", s.sum("morrow_messages_held"), 264)
 	same(q, "scheduled in all of them", s.sum("morrow_messages_scheduled_total"), 267)
+}
+
+func TestEachSubscriptionHasMetricsOfItsOwnUpToABound(t *testing.T) {
+	t.Parallel()
+	node := testcluster.New(t, testcluster.Options{}).Leader()
+	q := newTopic(t, node.GRPC()).configure(bucketsOf(4, 2))
+	shared := fmt.Sprintf(`"deadLetterTopic":%q`, q.sibling("letters").name)
+	fast, slow := q.as("fast").subscribe(shared), q.as("slow").subscribe(shared)
+	// Each bucket has messages that are due, and some that are not.
+	for _, name := range numbered("m", 5) {
+		q.schedule(dueAt(name, time.Now().Add(-time.Hour)), dueIn(name+"-later", time.Hour))
+	}
+	q.await("two ledgers", func(d *morrowv1.GetTopicResponse) bool { return len(d.Buckets) == 2 && d.Buckets[1].SizeBytes > 0 })
+	expect := func(sub *topic, backlog, due, leased, deadLetters, delivered float64, late bool) {
+		t.Helper()
+		s := scrapeOf(q, node)
+		of := func(name string) []float64 {
+			return s.matching("morrow_subscription_"+name, fmt.Sprintf("subscription=%q", sub.sub), q.name+`"`)
+		}
+		sameList(q, sub.sub+"'s backlog, due, leased, dead letters and deliveries",
+			slices.Concat(of("backlog"), of("due"), of("leased"), of("dead_letters"), of("lateness_seconds_count")), []float64{backlog, due, leased, deadLetters, delivered})
+		same(q, sub.sub+" is an hour late", of("oldest_overdue_seconds")[0] > 3599, late)
+		same(q, sub.sub+"'s deliveries were an hour late", of("lateness_seconds_sum")[0] >= 3599*delivered, true)
+	}
+	expect(fast, 10, 5, 0, 0, 0, true)
+	got := fast.take(4)
+	fast.ack(got[0], got[2])
+	fast.nack(`"deadLetter":true`, got[1])
+	expect(fast, 7, 1, 1, 1, 4, true)
+	expect(slow, 10, 5, 0, 0, 0, true)
+	fast.ack(got[3], fast.take(1)[0])
+	expect(fast, 5, 0, 0, 1, 5, false)
+	expect(slow, 10, 5, 0, 0, 0, true)
+
+	var creating sync.WaitGroup
+	for _, name := range numbered("many", 11) {
+		wide := q.sibling(name)
+		wide.schedule(dueIn("m", time.Hour))
+		creating.Go(func() {
+			for _, sub := range numbered("s", 51) {
+				if _, err := try(wide.as(sub), wide.PutSubscription, ""); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	creating.Wait()
+	s := scrapeOf(q, node)
+	same(q, "subscriptions with labels of their own", len(s.matching("morrow_subscription_due")), 500)
+	same(q, "topics with others", len(s.matching("morrow_subscription_backlog", `subscription="(other)"`)), 11)
+	same(q, "the backlog of all", s.sum("morrow_subscription_backlog"), 15+11*51)
+	same(q, "calls", s.sum("morrow_calls_total", `door="api"`, `call="PutSubscription"`, `code="ok"`), 2+11*51)
+	same(q, "timed calls", s.sum("morrow_call_duration_seconds_count", `call="PutSubscription"`), 2+11*51)
+
+	do(slow, q.DeleteSubscription, "")
+	s = scrapeOf(q, node)
+	same(q, "labels once one is free", len(s.matching("morrow_subscription_due")), 500)
+	same(q, "series of a deleted subscription", len(s.matching("morrow_subscription_backlog", `subscription="slow"`)), 0)
 }

@@ -23,6 +23,7 @@ func TestPush(t *testing.T) {
 	together(t, c.Follower().JSON(), map[string]func(*topic){
 		"requests pass the check of Standard Webhooks' library": requestsAreSigned,
 		"secrets rotate, and outlast other changes":             secretsRotate,
+		"a request carries the message's traceparent":           pushCarriesATraceparent,
 		"a redirect fails and is not followed":                  redirectsFail,
 		"403 for ever and 410 end in the dead-letter topic":     refusalsAreDeadLettered,
 		"Retry-After uses no attempt":                           retryAfterSnoozes,

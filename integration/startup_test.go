@@ -68,6 +68,7 @@ func TestANodeThatCannotStartSaysWhyInOneLine(t *testing.T) {
 	expectOneLineRefusal(t, nil, []string{"--memory", "lots"}, "--memory", "256MiB")
 	expectOneLineRefusal(t, nil, []string{"--memory", "256"}, "--memory", "no unit")
 	expectOneLineRefusal(t, nil, []string{"--memory", "1MiB"}, "--memory", "32 MiB")
+	expectOneLineRefusal(t, nil, []string{"--when-removed", "rejoin"}, "needs --join")
 	// Were the guard gone, the missing certificate would end the node before it listens.
 	expectOneLineRefusal(t, []string{"MORROW_TLS_CERT=missing"}, []string{"--listen", "0.0.0.0:0"}, "--insecure", "--tls-cert", "--auth-file")
 }

@@ -59,7 +59,7 @@ make_deb() { # ARCH BINARIES
 	cp deploy/systemd/morrow.env "$tree/etc/default/morrow"
 	echo 'complete -o default -o bashdefault -C /usr/bin/morrow morrow' >"$tree/usr/share/bash-completion/completions/morrow"
 	copy_docs "$tree/usr/share/doc/morrow"
-	copy_deploy "$tree/usr/share/morrow" grafana kubernetes prometheus
+	copy_deploy "$tree/usr/share/morrow" grafana helm/morrow kubernetes prometheus
 	ln -s ../../morrow "$tree/usr/share/doc/morrow/deploy"
 	chmod -R u=rwX,go=rX "$tree"
 	size=$(du -sk "$tree" | cut -f1)
@@ -78,7 +78,7 @@ for target in "$@"; do
 	build "$os" "$arch" ./cmd/morrow "$work/$name/morrow"
 	copy_docs "$work/$name"
 	# The Compose file stays out: it builds its image from the source.
-	copy_deploy "$work/$name/deploy" grafana kubernetes prometheus systemd
+	copy_deploy "$work/$name/deploy" grafana helm/morrow kubernetes prometheus systemd
 	tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX --mtime="@$SOURCE_DATE_EPOCH" -c "$name" |
 		gzip -n >"$dist/$name.tar.gz"
 	files+=("$name.tar.gz")

@@ -13,7 +13,7 @@ import (
 func TestDeploymentsGiveOnlySettingsThatANodeTakes(t *testing.T) {
 	argument := regexp.MustCompile(`(?m)^\s*- (--\S+)$`)
 	// MORROW_SERVER and MORROW_STATE_DIR are the command line's.
-	variable := regexp.MustCompile(`MORROW_([A-Z_]+)=(\S+)`)
+	variable := regexp.MustCompile(`MORROW_([A-Z_]+)(?:=|, value: )([^\s}]+)`)
 	for _, path := range []string{"Dockerfile", "deploy/compose.yaml", "deploy/kubernetes/morrow.yaml", "deploy/systemd/morrow.env", "deploy/systemd/morrow.service"} {
 		content, err := os.ReadFile("../../" + path)
 		if err != nil {
@@ -30,6 +30,10 @@ func TestDeploymentsGiveOnlySettingsThatANodeTakes(t *testing.T) {
 		}
 		if _, err := nodecmd.Parser().Parse(args); err != nil || len(args) == 0 {
 			t.Errorf("%s gives %q: %v", path, args, err)
+		}
+		restarts := strings.HasSuffix(path, ".yaml") || strings.HasSuffix(path, ".service")
+		if restarts && !regexp.MustCompile(`--when-removed=(wait|rejoin)`).MatchString(strings.Join(args, " ")) {
+			t.Errorf("%s would restart a removed node for ever", path)
 		}
 	}
 }

@@ -46,12 +46,13 @@ groups:
           summary: "{{ $labels.topic }} holds a message that came due over 5 minutes ago."
           action: "Open the topic in the console, and find the subscription that is behind. Resume it, or start or add workers."
 
+      # Its name is the first release's, which routes and silences may use. The two minutes outlast a change of leader.
       - alert: MorrowDeadLettersGrowing
-        expr: sum by (job, topic) (increase(morrow_messages_dead_lettered_total[30m])) > 0
+        expr: max by (job, topic, subscription) (max_over_time(morrow_subscription_dead_letters[2m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Messages of {{ $labels.topic }} were dead-lettered in the last 30 minutes."
-          action: "Read their reasons in the console, mend the cause, and redrive them."
+          summary: "Dead letters of {{ $labels.topic }} are waiting, from its subscription {{ $labels.subscription }}."
+          action: "Read their reasons in the console, mend the cause, and redrive or cancel them."
 
       - alert: MorrowNodeLagging
         expr: morrow_ready == 0 and morrow_has_leader == 1
@@ -173,3 +174,14 @@ groups:
         annotations:
           summary: "The cluster that this one has replaced is not fenced, and may deliver too."
           action: "Keep the old nodes from running, and mend the way to the object store."
+
+      # A caller's own mistakes do not count, and a failover ends sooner.
+      - alert: MorrowCallsFailing
+        expr: |
+          sum by (job, door, call) (rate(morrow_calls_total{code=~"internal|unknown|unavailable|InternalFailure|ServiceUnavailable"}[5m]))
+            > 0.05 * sum by (job, door, call) (rate(morrow_calls_total[5m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of {{ $labels.call }} calls fail by the cluster's fault."
+          action: "Run `morrow cluster`, and read the nodes' logs."

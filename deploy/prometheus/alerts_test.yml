@@ -98,21 +98,42 @@ tests:
               summary: "orders holds a message that came due over 5 minutes ago."
               action: "Open the topic in the console, and find the subscription that is behind. Resume it, or start or add workers."
 
-  - name: new dead letters are reported, and old ones and a restart are not
+  - name: dead letters are reported from the first scrape, through a change of leader, and until they are gone
     interval: 1m
     input_series:
-      - {series: 'morrow_messages_dead_lettered_total{job="m", instance="a", topic="orders"}', values: '0x4 3x40'}
-      - {series: 'morrow_messages_dead_lettered_total{job="m", instance="a", topic="old"}', values: '9x4 0x40'}
+      - {series: 'morrow_subscription_dead_letters{job="m", instance="a", topic="orders", subscription="mail"}', values: '3x59 stale'}
+      - {series: 'morrow_subscription_dead_letters{job="m", instance="b", topic="orders", subscription="mail"}', values: '_x61 3x28 0x10'}
+      - {series: 'morrow_subscription_dead_letters{job="m", instance="a", topic="orders", subscription="audit"}', values: '0x100'}
     alert_rule_test:
-      - {eval_time: 4m, alertname: MorrowDeadLettersGrowing, exp_alerts: []}
-      - eval_time: 6m
+      - eval_time: 0m
         alertname: MorrowDeadLettersGrowing
         exp_alerts:
-          - exp_labels: {severity: warning, job: m, topic: orders}
+          - &letters
+            exp_labels: {severity: warning, job: m, topic: orders, subscription: mail}
             exp_annotations:
-              summary: "Messages of orders were dead-lettered in the last 30 minutes."
-              action: "Read their reasons in the console, mend the cause, and redrive them."
-      - {eval_time: 40m, alertname: MorrowDeadLettersGrowing, exp_alerts: []}
+              summary: "Dead letters of orders are waiting, from its subscription mail."
+              action: "Read their reasons in the console, mend the cause, and redrive or cancel them."
+      - {eval_time: 60m, alertname: MorrowDeadLettersGrowing, exp_alerts: [*letters]}
+      - {eval_time: 89m, alertname: MorrowDeadLettersGrowing, exp_alerts: [*letters]}
+      - {eval_time: 93m, alertname: MorrowDeadLettersGrowing, exp_alerts: []}
+
+  - name: calls that fail by the cluster's fault are reported, and a failover and callers' mistakes are not
+    interval: 1m
+    input_series:
+      - {series: 'morrow_calls_total{job="m", instance="a", door="api", call="Schedule", code="ok"}', values: '0+90x20'}
+      - {series: 'morrow_calls_total{job="m", instance="b", door="api", call="Schedule", code="unavailable"}', values: '0+10x20'}
+      - {series: 'morrow_calls_total{job="m", instance="a", door="api", call="Ack", code="ok"}', values: '0+90x20'}
+      - {series: 'morrow_calls_total{job="m", instance="a", door="api", call="Ack", code="unavailable"}', values: '0 500x20'}
+      - {series: 'morrow_calls_total{job="m", instance="a", door="api", call="Get", code="not_found"}', values: '0+90x20'}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: MorrowCallsFailing, exp_alerts: []}
+      - eval_time: 15m
+        alertname: MorrowCallsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, job: m, door: api, call: Schedule}
+            exp_annotations:
+              summary: "Over 5% of Schedule calls fail by the cluster's fault."
+              action: "Run `morrow cluster`, and read the nodes' logs."
 
   - name: a node that stays behind is reported, and one with no leader is not
     interval: 1m

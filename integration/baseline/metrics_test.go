@@ -15,13 +15,15 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// Queries spell out the values of every label but these, which differ from cluster to cluster.
-var localLabels = []string{"cluster", "member", "node", "version"}
+// Queries spell out the values of every label but these, which differ from cluster to cluster, or with its callers.
+var localLabels = []string{"call", "code", "cluster", "member", "node", "version"}
 
 func TestFrozenMetrics(t *testing.T) {
 	t.Parallel()
 	node := testcluster.New(t, testcluster.Options{Flags: []string{"--object-store", "file://" + t.TempDir(), "--ship-every=1h"}}).Leader()
 	_, err := node.GRPC().Schedule(t.Context(), &morrowv1.ScheduleRequest{Topic: "orders", Messages: []*morrowv1.NewMessage{{}}})
+	check(t, err)
+	_, err = node.GRPC().PutSubscription(t.Context(), &morrowv1.PutSubscriptionRequest{Topic: "orders"})
 	check(t, err)
 
 	var facts []string

@@ -176,10 +176,10 @@ func TestAnswersAreCountedByTheirErrors(t *testing.T) {
 	q.check(err)
 	_, page := q.exchange(scrape)
 	counts := map[string]string{}
-	for _, series := range regexp.MustCompile(`morrow_sqs_requests_total{.*result="(\w+)"} (\d+)`).FindAllStringSubmatch(page, -1) {
-		counts[series[1]] = series[2]
+	for _, series := range regexp.MustCompile(`morrow_calls_total{call="(\w+)",code="(\w+)",door="sqs"} (\d+)`).FindAllStringSubmatch(page, -1) {
+		counts[series[1]+" "+series[2]] = series[3]
 	}
-	same(q, "the counts", counts, map[string]string{"ok": "2", "QueueDoesNotExist": "1", "AccessDeniedException": "1"})
+	same(q, "the counts", counts, map[string]string{"CreateQueue ok": "1", "SendMessage ok": "1", "PurgeQueue QueueDoesNotExist": "1", "ListQueues AccessDeniedException": "1"})
 }
 
 func TestTheQueryProtocolIsToldInXMLThatItIsNotServed(t *testing.T) {

@@ -48,7 +48,7 @@ func (s *Service) poll(ctx context.Context, req *morrowv1.PollRequest, push bool
 	if err != nil {
 		return nil, err
 	}
-	s.config.Metrics.Delivered(c.topic, leased, s.config.Now())
+	s.config.Metrics.Delivered(c.topic, poll.Subscription, leased, s.config.Now())
 	response.Messages = leasedMessages(leased, s.issuer(leased.Subscription))
 	return response, nil
 }

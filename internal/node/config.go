@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/morrow/morrow/cluster"
 	"github.com/morrow/morrow/internal/core/format"
@@ -68,6 +69,8 @@ type Config struct {
 	ScrubPause       time.Duration
 	MoveRate         int64
 
+	// Tracer, if set, gets a span for each call.
+	Tracer trace.Tracer
 	// Logger defaults to none.
 	Logger *slog.Logger
 	Hooks  Hooks

@@ -28,6 +28,7 @@ import (
 	"github.com/morrow/morrow/internal/door/server"
 	"github.com/morrow/morrow/internal/door/sqs"
 	"github.com/morrow/morrow/internal/host"
+	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/shipping"
 	"github.com/morrow/morrow/internal/storage/objectstore"
 	"github.com/morrow/morrow/raftstore"
@@ -41,11 +42,12 @@ var ErrDiverged = raftstore.ErrDiverged
 
 // Node is a running node.
 type Node struct {
-	address  string
-	log      *slog.Logger
-	cluster  *cluster.Cluster
-	server   *server.Server
-	replicas *replicas
+	address, listening string
+	folder             *datadir.Folder
+	log                *slog.Logger
+	cluster            *cluster.Cluster
+	server             *server.Server
+	replicas           *replicas
 	// stops undo the steps of Start, and run in reverse.
 	stops    []func()
 	stopOnce sync.Once
@@ -92,7 +94,7 @@ func (n *Node) start(c Config) error {
 	}
 	n.stops = append(n.stops, func() { listener.Close() })
 	ports.api.advertise.port = cmp.Or(ports.api.advertise.port, listener.Addr().(*net.TCPAddr).Port)
-	n.address = ports.api.advertised()
+	n.address, n.listening = ports.api.advertised(), listener.Addr().String()
 
 	set := metrics.New()
 	cacheBytes := c.MemoryBytes / 4
@@ -111,7 +113,7 @@ func (n *Node) start(c Config) error {
 	if err != nil {
 		return err
 	}
-	n.stops = append(n.stops, self.Close)
+	n.folder, n.stops = self.Folder(), append(n.stops, self.Close)
 	if err := shipping.Prepare(self.Folder(), c.Standby, c.Source); err != nil {
 		return err
 	}
@@ -168,7 +170,7 @@ func (n *Node) start(c Config) error {
 	n.server = server.Start(listener, server.Config{
 		Service: n.replicas.router, Leaders: n.replicas.router.Leaders,
 		Cluster: n.cluster,
-		Metrics: set.Handler(), Observer: set,
+		Metrics: set.Handler(), Observer: set, Tracer: c.Tracer,
 		Status:  n.cluster.StatusHandler(),
 		Passive: n.cluster.Passive,
 		Console: console.Handler(),

@@ -29,6 +29,7 @@ type serveCommand struct {
 	BootstrapExpect int      `group:"Cluster" placeholder:"N" help:"Form a new cluster when N empty nodes have found each other, and none knows an existing one."`
 	BootstrapFormat uint32   `group:"Cluster" placeholder:"N" help:"Form a new cluster at no newer format than N, so that it can go back to a release that reads only N (default: the newest that all its founders read)."`
 	ElectionTimeout span     `group:"Cluster" default:"500ms" placeholder:"SPAN" help:"How long a silent leader is borne (default: ${default}). Raise it on slow links or busy hosts."`
+	WhenRemoved     string   `group:"Cluster" default:"exit" enum:"exit,wait,rejoin" placeholder:"ACTION" help:"What the node does once it is removed from its cluster: exit, or wait to be stopped. With rejoin it waits too, and at its next start deletes its data and joins again (default: ${default})."`
 	NoAutoCreate    bool     `group:"Cluster" help:"Schedule and Poll create no topic or subscription. Give it to every node."`
 
 	TLSCert   string   `group:"Security" name:"tls-cert" placeholder:"FILE" help:"The node's certificate, for the API and between nodes. Reloaded on change, as are the next three."`
@@ -59,6 +60,9 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run() error {
+	if c.WhenRemoved == "rejoin" && len(c.Join) == 0 {
+		return errors.New("--when-removed=rejoin needs --join, by which the node would find its cluster again")
+	}
 	// The first signal stops the node in good order, and a second one ends it at once.
 	ctx, unhandle := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer unhandle()
@@ -71,15 +75,28 @@ func (c *serveCommand) Run() error {
 		return err
 	}
 	paceCollector(config.MemoryBytes)
+	var stopTracing func()
+	config.Tracer, stopTracing = startTracing(c.ID, config.Logger)
 	n, err := node.Start(config)
 	if err != nil {
 		return err
 	}
 	err = n.Wait(ctx)
+	removed, _ := errors.AsType[*node.RemovedError](err)
+	rejoin := removed != nil && removed.Earlier && c.WhenRemoved == "rejoin"
+	if rejoin {
+		err = n.Discard()
+	} else if removed != nil && c.WhenRemoved != "exit" {
+		err = n.Idle(ctx, removed)
+	}
 	unhandle()
 	n.Stop()
-	if errors.Is(err, node.ErrDiverged) {
+	stopTracing()
+	switch {
+	case errors.Is(err, node.ErrDiverged):
 		return fmt.Errorf("%w; start the node again to repair it: %w", err, restart())
+	case rejoin && err == nil:
+		return fmt.Errorf("start the node again, and it joins as a new one: %w", restart())
 	}
 	return err
 }

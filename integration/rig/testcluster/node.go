@@ -76,7 +76,7 @@ func (n *Node) Start() error {
 	}
 	own := []string{"--id", n.ID, "--data-dir", n.Dir, "--listen", n.Address}
 	cmd := exec.Command(n.binary, slices.Concat(own, n.options.Flags, n.flags)...)
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MORROW_") })
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "MORROW_") || strings.HasPrefix(v, "OTEL_") })
 	cmd.Env = slices.Concat(inherited, []string{faults.Variable + "=" + n.faultsPath(), "GORACE=atexit_sleep_ms=0"}, n.options.Env)
 	p, err := startProcess(cmd, n.LogPath())
 	if err == nil {

@@ -34,7 +34,6 @@ func (s *Set) collectNode(out samples) {
 	out.gauge("morrow_ledger_cache_bytes", "Memory in the cache of ledger blocks.", float64(store.Ledgers().CachedBytes()))
 	out.counter("morrow_calls_overloaded_total", "Calls that this node refused with REASON_OVERLOADED.", float64(s.overloaded.Load()))
 	out.counter("morrow_calls_cut_off_total", "Requests and replies that stalled while other calls needed their room.", float64(s.cutOff.Load()))
-	s.sqs.write(out)
 	out.flag("morrow_quarantine", "Whether this node keeps the data that it had when its state diverged.", store.Folder().HasQuarantine())
 	free, total := s.sources.Cluster.Disk()
 	out.gauge("morrow_disk_free_bytes", "Free space on the data folder's disk.", float64(free))

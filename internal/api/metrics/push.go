@@ -10,6 +10,11 @@ type pushTally struct {
 
 // Pushed counts a request to a receiver.
 func (s *Set) Pushed(topic string, took time.Duration, ok bool) {
+	code := "failed"
+	if ok {
+		code = "ok"
+	}
+	s.Answered("push", "Post", code, took)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := &s.tallyOf(topic).push

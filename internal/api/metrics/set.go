@@ -3,7 +3,8 @@
 // root group's on the members.
 //
 // The number of series is bounded: the first maxTopics topics, largest first, have
-// labels of their own, and all others are summed under the topic "(other)".
+// labels of their own, and all others are summed under the topic "(other)". Subscriptions
+// are bounded in the same way.
 package metrics
 
 import (
@@ -44,17 +45,20 @@ type Set struct {
 	lateness prometheus.Histogram
 
 	overloaded, cutOff atomic.Int64
-	sqs                sqsTally
+	calls              calls
 
 	mu      sync.Mutex
 	tallies map[string]*tally // by topic, for those with labels of their own
 	others  tally
+	// labelled is how many subscriptions have labels of their own.
+	labelled int
 }
 
 // New returns a set that counts at once, and can be served after Watch.
 func New() *Set {
 	return &Set{
 		tallies: map[string]*tally{},
+		calls:   newCalls(),
 		lateness: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:    "morrow_delivery_lateness_seconds",
 			Help:    "From a message's due time to its first delivery to a subscription. It includes any wait for a consumer.",
@@ -73,7 +77,7 @@ func (s *Set) Handler() http.Handler {
 		grant, registry := auth.FromContext(r.Context()), prometheus.NewRegistry()
 		registry.MustRegister(scrape(func(out samples) { s.collectTopics(r.Context(), grant, out) }))
 		if grant.Sees(auth.Everything) {
-			registry.MustRegister(scrape(s.collectNode), s.lateness,
+			registry.MustRegister(scrape(s.collectNode), s.lateness, s.calls.answers, s.calls.durations,
 				collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 		}
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
@@ -102,11 +106,15 @@ func (s samples) with(name, value string) samples {
 	return s
 }
 
-func (s samples) write(kind prometheus.ValueType, name, help string, value float64) {
+func (s samples) desc(name, help string) *prometheus.Desc {
 	if s.descs[name] == nil {
 		s.descs[name] = prometheus.NewDesc(name, help, s.names, nil)
 	}
-	s.ch <- prometheus.MustNewConstMetric(s.descs[name], kind, value, s.values...)
+	return s.descs[name]
+}
+
+func (s samples) write(kind prometheus.ValueType, name, help string, value float64) {
+	s.ch <- prometheus.MustNewConstMetric(s.desc(name, help), kind, value, s.values...)
 }
 
 func (s samples) gauge(name, help string, value float64) {

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -35,6 +36,8 @@ type tally struct {
 	events [events]int64
 	ops    [ops]opTally
 	push   pushTally
+	// lateness is by subscription, for those with labels of their own and for otherLabel.
+	lateness map[string]lateness
 }
 
 // The operations on a bucket. A load is timed by the coordinator that asked for
@@ -66,6 +69,12 @@ func (s *Set) tallyOf(topic string) *tally {
 	return t
 }
 
+func (t *tally) clone() tally {
+	clone := *t
+	clone.lateness = maps.Clone(t.lateness)
+	return clone
+}
+
 // Count notes that something happened to so many of a topic's messages.
 func (s *Set) Count(topic string, event Event, messages int64) {
 	if messages == 0 {
@@ -77,14 +86,25 @@ func (s *Set) Count(topic string, event Event, messages int64) {
 }
 
 // Delivered notes what a poll got, and how late.
-func (s *Set) Delivered(topic string, leased actors.Leased, now time.Time) {
-	s.Count(topic, Delivered, int64(len(leased.Grants)))
+func (s *Set) Delivered(topic, subscription string, leased actors.Leased, now time.Time) {
+	if len(leased.Grants) == 0 {
+		return
+	}
+	var late lateness
 	micros := now.UnixMicro()
 	for _, g := range leased.Grants {
 		if g.Number == 1 {
-			s.lateness.Observe(float64(micros-leased.Records[g.Index].Due*1000) / 1e6)
+			seconds := float64(micros-leased.Records[g.Index].Due*1000) / 1e6
+			s.lateness.Observe(seconds)
+			late.observe(seconds)
 		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.tallyOf(topic)
+	t.events[Delivered] += int64(len(leased.Grants))
+	label := s.labelOf(t, subscription)
+	t.lateness[label] = t.lateness[label].plus(late)
 }
 
 // DeadLettered implements actors.Observer.

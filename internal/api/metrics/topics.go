@@ -29,7 +29,7 @@ type figures struct {
 	retained, historyBytes, coldBytes           int64
 
 	// These are taken inside the View, and read after it.
-	leases            []*state.LeaseSnapshot
+	subscriptions     []subscription
 	ledgers, archived []*ledgerstore.Handle
 }
 
@@ -38,6 +38,7 @@ func (f *figures) add(g *figures) {
 	f.buckets, f.loaded, f.ledgerBytes = f.buckets+g.buckets, f.loaded+g.loaded, f.ledgerBytes+g.ledgerBytes
 	f.retained, f.historyBytes, f.coldBytes = f.retained+g.retained, f.historyBytes+g.historyBytes, f.coldBytes+g.coldBytes
 	f.overdueMillis = max(f.overdueMillis, g.overdueMillis)
+	f.subscriptions = append(f.subscriptions, g.subscriptions...)
 }
 
 func (s *Set) collectTopics(ctx context.Context, grant auth.Grant, out samples) {
@@ -50,7 +51,7 @@ func (s *Set) collectTopics(ctx context.Context, grant auth.Grant, out samples) 
 			continue
 		}
 		var own []*figures
-		clusterID, own = r.readTopics(reading)
+		clusterID, own = r.readTopics(reading, grant)
 		for _, f := range own {
 			if whole := parts[f.topic]; whole != nil {
 				whole.add(f)
@@ -71,15 +72,15 @@ func (s *Set) collectTopics(ctx context.Context, grant auth.Grant, out samples) 
 			rest.add(f)
 		} else if grant.Sees(f.topic) {
 			_, namespace := names.Scopes(f.topic)
-			f.write(out.with("namespace", namespace).with("topic", names.Scheme+f.topic), &counted)
+			f.write(reading, out.with("namespace", namespace).with("topic", names.Scheme+f.topic), &counted)
 		}
 	}
 	if rest.topics > 0 && grant.Sees(auth.Everything) {
-		rest.write(out.with("namespace", otherLabel).with("topic", otherLabel), &others)
+		rest.write(reading, out.with("namespace", otherLabel).with("topic", otherLabel), &others)
 	}
 }
 
-func (r Replica) readTopics(ctx context.Context) (clusterID string, topics []*figures) {
+func (r Replica) readTopics(ctx context.Context, grant auth.Grant) (clusterID string, topics []*figures) {
 	store, now := r.Store(), r.Store().Now().UnixMilli()
 	// Dead letters are due from the start, and wait for a person unless someone has subscribed
 	// to them. No rule could leave them out once they are summed with other topics.
@@ -92,7 +93,7 @@ func (r Replica) readTopics(ctx context.Context) (clusterID string, topics []*fi
 				buckets: int64(len(t.Buckets)) + 1, loaded: t.Mutable.Held, retained: t.History.Retained(), coldBytes: st.ColdBytes(t),
 			}
 			for _, sub := range t.Subscriptions {
-				f.leases = append(f.leases, sub.SnapshotLeases())
+				f.subscriptions = append(f.subscriptions, r.subscriptionOf(st, t, sub, now))
 				if deadLetters := st.Topic(sub.Settings.DeadLetterTopic); deadLetters != nil && len(deadLetters.Subscriptions) == 0 {
 					neverLate[deadLetters.Name] = true
 				}
@@ -107,8 +108,12 @@ func (r Replica) readTopics(ctx context.Context) (clusterID string, topics []*fi
 			topics = append(topics, f)
 		}
 	})
+	letters := r.Actors.Reader().CountLetters()
 	for _, f := range topics {
 		f.measure(now)
+		for i := range f.subscriptions {
+			f.subscriptions[i].countOwnLetters(ctx, letters, grant)
+		}
 	}
 	for _, f := range topics {
 		f.loaded += r.Actors.Loaded(f.topic)
@@ -124,8 +129,10 @@ func (r Replica) readTopics(ctx context.Context) (clusterID string, topics []*fi
 
 // measure walks the leases and may open files, so it must not run inside a View.
 func (f *figures) measure(now int64) {
-	for _, table := range f.leases {
-		f.leased += table.Lasting(now)
+	for i := range f.subscriptions {
+		sub := &f.subscriptions[i]
+		sub.leased = sub.leases.Lasting(now)
+		f.leased += sub.leased
 	}
 	f.ledgerBytes, f.historyBytes = sizeAndRelease(f.ledgers), sizeAndRelease(f.archived)
 }
@@ -150,16 +157,18 @@ func (s *Set) assignLabels(topics []*figures) (map[string]tally, tally) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.tallies, func(topic string, _ *tally) bool { return !exists[topic] })
-	copies := make(map[string]tally, len(s.tallies))
 	for _, f := range topics {
-		if t := s.tallyOf(f.topic); t != &s.others {
-			copies[f.topic] = *t
-		}
+		s.tallyOf(f.topic)
 	}
-	return copies, s.others
+	s.assignSubscriptionLabels(topics)
+	copies := make(map[string]tally, len(s.tallies))
+	for topic, t := range s.tallies {
+		copies[topic] = t.clone()
+	}
+	return copies, s.others.clone()
 }
 
-func (f *figures) write(out samples, counted *tally) {
+func (f *figures) write(ctx context.Context, out samples, counted *tally) {
 	out.gauge(pulsar+"bucket_total", "Immutable buckets, and the mutable one.", float64(f.buckets))
 	out.gauge(pulsar+"loaded", "Messages in memory: the mutable bucket and loaded segments.", float64(f.loaded))
 	out.gauge(pulsar+"bucket_snapshot_size_bytes", "The size of the buckets' ledgers on one node.", float64(f.ledgerBytes))
@@ -172,4 +181,5 @@ func (f *figures) write(out samples, counted *tally) {
 	out.gauge("morrow_oldest_overdue_seconds", "How long ago the earliest held message came due, or 0. Also 0 for a dead-letter topic with no subscription.", float64(f.overdueMillis)/1000)
 	out.counter("morrow_messages_expired_total", "Messages that the ttl has dropped.", float64(f.expired))
 	counted.write(out)
+	writeSubscriptions(ctx, out, f.subscriptions, counted)
 }

@@ -53,6 +53,16 @@ func (s *slotSet) hasWithin(first, last uint64) bool {
 	return false
 }
 
+func (s *slotSet) countWithin(first, last uint64) (n int64) {
+	for high := first >> 32; high <= last>>32; high++ {
+		from, to := lowsWithin(high, first, last)
+		for key := range s.bits.keysWithin(high, from, to) {
+			n += int64(s.bits.get(key).CardinalityInRange(uint64(from), uint64(to)+1))
+		}
+	}
+	return n
+}
+
 // within returns a new bitmap: the slots from first to last.
 func (s *slotSet) within(first, last uint64) *roaring64.Bitmap {
 	slots := roaring64.New()

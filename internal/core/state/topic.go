@@ -75,6 +75,11 @@ func (t *Topic) CountsIn(sub *Subscription, b *Bucket) bool {
 	return t.waiting.hasWithin(b.FirstSlot, b.LastSlot) || sub != nil && sub.owed.hasWithin(b.FirstSlot, b.LastSlot)
 }
 
+// BacklogIn is how many of a bucket's records are in a subscription's backlog.
+func (t *Topic) BacklogIn(sub *Subscription, b *Bucket) int64 {
+	return t.waiting.countWithin(b.FirstSlot, b.LastSlot) + sub.owed.countWithin(b.FirstSlot, b.LastSlot)
+}
+
 // PastTTL reports whether a message with this due time must not go out for the first time.
 func (t *Topic) PastTTL(due, now int64) bool {
 	return t.Settings.Ttl > 0 && due+t.Settings.Ttl <= now

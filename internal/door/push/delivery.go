@@ -2,9 +2,12 @@ package push
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"strings"
 	"time"
+
+	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/morrow/morrow/internal/base/secret"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -15,6 +18,7 @@ const (
 	minLease = 3 * time.Second
 
 	contentTypeProperty = "content-type"
+	traceProperty       = "traceparent"
 	maxContentTypeBytes = 256
 	// deliveryBytes is about what a delivery takes beside its payload, its key and its own URL.
 	deliveryBytes = 512
@@ -63,6 +67,7 @@ func (s *settings) targetOf(m *morrowv1.Message) (target, error) {
 // delivery is a leased message that has no verdict yet.
 type delivery struct {
 	id, receipt, key, contentType string
+	traceparent                   string
 	payload                       []byte
 	attempt                       int32
 	target
@@ -79,6 +84,7 @@ func newDelivery(s *settings, m *morrowv1.Message, now time.Time) *delivery {
 	d := &delivery{
 		id: strings.Clone(m.Id), receipt: strings.Clone(m.Receipt), key: strings.Clone(m.Key), payload: bytes.Clone(m.Payload), attempt: m.Attempt,
 		size: deliveryBytes + len(m.Payload) + len(m.Key) + len(m.Properties[urlProperty]), leasedAt: now,
+		traceparent: traceparentOf(m),
 	}
 	if d.target, d.unsendable = s.targetOf(m); d.unsendable == nil {
 		d.contentType, d.unsendable = contentTypeOf(m)
@@ -92,4 +98,14 @@ func contentTypeOf(m *morrowv1.Message) (string, error) {
 		return "", fmt.Errorf("the property %s must be printable ASCII of at most %d bytes", contentTypeProperty, maxContentTypeBytes)
 	}
 	return strings.Clone(given), nil
+}
+
+// traceparentOf is empty if the message has none that the W3C's rules take. No trace is worth a failed delivery.
+func traceparentOf(m *morrowv1.Message) string {
+	if m.Properties[traceProperty] == "" {
+		return ""
+	}
+	w3c, sent := propagation.TraceContext{}, propagation.MapCarrier{}
+	w3c.Inject(w3c.Extract(context.Background(), propagation.MapCarrier(m.Properties)), sent)
+	return sent[traceProperty]
 }

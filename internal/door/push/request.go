@@ -49,7 +49,7 @@ func (w *worker) post(s *settings, d *delivery) verdict {
 func (w *worker) newRequest(ctx context.Context, s *settings, d *delivery, now time.Time) *http.Request {
 	// Receivers drop repeats by this id, and message ids alone are the same in other subscriptions and clusters.
 	id, timestamp := "msg_"+w.incarnation+"_"+strings.ReplaceAll(d.id, ":", "_"), strconv.FormatInt(now.Unix(), 10)
-	const mostHeaders = 9
+	const mostHeaders = 10
 	header, values := http.Header{}, make([]string, 0, mostHeaders) // one allocation for all values
 	set := func(name, value string) {
 		if n := len(values); value != "" {
@@ -66,6 +66,7 @@ func (w *worker) newRequest(ctx context.Context, s *settings, d *delivery, now t
 	set("Morrow-Id", d.id)
 	set("Morrow-Attempt", strconv.Itoa(int(d.attempt)))
 	set("Morrow-Key", escape(d.key))
+	set("Traceparent", d.traceparent)
 	request := http.Request{Method: http.MethodPost, URL: d.url, Header: header, ContentLength: int64(len(d.payload))}
 	if payload := d.payload; len(payload) > 0 {
 		// With GetBody, the transport takes another connection if one closes before anything is sent.

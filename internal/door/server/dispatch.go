@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/morrow/morrow/internal/core/refusal"
@@ -45,7 +46,7 @@ type redirect interface {
 // dispatch gets the call answered by the leader, or returns the refusal to answer with.
 func (s *Server) dispatch(ctx context.Context, c *call) error {
 	wait := s.limits.leaderWait
-	if c.isForwarded() {
+	if isForwarded(c.request) {
 		wait = forwardedWait
 	}
 	// On the leader nothing is waited for, and the timer is saved.
@@ -71,7 +72,7 @@ func (s *Server) dispatch(ctx context.Context, c *call) error {
 		if !errors.Is(err, errDeclined) {
 			return err
 		}
-		if c.isForwarded() {
+		if isForwarded(c.request) {
 			break
 		}
 		select {
@@ -80,14 +81,14 @@ func (s *Server) dispatch(ctx context.Context, c *call) error {
 		case <-waiting.Done():
 		}
 	}
-	if c.isForwarded() {
+	if isForwarded(c.request) {
 		c.reply.Header().Set(declinedHeader, "1")
 	}
 	return cmp.Or(c.declined, error(refusal.New(morrowv1.Reason_REASON_NO_LEADER, "",
 		"this node found no leader to take the call, and nothing was changed; is a majority of the nodes up?")))
 }
 
-func (c *call) isForwarded() bool { return c.request.Header.Get(forwardedHeader) != "" }
+func isForwarded(r *http.Request) bool { return r.Header.Get(forwardedHeader) != "" }
 
 // try gives the call to a route's leader, for which it waits as long as waiting lasts.
 func (s *Server) try(ctx, waiting context.Context, c *call, route Route) (changed <-chan struct{}, err error) {
@@ -96,7 +97,7 @@ func (s *Server) try(ctx, waiting context.Context, c *call, route Route) (change
 	case err == nil && self:
 		c.declined = nil
 		return changed, c.execute(ctx)
-	case err != nil || c.isForwarded():
+	case err != nil || isForwarded(c.request):
 		return changed, errDeclined
 	}
 	return changed, s.forward(ctx, c, route, address, changed)

@@ -79,6 +79,7 @@ func (c *call) begin(ctx context.Context, request proto.Message) (context.Contex
 		c.reply.Header().Set(partitionsHeader, leaders(topic))
 	}
 	c.reply.reserve(topic)
+	c.reply.server.traceTopic(ctx, topic)
 	return budget.NewContext(ctx, c.reply.room), nil
 }
 
@@ -100,7 +101,9 @@ func (c *call) conclude(ctx context.Context, err error) error {
 // concludeInConnect looks at a handler's error before Connect writes it.
 func (c *call) concludeInConnect(ctx context.Context, err error) error {
 	err = c.conclude(ctx, err)
-	c.reply.muted = errors.Is(err, errDeclined)
+	if c.reply.muted = errors.Is(err, errDeclined); err != nil && !c.reply.muted {
+		c.reply.outcome.code = connect.CodeOf(withCode(err))
+	}
 	c.reply.server.observe(err)
 	return err
 }

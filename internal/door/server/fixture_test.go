@@ -121,11 +121,21 @@ type node struct {
 }
 
 // counts is an Observer.
-type counts struct{ refused, cut atomic.Int64 }
+type counts struct {
+	refused, cut atomic.Int64
+	// answers gets "DOOR CALL CODE" for each call, while it has room.
+	answers chan string
+}
 
-func (c *counts) Overloaded()      { c.refused.Add(1) }
-func (c *counts) CutOff()          { c.cut.Add(1) }
-func (*counts) AnsweredSQS(string) {}
+func (c *counts) Overloaded() { c.refused.Add(1) }
+func (c *counts) CutOff()     { c.cut.Add(1) }
+
+func (c *counts) Answered(door, call, code string, _ time.Duration) {
+	select {
+	case c.answers <- door + " " + call + " " + code:
+	default:
+	}
+}
 
 type option func(*Config, *limits)
 
@@ -142,7 +152,7 @@ func startNode(t testing.TB, service fakeService, options ...option) *node {
 	listener := listen(t)
 	address := listener.Addr().String()
 	cluster := &fakeCluster{self: address, leader: address, changed: make(chan struct{})}
-	seen := &counts{}
+	seen := &counts{answers: make(chan string, 16)}
 	config := Config{Service: service, Observer: seen, Cluster: cluster, Metrics: page(), Status: page(), Console: page(), SQS: sqs.New(nil, time.Now), Logger: slog.New(slog.DiscardHandler)}
 	limits := defaultLimits()
 	limits.leaderWait = time.Minute

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"connectrpc.com/connect"
+
 	"github.com/morrow/morrow/internal/base/budget"
 	"github.com/morrow/morrow/internal/core/refusal"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -78,6 +80,7 @@ func (s *Server) requestTo(ctx context.Context, leader string, c *call) (*http.R
 			request.Header[name] = value
 		}
 	}
+	s.passTrace(ctx, c.request.Header, request.Header)
 	request.Header.Set(forwardedHeader, callerOf(c.request))
 	return request, nil
 }
@@ -125,6 +128,9 @@ func (c *call) relay(response *http.Response) (err error) {
 		if whole = errors.Is(err, io.EOF); err != nil && !whole && !errors.Is(err, budget.ErrFull) {
 			return err
 		}
+	}
+	if response.StatusCode != http.StatusOK {
+		w.outcome.code = connect.CodeOf(refusalIn(response.StatusCode, head))
 	}
 	if !whole {
 		w.queued = relayWindowBytes

@@ -134,6 +134,7 @@ func noOne(auth.Grant, proto.Message) error {
 // procedure is one call of the API.
 type procedure struct {
 	policy
+	name    callName
 	streams bool
 	input   protoreflect.MessageType
 	binary  codec.Decoder
@@ -162,6 +163,7 @@ func (s *Server) newProcedures() map[string]*procedure {
 			path := prefix + string(method.Name())
 			p := &procedure{policy: table[path], streams: method.IsStreamingServer(), binary: codec.Binary(method.Input()), handler: handlers[prefix]}
 			p.input, _ = protoregistry.GlobalTypes.FindMessageByName(method.Input().FullName()) // it is generated with the service
+			p.name = callName{"api", string(service.FullName()), string(method.Name())}
 			if p.direct = directs[path]; p.right == nil {
 				p.right = noOne
 			}

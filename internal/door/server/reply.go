@@ -24,6 +24,7 @@ type reply struct {
 	request *http.Request
 	permit  permit
 	watch   stallWatch
+	outcome outcome
 
 	room *budget.Reservation
 	// queued is what may lie in memory behind the bytes that are being written.
@@ -51,6 +52,7 @@ func (w *reply) reserve(topic string) {
 func (w *reply) WriteHeader(status int) {
 	if !w.muted {
 		w.begin()
+		w.outcome.status = status
 		w.ResponseWriter.WriteHeader(status)
 	}
 }

@@ -66,7 +66,7 @@ func (s *Server) newRoutes() *http.ServeMux {
 	for _, rt := range s.routeTable() {
 		mux.HandleFunc(rt.pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := s.serveRoute(w, r, rt); err != nil {
-				s.refuse(w, r, err)
+				s.refuse(w.(*reply), r, err)
 			}
 		})
 	}

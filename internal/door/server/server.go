@@ -5,7 +5,6 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/morrow/morrow/internal/api/auth"
 	"github.com/morrow/morrow/internal/base/budget"
@@ -46,14 +46,14 @@ type Cluster interface {
 	Handler() (pattern string, h http.Handler)
 }
 
-// Observer is told of the calls that meet a bound, and of the SQS door's answers.
+// Observer is told of each call, and of those that meet a bound.
 type Observer interface {
 	// Overloaded is told of each call that this node refuses with OVERLOADED.
 	Overloaded()
 	// CutOff is told of each request or reply that stalled while others needed its room.
 	CutOff()
-	// AnsweredSQS is told of each answer, with the name of its error if it is one.
-	AnsweredSQS(errorName string)
+	// Answered is told of each call that came straight from its caller. The code is "ok", or the error's in that door's protocol.
+	Answered(door, call, code string, took time.Duration)
 }
 
 // Config is what a Server serves.
@@ -68,6 +68,8 @@ type Config struct {
 	Status http.Handler
 	// Passive, if set, gives the refusal of all but reads while the node is a standby or fenced.
 	Passive func() error
+	// Tracer, if set, gets a span for each call.
+	Tracer trace.Tracer
 	// Console, if set, gets each GET that no other route takes. It needs no token,
 	// so it must serve only files.
 	Console http.Handler
@@ -126,40 +128,11 @@ func start(listener net.Listener, config Config, limits limits) *Server {
 	calls, abort := context.WithCancelCause(context.Background())
 	s.abort = abort
 
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	protocols.SetHTTP2(true)
-	protocols.SetUnencryptedHTTP2(true)
-	s.http = &http.Server{
-		Handler:           http.HandlerFunc(s.serve),
-		Protocols:         &protocols,
-		TLSConfig:         config.Certs.APIServer(),
-		BaseContext:       func(net.Listener) context.Context { return calls },
-		ConnContext:       withConn,
-		ConnState:         newConnections(limits.connections).track,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: limits.headerTimeout,
-		ReadTimeout:       limits.readTimeout,
-		IdleTimeout:       limits.idleTimeout,
-		HTTP2: &http.HTTP2Config{
-			// A follower sends all its calls on one connection. Admission is what bounds them.
-			MaxConcurrentStreams: limits.calls(),
-			MaxReadFrameSize:     maxFrameBytes,
-			SendPingTimeout:      limits.readTimeout,
-			WriteByteTimeout:     limits.writeTimeout,
-		},
-		// Anyone who can reach the port can cause these lines.
-		ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug),
-	}
+	s.http = newHTTPServer(config, limits, s.serve)
+	s.http.BaseContext = func(net.Listener) context.Context { return calls }
 	go func() {
-		var err error
-		if config.Certs != nil {
-			err = s.http.ServeTLS(listener, "", "")
-		} else {
-			err = s.http.Serve(listener)
-		}
-		if !errors.Is(err, http.ErrServerClosed) {
-			s.failed <- fmt.Errorf("the API port failed: %w", err)
+		if err := serveUntilClosed(s.http, listener); err != nil {
+			s.failed <- err
 		}
 	}()
 	return s
@@ -190,12 +163,17 @@ func errStopping() error {
 func (s *Server) serve(raw http.ResponseWriter, r *http.Request) {
 	w := s.newReply(raw, r)
 	defer func() { w.room.Close() }()
+	p := s.procedures[r.URL.Path]
+	if name := nameOf(r, p); name.door != "" {
+		r = s.startSpan(r, name)
+		defer s.report(w, r, name, time.Now())
+	}
 	defer s.contain(w, r)
 	if err := s.sites.check(r); err != nil {
 		s.refuse(w, r, err)
 	} else if sqs.Takes(r) {
 		s.serveSQS(w, r)
-	} else if p := s.procedures[r.URL.Path]; p != nil {
+	} else if p != nil {
 		s.serveCall(w, r, p)
 	} else {
 		s.routes.ServeHTTP(w, r)
@@ -212,19 +190,20 @@ func (s *Server) contain(w *reply, r *http.Request) {
 		s.Logger.Error("panic in a handler", "path", r.URL.Path, "panic", cause, "stack", string(debug.Stack()))
 	}
 	if w.begun {
+		w.outcome.code = connect.CodeAborted
 		panic(http.ErrAbortHandler)
 	}
 	s.refuse(w, r, connect.NewError(connect.CodeInternal, errors.New("the node met a bug, and has logged it")))
 }
 
 // refuse answers with an error in the caller's protocol.
-func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
+func (s *Server) refuse(w *reply, r *http.Request, err error) {
 	s.observe(err)
 	if sqs.Takes(r) {
-		s.Observer.AnsweredSQS(sqs.Refuse(w, err))
+		w.outcome.sqsError = sqs.Refuse(w, err)
 		return
 	}
-	if connect.CodeOf(err) == connect.CodeUnauthenticated {
+	if w.outcome.code = connect.CodeOf(err); w.outcome.code == connect.CodeUnauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	_ = s.errors.Write(w, r, err) // fails only if the caller is gone

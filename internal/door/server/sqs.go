@@ -30,7 +30,7 @@ func (s *Server) serveSQS(w *reply, r *http.Request) {
 		}
 	}()
 	w.whole = true
-	s.Observer.AnsweredSQS(s.SQS.Serve(w, r, port))
+	w.outcome.sqsError = s.SQS.Serve(w, r, port)
 }
 
 func (p *sqsPort) Admit(procedure string) ([]byte, error) {
@@ -73,7 +73,7 @@ func (p *sqsPort) Call(ctx context.Context, token, procedure string, request, re
 		s.observe(err)
 		return err
 	case answer.status != http.StatusOK:
-		return answer.refusal()
+		return refusalIn(answer.status, answer.body)
 	}
 	return response.UnmarshalVT(answer.body)
 }
@@ -93,15 +93,15 @@ func (r *recording) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// refusal reads an error of the Connect protocol.
-func (r *recording) refusal() error {
+// refusalIn reads an error of the Connect protocol.
+func refusalIn(status int, body []byte) error {
 	var wire struct {
 		Code    connect.Code
 		Message string
 		Details []struct{ Value string }
 	}
-	if err := json.Unmarshal(r.body, &wire); err != nil {
-		return fmt.Errorf("the leader answered with the status %d: %w", r.status, err)
+	if err := json.Unmarshal(body, &wire); err != nil {
+		return fmt.Errorf("the leader answered with the status %d: %w", status, err)
 	}
 	refused := connect.NewError(wire.Code, errors.New(wire.Message))
 	for _, given := range wire.Details {

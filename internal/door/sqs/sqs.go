@@ -18,6 +18,7 @@ import (
 
 const (
 	targetHeader = "X-Amz-Target"
+	targetPrefix = "AmazonSQS."
 	contentType  = "application/x-amz-json-1.0"
 	// ownPrefix begins the labels and properties that are the door's. No message attribute can have it.
 	ownPrefix = "sqs:"
@@ -49,6 +50,14 @@ func New(tokens *auth.Tokens, now func() time.Time) *Door { return &Door{tokens:
 
 // Takes reports whether a request is in AWS's JSON protocol. Its path does not matter.
 func Takes(r *http.Request) bool { return len(r.Header[targetHeader]) > 0 }
+
+// ActionOf names the action of a request that Takes. It is "(other)" for any that is not served.
+func ActionOf(r *http.Request) string {
+	if name, ours := strings.CutPrefix(r.Header.Get(targetHeader), targetPrefix); ours && actions[name].run != nil {
+		return name
+	}
+	return "(other)"
+}
 
 // exchange is one request under way.
 type exchange struct {
@@ -121,7 +130,7 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, port Port) (errorNa
 
 func (x *exchange) run() (result any, err error) {
 	target := x.http.Header.Get(targetHeader)
-	name, ours := strings.CutPrefix(target, "AmazonSQS.")
+	name, ours := strings.CutPrefix(target, targetPrefix)
 	action, known := actions[name]
 	if x.action = name; !ours || !known {
 		return nil, notServed(target, name)

@@ -63,6 +63,8 @@ type Identity struct {
 	FencedBy string `json:"fencedBy,omitempty"`
 	// Diverged is set from when the replica is found to differ until its data is in quarantine.
 	Diverged *Divergence `json:"diverged,omitempty"`
+	// Discarded is set from when a removed node is to join again until its replicas are gone.
+	Discarded bool `json:"discarded,omitempty"`
 }
 
 // Folder is an open, locked data folder. It is safe for concurrent use.
@@ -85,6 +87,9 @@ func Open(path, node string) (*Folder, error) {
 		err := f.load(node)
 		if errors.Is(err, fs.ErrNotExist) {
 			return f.create(Identity{Layout: format.V1, Node: node}, nil)
+		}
+		if err == nil && f.identity.Discarded {
+			err = f.discard()
 		}
 		if err == nil && f.identity.Diverged != nil {
 			if err = f.quarantine(); err != nil {

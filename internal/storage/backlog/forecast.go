@@ -45,12 +45,38 @@ func (r *Reader) Forecast(ctx context.Context, topic string, steps Steps, now in
 	return r.forecast(ctx, topic, &forecast{Steps: steps, now: now, counting: fullBudget, splitting: fullBudget / 2})
 }
 
+// Due counts the records of a subscription's backlog that are due by now. It works as
+// Forecast does, with less budget, since it is asked for one subscription after another.
+func (r *Reader) Due(ctx context.Context, topic string, subscription uint64, now int64) (int64, error) {
+	counts, err := r.forecast(ctx, topic, &forecast{
+		Steps: Steps{From: now + 1, Length: 1}, subscription: subscription, now: now, counting: fullBudget / 8, splitting: fullBudget / 16,
+	})
+	if err != nil {
+		return 0, err
+	}
+	return counts[0], nil
+}
+
+// backlogOf is called inside a View, and keeps the buckets' sizes as they are in it.
+func backlogOf(t *state.Topic, sub *state.Subscription) *counted {
+	sizes := make(map[uint64]int64, len(t.Buckets))
+	for _, b := range t.Buckets {
+		sizes[b.ID] = t.BacklogIn(sub, b)
+	}
+	return &counted{
+		has:          func(t *state.Topic, _ *state.Bucket, slot uint64) bool { return t.Counts(sub, slot) },
+		size:         func(b *state.Bucket) int64 { return sizes[b.ID] },
+		subscription: sub.Incarnation,
+	}
+}
+
 // forecast is one call's steps and budgets.
 type forecast struct {
 	Steps
-	now       int64
-	counting  budget // for tallies
-	splitting budget // for the parts that lie in several steps
+	subscription uint64 // if not 0, only its backlog counts
+	now          int64
+	counting     budget // for tallies
+	splitting    budget // for the parts that lie in several steps
 }
 
 func (r *Reader) forecast(ctx context.Context, topic string, f *forecast) ([]int64, error) {
@@ -58,15 +84,22 @@ func (r *Reader) forecast(ctx context.Context, topic string, f *forecast) ([]int
 	var buckets pins
 	defer buckets.release()
 	var t *state.Topic
+	set := held
 	err := r.view(topic, func(shown *state.Topic) {
 		t = shown
+		// All that is held is in the backlog of a sole subscription.
+		if sub := t.Incarnate(f.subscription); sub != nil && len(t.Subscriptions) > 1 {
+			set = backlogOf(t, sub)
+		}
 		for each := range t.Mutable.From(0) {
-			counts[f.index(each.Due)]++
+			if set == held || set.has(t, nil, each.Slot) {
+				counts[f.index(each.Due)]++
+			}
 		}
 		for _, b := range t.Buckets {
 			if i := f.index(b.FirstDue); i == f.index(b.LastDue) {
-				counts[i] += float64(held.size(b))
-			} else if held.size(b) > 0 {
+				counts[i] += float64(set.size(b))
+			} else if set.size(b) > 0 {
 				r.pin(&buckets, b)
 			}
 		}
@@ -77,7 +110,7 @@ func (r *Reader) forecast(ctx context.Context, topic string, f *forecast) ([]int
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, i := range rand.Perm(len(buckets)) { // each gets its turn at the budget
-		if err := f.addBucket(ctx, counts, r.census(t, &buckets[i], held)); err != nil {
+		if err := f.addBucket(ctx, counts, r.census(t, &buckets[i], set)); err != nil {
 			return nil, err
 		}
 	}

@@ -147,7 +147,7 @@ func TestAForecastPastItsBudgetAddsUpAndBecomesExact(t *testing.T) {
 func TestTalliesStayWithinTheirBound(t *testing.T) {
 	var ts tallies
 	for i := range uint64(3 * maxCachedParts / maxParts) {
-		key := tallyKey{i / 2, held}
+		key := held.keyOf(i / 2)
 		ts.put(key, tally{parts: make([]part, maxParts)})
 		if _, ok := ts.get(key); !ok || len(ts.known)*maxParts != ts.parts || ts.parts > maxCachedParts {
 			t.Fatalf("%d tallies count as %d parts; the last is there: %v", len(ts.known), ts.parts, ok)

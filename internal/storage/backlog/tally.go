@@ -33,6 +33,15 @@ type counted struct {
 	size func(b *state.Bucket) int64
 	// weighed has bytes counted too, for which a segment that is partly in the set must be read.
 	weighed bool
+	// subscription is set for that one's backlog, which is made anew for each use.
+	subscription uint64
+}
+
+func (set *counted) keyOf(bucket uint64) tallyKey {
+	if set.subscription != 0 {
+		return tallyKey{bucket: bucket, subscription: set.subscription}
+	}
+	return tallyKey{bucket: bucket, set: set}
 }
 
 // part is a run of segments, and what it had of a set when it was last counted.
@@ -74,7 +83,7 @@ func (r *Reader) census(t *state.Topic, b *pinned, set *counted) *census {
 // open finds or starts the tally. A ledger that is not yet built has no fixed segments, and is one part.
 func (c *census) open(ctx context.Context) error {
 	var ok bool
-	if c.tally, ok = c.reader.tallies.get(tallyKey{c.ID, c.set}); !ok {
+	if c.tally, ok = c.reader.tallies.get(c.set.keyOf(c.ID)); !ok {
 		segments, fileBytes, _ := c.ledger.Stat()
 		if segments == 0 {
 			c.parts = []part{{lastDue: c.LastDue, records: c.size, asOf: c.size}}
@@ -93,7 +102,7 @@ func (c *census) open(ctx context.Context) error {
 	return nil
 }
 
-func (c *census) save() { c.reader.tallies.put(tallyKey{c.ID, c.set}, c.tally) }
+func (c *census) save() { c.reader.tallies.put(c.set.keyOf(c.ID), c.tally) }
 
 // divide starts a tally in which every record is in the set.
 func (t *tally) divide(v ledger.View, partCost int64) error {
@@ -210,8 +219,9 @@ func (c *census) members(s *ledger.Segment, work *budget, visit func(ledger.Entr
 }
 
 type tallyKey struct {
-	bucket uint64
-	set    *counted
+	bucket       uint64
+	set          *counted
+	subscription uint64
 }
 
 // tallies hands out copies, so that no one waits for another's count. Whichever
