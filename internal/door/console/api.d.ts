@@ -1,20 +1,49 @@
 // What the console uses of morrow.v1, in its JSON form: 64-bit numbers, times and durations are strings.
+// What came after the first release is optional, since a leader of that release leaves it out.
 declare namespace Morrow {
   interface Calls {
-    "AdminService/ListTopics": [{ pageSize: number; pageToken: string }, ListTopicsResponse];
+    "AdminService/ListTopics": [{ prefix?: string; pageSize: number; pageToken?: string }, ListTopicsResponse];
     "AdminService/GetTopic": [{ topic: string }, GetTopicResponse];
-    "AdminService/GetForecast": [{ topic: string; step: string; steps: number }, GetForecastResponse];
-    "AdminService/PutSubscription": [{ topic: string; subscription: string; config: { paused: boolean } }, Subscription];
-    "AdminService/Redrive": [{ topic: string; subscription: string; ids: string[]; requestId: string }, RedriveResponse];
+    "AdminService/GetForecast": [{ topic: string; from: string; step: string; steps: number }, GetForecastResponse];
+    "AdminService/PutSubscription": [Subscribed & { config: { paused: boolean }; mustExist: boolean }, Subscription];
+    "AdminService/Redrive": [Subscribed & { ids: string[]; requestId: string }, Moved];
+    "AdminService/Replay": [
+      Subscribed & { ids?: string[]; from?: string; to?: string; dryRun?: boolean; requestId?: string },
+      Moved,
+    ];
     "AdminService/GetCluster": [object, GetClusterResponse];
     "AdminService/MoveBucket": [{ topic: string; bucket: string; node: string }, object];
     "AdminService/DrainNode": [{ node: string; undo: boolean }, object];
+    "QueueService/Schedule": [never, never];
+    "QueueService/Poll": [never, never];
     "QueueService/Get": [{ topic: string; id?: string; key?: string }, GetResponse];
     "QueueService/Peek": [PeekRequest, PeekResponse];
+    "QueueService/History": [Listing & { id?: string }, HistoryResponse];
+    "QueueService/PreviewRepeat": [{ repeat: Repeat; resume: object; from: string; count: number }, { times: string[] }];
     "QueueService/Cancel": [{ topic: string; ids: string[]; requestId: string }, CancelResponse];
+    "QueueService/CancelByTag": [{ topic: string; tag: string; requestId: string }, CancelByTagResponse];
     "QueueService/Reschedule": [{ topic: string; id: string; deliverAt?: string; requestId: string }, RescheduleResponse];
   }
 
+  interface Failure {
+    code?: string;
+    message?: string;
+    details?: { debug?: { reason?: string } }[];
+  }
+  interface Status {
+    node: string;
+    leader: string;
+    voters: number;
+    unreachable: string[];
+  }
+  interface Rights {
+    calls: string[];
+  }
+
+  interface Subscribed {
+    topic: string;
+    subscription: string;
+  }
   interface ListTopicsResponse {
     topics: TopicSummary[];
     nextPageToken: string;
@@ -30,6 +59,8 @@ declare namespace Morrow {
     buckets: number;
     overdue: string;
     isDeadLetterTopic: boolean;
+    ownDeadLetters?: string;
+    silentGroups?: number[];
   }
   interface GetTopicResponse {
     topic: string;
@@ -39,6 +70,20 @@ declare namespace Morrow {
     mutableMessages: string;
     buckets: Bucket[];
     subscriptions: Subscription[];
+    config: TopicConfig;
+    isDeadLetterTopic?: boolean;
+    retained?: string;
+    partitions?: Partition[];
+  }
+  interface TopicConfig {
+    ttl?: string;
+    retention?: string;
+    partitionBy?: string;
+  }
+  interface Partition {
+    index: number;
+    group: number;
+    held: string;
   }
   interface Bucket {
     id: string;
@@ -55,11 +100,20 @@ declare namespace Morrow {
     leased: string;
     oldestDueAt?: string;
     deadLetters: string;
+    ownDeadLetters?: string;
+    pushStatus?: PushStatus;
   }
   interface SubscriptionConfig {
     type: string;
     deadLetterTopic: string;
     paused?: boolean;
+    push?: { url: string };
+  }
+  interface PushStatus {
+    secretCount: number;
+    openRequests: number;
+    lastSuccessAt?: string;
+    errors: { host: string; reason: string; count: string; at: string; messageId: string }[];
   }
   interface GetForecastResponse {
     from: string;
@@ -67,7 +121,7 @@ declare namespace Morrow {
     earlier: string;
     later: string;
   }
-  interface RedriveResponse {
+  interface Moved {
     messages: string;
   }
   interface GetClusterResponse {
@@ -75,6 +129,10 @@ declare namespace Morrow {
     nodes: Node[];
     clusterId: string;
     term: string;
+    format?: number;
+    groups?: Group[];
+    replicas?: number;
+    catalogueLeader?: string;
   }
   interface Node {
     id: string;
@@ -90,8 +148,26 @@ declare namespace Morrow {
     diskTotalBytes: string;
     clockOffset: string;
     damagedLedgers: number;
-    diverged: boolean;
-    hasQuarantine: boolean;
+    diverged?: boolean;
+    hasQuarantine?: boolean;
+    maxFormat?: number;
+  }
+  interface Group {
+    id: number;
+    leader: string;
+    nodes: string[];
+    settled: boolean;
+    moves: { to: string; from: string; copiedBytes: string }[];
+    ledgerBytes: string;
+  }
+  interface Repeat {
+    cron: string;
+    every?: string;
+    months: number;
+    timeZone: string;
+    until?: string;
+    count: number;
+    missed: string;
   }
   interface Message {
     id: string;
@@ -102,6 +178,11 @@ declare namespace Morrow {
     deliverAt: string;
     attempt: number;
     leaseExpiresAt?: string;
+    tags?: string[];
+    repeat?: Repeat;
+    occurrence?: number;
+    scheduledFor?: string;
+    resume?: object;
   }
   interface GetResponse {
     message: Message;
@@ -114,13 +195,40 @@ declare namespace Morrow {
     attempt: number;
     deliverAt?: string;
     leaseExpiresAt?: string;
+    consumer?: string;
   }
-  interface PeekRequest {
+  interface Listing {
     topic: string;
     subscription?: string;
+    key?: string;
+    tag?: string;
     from?: string;
+    to?: string;
     pageSize: number;
     pageToken?: string;
+  }
+  interface PeekRequest extends Listing {
+    ids?: string[];
+    origin?: { topic?: string; subscription?: string; id?: string };
+    onlyWaiting?: boolean;
+    onlySeries?: boolean;
+    distinct?: boolean;
+  }
+  interface HistoryResponse {
+    entries: HistoryEntry[];
+    nextPageToken: string;
+  }
+  interface HistoryEntry {
+    message: Message;
+    outcome: string;
+    subscription: string;
+    finishedAt: string;
+    attempt: number;
+    consumer: string;
+  }
+  interface CancelByTagResponse {
+    cancelled: string;
+    cancelledAfterDelivery: string;
   }
   interface PeekResponse {
     messages: Message[];

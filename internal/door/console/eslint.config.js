@@ -14,6 +14,7 @@ export default [
       eqeqeq: "error",
       "no-undef": "off", // tsc knows the browser's names
       "no-restricted-properties": ["error", ...parsersOfMarkup.map((property) => ({ property, message: "Build nodes with h()." }))],
+      "no-restricted-syntax": ["error", { selector: "Identifier[name=dangerouslySetInnerHTML]", message: "Build nodes with h()." }],
       "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }],
       "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
     },

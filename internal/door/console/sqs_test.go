@@ -25,9 +25,9 @@ func (s scene) sqsMessage(t *testing.T) {
 
 	sendAndFind("the second body")
 	b.press("Reschedule")
-	b.set("dialog input", "2020-01-31T17:30:05")
+	b.set("dialog[open] input", "2020-01-31T17:30:05")
 	b.keys("\r")
-	b.see("It is now due at 2020-01-31")
+	b.see("It was moved to 2020-01-31")
 	received := must(door.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: queue, MaxNumberOfMessages: 10}))(t).Messages
 	if len(received) != 1 || *received[0].Body != "the second body" {
 		t.Errorf("SQS gave %+v", received)

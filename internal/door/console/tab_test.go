@@ -4,12 +4,16 @@ package console_test
 
 import (
 	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -19,10 +23,12 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/morrow/morrow/integration/rig/testcluster"
+	"github.com/morrow/morrow/internal/base/certs/certstest"
 )
 
-// startBrowser runs Chromium for the length of a test.
-func startBrowser(t *testing.T) context.Context {
+// startBrowser runs Chromium for the length of a test. It trusts the key of one certificate.
+func startBrowser(t *testing.T, files certstest.Files) context.Context {
+	key := sha256.Sum256(must(tls.LoadX509KeyPair(files.Cert, files.Key))(t).Leaf.RawSubjectPublicKeyInfo)
 	program, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Fatal(err)
@@ -30,6 +36,7 @@ func startBrowser(t *testing.T) context.Context {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it will not start as root with one
+		chromedp.Flag("ignore-certificate-errors-spki-list", base64.StdEncoding.EncodeToString(key[:])),
 		chromedp.StartTimeout(testcluster.Patience))
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(release)
@@ -126,11 +133,53 @@ func (b *tab) see(texts ...string) {
 	b.until(`(...texts) => texts.every(text => document.body.innerText.includes(text))`, texts...)
 }
 
+// seeNo waits until the page shows none of the texts. An empty page passes, so see something first.
+func (b *tab) seeNo(texts ...string) {
+	b.t.Helper()
+	b.until(`(...texts) => !texts.some(text => document.body.innerText.includes(text))`, texts...)
+}
+
+// loseAnswers lets the next calls of a name take effect, and fail in the browser.
+func (b *tab) loseAnswers(name string, times int) {
+	b.t.Helper()
+	b.until(`(name, times) => {
+		const real = fetch;
+		return window.fetch = async (...request) => {
+			const response = await real(...request);
+			if (request[0].endsWith("/" + name) && times-- > 0) throw new TypeError("lost");
+			return response;
+		};
+	}`, name, strconv.Itoa(times))
+}
+
+func (b *tab) onPhone() {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(390, 800, chromedp.EmulateMobile, chromedp.EmulateTouch))
+}
+
+// tap puts a finger on the middle of an element.
+func (b *tab) tap(selector string) {
+	b.t.Helper()
+	b.until(`selector => {
+		const element = document.querySelector(selector);
+		element?.scrollIntoView({block: "center"});
+		const box = element?.getClientRects()[0];
+		return window.middle = box && [box.x + box.width / 2, box.y + box.height / 2];
+	}`, selector)
+	at := must(chromedp.Run(b.ctx, chromedp.Evaluate[[]float64]("middle")))(b.t)
+	for _, touch := range []input.DispatchTouchEventParams{
+		{Type: input.DispatchTouchEventTypeTouchStart, TouchPoints: []*input.TouchPoint{{X: at[0], Y: at[1]}}},
+		{Type: input.DispatchTouchEventTypeTouchEnd, TouchPoints: []*input.TouchPoint{}},
+	} {
+		must(chromedp.Call(b.ctx, input.DispatchTouchEvent, touch))(b.t)
+	}
+}
+
 // press focuses the link or button with this label or text, in the dialog if one is open, and presses Enter.
 func (b *tab) press(name string) {
 	b.t.Helper()
 	b.until(`name => {
-		const controls = (document.querySelector("dialog") ?? document).querySelectorAll("a, button");
+		const controls = (document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button");
 		const control = [...controls].find(c => c.ariaLabel === name || c.textContent === name);
 		control?.focus();
 		return control === document.activeElement;
@@ -144,7 +193,7 @@ func (b *tab) set(selector, value string) {
 	b.until(`(selector, value) => {
 		const control = document.querySelector(selector);
 		if (control) control.value = value;
-		return control?.value === value && control.dispatchEvent(new Event("change"));
+		return control?.value === value && ["input", "change"].every(type => control.dispatchEvent(new Event(type)));
 	}`, selector, value)
 }
 
@@ -156,6 +205,10 @@ func (b *tab) keys(keys string) {
 // search types into the page's search box, which the key / leads to.
 func (b *tab) search(keys string) {
 	b.t.Helper()
+	b.until(`() => {
+		const box = document.querySelector("input[type=search]");
+		return box && (box.value = "", box.blur(), true);
+	}`)
 	// KeyEvent would type the character even though the page prevents that.
 	slash := input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"}
 	if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, slash); err != nil {

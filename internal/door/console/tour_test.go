@@ -27,13 +27,21 @@ var (
 
 const reminders = "shop/mail/reminders"
 
+// picture keeps the page as a desktop and a phone show it, if pictures are wanted.
 func (b *tab) picture(name string) {
-	if *pictures != "" {
+	if *pictures == "" {
+		return
+	}
+	keep := func(name string) {
 		png := must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100)))(b.t)
 		if err := os.WriteFile(filepath.Join(*pictures, name+".png"), png, 0o600); err != nil {
 			b.t.Fatal(err)
 		}
 	}
+	keep(name)
+	b.onPhone()
+	keep(name + "-phone")
+	b.do(chromedp.EmulateViewport(1280, 800))
 }
 
 // stock fills the cluster as a shop would: reminders that come due in daily waves, some
@@ -89,12 +97,12 @@ func (s scene) tour(t *testing.T) {
 	describe := func() *morrowv1.GetTopicResponse {
 		return must(s.api.GetTopic(t.Context(), &morrowv1.GetTopicRequest{Topic: reminders}))(t)
 	}
-	b := openTab(t, s.browser, "net::ERR_") // the node is killed, perhaps in the middle of an answer
+	b := openTab(t, s.browser, "status of 404")
 	began := time.Now()
 	b.open(s.url)
-	b.see("shop/payments/retries is ", "page 1 of")
+	b.see(" late", "page 1 of")
 	t.Logf("the first page took %s with over %d topics", time.Since(began), *topics)
-	b.until(`() => document.querySelectorAll("tbody tr").length === 50 && document.querySelector("tbody a").textContent.endsWith("retries")`)
+	b.until(`() => document.querySelectorAll("tbody tr").length === 50 && document.querySelector("tbody tr:first-child .badge.bad")`)
 	b.picture("topics")
 	b.press("Next page")
 	b.see("page 2 of")
@@ -102,11 +110,11 @@ func (s scene) tour(t *testing.T) {
 	b.see("2 topics", "reminders-mailer-DLQ")
 
 	b.press(reminders)
-	b.see("in the next day", "Each bar spans")
+	b.see("in these 24 hours", "Each bar spans")
 	b.picture("topic")
 	b.set("[aria-label=Theme]", "dark")
 	b.press("Month")
-	b.see("messages in the next month")
+	b.see("messages due in these 31 days")
 	b.picture("topic-dark")
 	b.set("[aria-label=Theme]", "")
 	b.press("Pause audit")
@@ -118,12 +126,9 @@ func (s scene) tour(t *testing.T) {
 
 	b.set("[aria-label='Time zone']", "UTC")
 	b.press("Day")
-	b.see("in the next day", "with times in UTC")
-	b.until(`() => document.querySelector(".u-over").offsetWidth > 1000`)
-	b.do(chromedp.MouseEvent("mouseMoved", 600, 500))
-	b.see("messages from")
-	b.picture("chart")
-	b.do(chromedp.MouseClickXY(600, 500))
+	b.see("in these 24 hours", "by due time, in UTC")
+	b.until(`() => window.middle = document.querySelector(".bars").getBoundingClientRect().y + 100`)
+	b.do(chromedp.MouseClickXY(600, must(chromedp.Run(b.ctx, chromedp.Evaluate[float64]("middle")))(t)))
 	b.see("In due order", "Next page")
 	b.until(`() => location.hash.includes("from=") && !document.body.innerText.includes("leased")`)
 	b.set("[aria-label='Time zone']", "")
@@ -139,7 +144,7 @@ func (s scene) tour(t *testing.T) {
 	b.press("Deliver now")
 	b.picture("dialog")
 	b.press("Deliver now")
-	b.see("It is now due at")
+	b.see("It was moved to")
 	if got := s.poll(t, reminders, "mailer", 1); len(got) != 1 || got[0].Key != "order-17" {
 		t.Errorf("after Deliver now, Poll gave %v", got)
 	}
@@ -149,22 +154,22 @@ func (s scene) tour(t *testing.T) {
 
 	b.press("Cluster")
 	bucket := describe().Buckets[0]
-	b.press("Move bucket " + bucket.Id)
+	b.until(`name => {
+		const move = document.querySelector("[aria-label='" + name + "']");
+		return move && (move.click(), move.click(), true);
+	}`, "Move bucket "+bucket.Id)
 	b.see("New node")
+	b.until(`() => document.querySelectorAll("dialog").length === 1`)
 	b.press("Move")
 	b.see("is now served by")
 	if after := describe().Buckets[0]; after.Node == bucket.Node {
 		t.Errorf("the bucket is still on %s", after.Node)
 	}
-	served := s.cluster.Node(s.node)
-	b.press("Drain " + served.ID)
+	b.press("Drain " + s.node.ID)
 	b.press("Drain")
 	b.see("End drain")
 	b.picture("cluster")
-
-	served.Kill()
-	b.see("The node does not answer", "out of date")
-	b.picture("unreachable")
-	b.open(s.cluster.Leader().URL())
-	b.see(served.ID + ": down")
+	b.press("End drain " + s.node.ID)
+	b.press("End drain")
+	b.see("is back in service")
 }

@@ -1,58 +1,61 @@
-// Builds the page. A string is always a text node, and so users' text can only be text.
+// Describes the page, which Preact then changes in place: focus, selection and scrolling outlast a refresh.
+// A string is always a text node, and so users' text can only be text.
+import { h as element, render } from "../vendor/preact.js";
+/** @import { Attributes, ComponentChild, FunctionComponent, JSX, VNode } from "../vendor/preact.js" */
 
-/** @typedef {Node | string | false | undefined} Child */
+/** @typedef {VNode<never> | VNode | string | false | undefined} Child */
 
 /**
- * @template {keyof HTMLElementTagNameMap} Tag
+ * @template {keyof JSX.IntrinsicElements} Tag
  * @param {Tag} tag
- * @param {Partial<Omit<HTMLElementTagNameMap[Tag], "innerHTML" | "outerHTML">>} properties
- * @param {Child[]} children
+ * @param {JSX.IntrinsicElements[Tag] | null} properties
+ * @param {(Child | Child[])[]} children
+ * @returns {VNode}
  */
-export function h(tag, properties = {}, ...children) {
-  const element = document.createElement(tag);
-  element.append(...children.filter((child) => child !== false && child !== undefined));
-  Object.assign(element, properties);
-  return element;
-}
-
-/** @param {string} className @param {Child[]} children */
-export const div = (className, ...children) => h("div", { className }, ...children);
-
-/** @param {string} className @param {Child[]} children */
-export const span = (className, ...children) => h("span", { className }, ...children);
+export const h = (tag, properties = null, ...children) =>
+  element(/** @type {string} */ (tag), /** @type {{}} */ (properties), ...children);
 
 /**
- * Replaces a region's content, and keeps the keyboard's place in it. Content that
- * looks the same is left alone, unless `always` is set.
- * @param {HTMLElement} region
- * @param {Child[]} children
+ * Places a part that has state of its own.
+ * @template {object} Properties
+ * @param {FunctionComponent<Properties>} component
+ * @param {Properties & Attributes} properties
  */
-export function fill(region, children, { always = false } = {}) {
-  const next = [...div("", ...children).childNodes];
-  const same =
-    next.length === region.childNodes.length && next.every((node, i) => node.isEqualNode(region.childNodes[i] ?? null));
-  if (same && !always) return;
+export const stateful = (component, properties) => /** @type {VNode} */ (element(component, properties));
 
-  const focused = document.activeElement;
-  const place = focused && focused !== region && region.contains(focused) ? identity(focused) : undefined;
-  region.replaceChildren(...next);
-  if (place === undefined) return;
-  const heir = [...region.querySelectorAll("a, button, input, select")].find((control) => identity(control) === place);
-  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
-}
+/** @param {string} className @param {(Child | Child[])[]} children */
+export const div = (className, ...children) => h("div", { class: className }, ...children);
 
-/** @param {Element} control */
-const identity = (control) => control.id || control.ariaLabel || control.textContent;
+/** @param {string} className @param {Child[]} children */
+export const span = (className, ...children) => h("span", { class: className }, ...children);
+
+/** @param {Child[]} children */
+export const paragraph = (...children) => h("p", {}, ...children);
+
+/** @param {string} href @param {Child[]} children */
+export const link = (href, ...children) => h("a", { href }, ...children);
+
+/** @typedef {Partial<Record<string, string>>} Fields The values of a form's controls, by name. */
 
 /**
  * A form that stays on the page.
- * @param {string} className @param {() => void} submit @param {Child[]} children
+ * @param {string} className @param {(fields: Fields) => void} submit @param {Child[]} children
  */
-export function form(className, submit, ...children) {
-  const element = h("form", { className }, ...children);
-  element.addEventListener("submit", (event) => {
-    event.preventDefault();
-    submit();
-  });
-  return element;
+export const form = (className, submit, ...children) =>
+  h(
+    "form",
+    {
+      class: className,
+      onSubmit(event) {
+        event.preventDefault();
+        submit(/** @type {Fields} */ (Object.fromEntries(new FormData(event.currentTarget))));
+      },
+    },
+    ...children,
+  );
+
+/** @param {"app" | "question" | "notices"} region @param {ComponentChild} content */
+export function draw(region, content) {
+  const container = document.getElementById(region);
+  if (container) render(content, container);
 }

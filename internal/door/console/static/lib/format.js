@@ -35,6 +35,12 @@ export function duration(millis) {
   return `${Math.floor(millis / 1000)}s`;
 }
 
+/** As in `n1, n2 and n3`. @param {string[]} items */
+export const listed = (items) => new Intl.ListFormat("en-GB").format(items);
+
+/** The length of a Duration of the API. @param {string} text */
+export const millisOf = (text) => Math.round(parseFloat(text) * 1000);
+
 /** The last words of an enum's value: `key shared`. @param {string} value */
 export const enumWords = (value) => value.split("_").slice(2).join(" ").toLowerCase();
 
@@ -65,8 +71,9 @@ export function readings(value) {
 
 const localZoneName = new Intl.DateTimeFormat("en", { timeZoneName: "short" });
 
+/** @param {number} millis */
+export const zoneName = (millis) =>
+  inUTC() ? "UTC" : (localZoneName.formatToParts(millis).find((part) => part.type === "timeZoneName")?.value ?? "");
+
 /** As in `2030-01-31 17:00:00 GMT+1`. @param {number} millis */
-export function instant(millis) {
-  const name = inUTC() ? "UTC" : localZoneName.formatToParts(millis).find((part) => part.type === "timeZoneName")?.value;
-  return `${toWallClock(millis).replace("T", " ")} ${name ?? ""}`;
-}
+export const instant = (millis) => `${toWallClock(millis).replace("T", " ")} ${zoneName(millis)}`;

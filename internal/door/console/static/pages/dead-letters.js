@@ -1,68 +1,93 @@
 // A subscription's dead letters, with their reasons.
-import { call, ignoring } from "../lib/api.js";
-import { div, h } from "../lib/dom.js";
-import { count } from "../lib/format.js";
-import { live } from "../lib/live.js";
-import { href } from "../lib/route.js";
-import { button, card, choices, empty, moment, snippet, table } from "../parts/blocks.js";
-import { redrive } from "../parts/message-actions.js";
-import { pageSize, pager } from "../parts/pager.js";
-import { topicHead } from "../parts/topic-head.js";
+import { call, ignoring, rightsOn } from "../lib/api.js";
+import { div, link, span } from "../lib/dom.js";
+import { deadLetters, deadLettersText, heldAgain, mayRedrive, originOf } from "../lib/letters.js";
+import { peek } from "../lib/queries.js";
+import { currentRoute, href, remember } from "../lib/route.js";
+import { button, card, choices, empty } from "../parts/blocks.js";
+import { pager } from "../parts/filters.js";
+import { redrive } from "../parts/letter-actions.js";
+import { lettersTable } from "../parts/message-list.js";
 
 /** @type {import("../lib/route.js").Page} */
-export function deadLettersPage(params, left) {
-  const given = params.get("topic") ?? "";
-  const pageToken = params.get("page") ?? "";
-  let chosen = params.get("subscription");
-
-  const list = live(left, async () => {
-    const { topic, subscriptions } = await call("AdminService/GetTopic", { topic: given });
-    const current =
-      subscriptions.find((s) => s.name === chosen) ?? subscriptions.find((s) => Number(s.deadLetters) > 0) ?? subscriptions[0];
-    if (!current) return [div("card", empty("No dead letters", "They belong to a subscription, and this topic has none."))];
-    chosen = current.name;
-
-    const picker = choices(
+export async function deadLettersPage(params) {
+  const { topic, subscriptions, isDeadLetterTopic } = await call("AdminService/GetTopic", { topic: params.topic ?? "" });
+  const current = params.subscription
+    ? subscriptions.find((s) => s.name === params.subscription)
+    : (subscriptions.find(deadLetters) ?? subscriptions[0]);
+  // A refresh must not turn to another subscription.
+  if (current && !params.subscription && currentRoute().name === "dead-letters" && currentRoute().params.topic === params.topic)
+    remember({ subscription: current.name });
+  const picker =
+    subscriptions.length > 0 &&
+    choices(
       "segments",
       subscriptions.map((s) => [
-        `${s.name} (${count(s.deadLetters)})`,
+        `${s.name} (${deadLettersText([s])})`,
         href("dead-letters", { topic, subscription: s.name }),
         s === current,
       ]),
     );
-    return [picker, await lettersCard(topic, current, pageToken)];
-  });
-  return [topicHead(given, "dead-letters"), list];
+  if (current) return [picker, await lettersCard(topic, current, params.page)];
+  if (params.subscription)
+    return [
+      picker,
+      div("card", empty("There is no such subscription", "Letters that it left are still in its dead-letter topic.")),
+    ];
+  if (isDeadLetterTopic)
+    return [
+      div(
+        "card",
+        empty("This topic keeps other topics' dead letters", link(href("messages", { topic }), "They are its messages")),
+      ),
+    ];
+  return [div("card", empty("No dead letters", "They belong to a subscription, and this topic has none."))];
 }
 
-/** @param {string} topic @param {Morrow.Subscription} subscription @param {string} pageToken */
-async function lettersCard(topic, { name, config }, pageToken) {
-  const grave = config.deadLetterTopic;
+/** @param {string} topic @param {Morrow.Subscription} subscription @param {string | undefined} pageToken */
+async function lettersCard(topic, subscription, pageToken) {
+  const {
+    name,
+    config: { deadLetterTopic },
+  } = subscription;
   const title = `Dead letters of ${name}`;
-  // The dead-letter topic is made with its first letter.
-  const page = await call("QueueService/Peek", { topic: grave, pageSize, pageToken }).catch(ignoring("not_found"));
-  if (!page || (page.messages.length === 0 && !pageToken)) {
-    return card(title, undefined, empty("No dead letters", "A message comes here once its last attempt has failed."));
+  const [may, movable] = await Promise.all([rightsOn(deadLetterTopic), mayRedrive(topic, subscription)]);
+  const all = button("Redrive all", `of ${name}`, () => redrive(topic, name));
+  if (!may("QueueService/Peek")) {
+    return card(
+      title,
+      movable && deadLetters(subscription) > 0 && all,
+      empty("Your token cannot read them", `That takes a right on ${deadLetterTopic}.`),
+    );
   }
-  const letters = page.messages.filter(
-    ({ properties }) => properties["morrow.origin.topic"] === topic && properties["morrow.origin.subscription"] === name,
-  );
-  const others = page.messages.length - letters.length;
+  // The dead-letter topic is made with its first letter.
+  const request = { topic: deadLetterTopic, origin: { topic, subscription: name }, onlyWaiting: true, pageToken };
+  const { messages = [], nextPageToken = "" } = (await peek(request).catch(ignoring("not_found"))) ?? {};
+  if (messages.length === 0 && !pageToken && !nextPageToken) {
+    return card(
+      title,
+      undefined,
+      empty("No dead letters are waiting", `A message goes to ${deadLetterTopic} once its last attempt has failed.`),
+    );
+  }
+  const firstId = (/** @type {Morrow.Message} */ letter) => originOf(letter)?.id ?? "";
+  const blocked = await heldAgain(topic, name, movable ? messages.map(firstId) : []);
+  /** @param {Morrow.Message} letter */
+  const action = (letter) =>
+    blocked.has(firstId(letter))
+      ? span("faint", "its id is held again")
+      : button("Redrive", letter.id, () => redrive(topic, name, letter));
   return card(
     title,
-    button("Redrive all", `of ${name}`, () => redrive(topic, name)),
-    table(letters, [
-      ["Id", (m) => h("a", { className: "mono", href: href("message", { topic: grave, id: m.id }) }, m.id)],
-      ["Key", (m) => snippet(m.key)],
-      ["Reason", (m) => snippet(m.properties["morrow.reason"] ?? ""), "rest"],
-      ["Attempts", (m) => m.properties["morrow.attempts"], "number"],
-      ["Died", (m) => moment(m.deliverAt)],
-      ["", (m) => button("Redrive", m.id, () => redrive(topic, name, m)), "number"],
-    ]),
+    movable && (blocked.size < messages.length || Boolean(pageToken ?? nextPageToken)) && all,
+    lettersTable(
+      messages.map((message) => ({ topic: deadLetterTopic, message })),
+      movable && ["", action, "number"],
+    ),
     pager(
-      `Kept in ${grave}${others ? `, where ${count(others)} more on this page came from elsewhere` : ""}`,
+      span("", "They wait in ", link(href("messages", { topic: deadLetterTopic }), deadLetterTopic), "."),
       pageToken,
-      page.nextPageToken,
+      nextPageToken,
     ),
   );
 }

@@ -1,70 +1,40 @@
-// A topic's messages in due order.
+// A topic's held messages in due order.
 import { call } from "../lib/api.js";
-import { div, form, h, span } from "../lib/dom.js";
-import { fromWallClock, plural, zone } from "../lib/format.js";
-import { live } from "../lib/live.js";
-import { href } from "../lib/route.js";
-import { badge, card, empty, field, moment, overdueBy, snippet, table } from "../parts/blocks.js";
-import { pageSize, pager } from "../parts/pager.js";
-import { preview } from "../parts/payload.js";
-import { timeInput } from "../parts/time-field.js";
-import { topicHead } from "../parts/topic-head.js";
+import { plural } from "../lib/format.js";
+import { peek } from "../lib/queries.js";
+import { button, card, empty, field, select } from "../parts/blocks.js";
+import { filters, pager } from "../parts/filters.js";
+import { cancelByTag } from "../parts/message-actions.js";
+import { heldTable } from "../parts/message-list.js";
 
 /** @type {import("../lib/route.js").Page} */
-export function messagesPage(params, left) {
-  const topic = params.get("topic") ?? "";
-  const subscription = params.get("subscription") ?? "";
-  const from = params.get("from") ?? undefined;
-  const pageToken = params.get("page") ?? "";
+export async function messagesPage(params, may) {
+  const { subscription, key, tag, from, to, only, page: pageToken } = params;
+  const { topic, subscriptions } = await call("AdminService/GetTopic", { topic: params.topic ?? "" });
+  // A field that is not needed is left out, since a leader of the first release would refuse it.
+  const distinct = (subscriptions.length > 1 && !subscription) || undefined;
+  const onlySeries = only === "series" || undefined;
+  const { messages, nextPageToken } = await peek({ topic, subscription, key, tag, from, to, pageToken, distinct, onlySeries });
 
-  const start = timeInput(Date.parse(from ?? ""));
-  const select = h(
-    "select",
-    {},
-    new Option("All", ""),
-    subscription !== "" && new Option(subscription, subscription, true, true),
-  );
-  const apply = () =>
-    location.assign(href("messages", { topic, subscription: select.value, from: start.value && fromWallClock(start.value) }));
-  const filters = form(
-    "actions",
-    apply,
-    field("Subscription", select),
-    field(`Due from (${zone()})`, start),
-    h("button", {}, "Show"),
-  );
-
-  const list = live(left, async () => {
-    const [{ subscriptions }, { messages, nextPageToken }] = await Promise.all([
-      call("AdminService/GetTopic", { topic }),
-      call("QueueService/Peek", { topic, subscription, from, pageSize, pageToken }),
-    ]);
-    const listed = new Set([...select.options].map((option) => option.value));
-    select.append(...subscriptions.filter((s) => !listed.has(s.name)).map((s) => new Option(s.name, s.name)));
-
-    const nothing = from ? "Nothing is due from that time on" : "No messages are held";
-    return [
-      div(
-        "",
-        messages.length === 0
-          ? empty(nothing, "Those that are acked or cancelled are not kept.")
-          : table(messages, [
-              ["Id", (m) => h("a", { className: "mono", href: href("message", { topic, id: m.id }) }, m.id)],
-              ["Key", (m) => snippet(m.key)],
-              ["Due", (m) => moment(m.deliverAt)],
-              ["State", standing],
-              ["Payload", (m) => span("mono faint", snippet(preview(m.payload))), "rest"],
-            ]),
-        pager(`${plural(messages.length, "message")} on this page`, pageToken, nextPageToken),
+  const filtered = [subscription, key, tag, from, to, only, pageToken].some(Boolean);
+  const none = nextPageToken
+    ? empty("None so far", "The search goes on in the next page.")
+    : empty(filtered ? "No held message matches" : "No messages are held", "What is acked or cancelled is no longer held.");
+  const kinds = Object.entries({ "": "All messages", series: "Series" });
+  return [
+    card(
+      "In due order",
+      tag !== undefined &&
+        messages.length > 0 &&
+        may("QueueService/CancelByTag") &&
+        button("Cancel all with this tag", "", () => cancelByTag(topic, tag), "danger"),
+      filters("messages", params, subscriptions, field("Kind", select("only", kinds, only))),
+      messages.length === 0 ? none : heldTable(topic, messages),
+      pager(
+        `${plural(messages.length, "message")}${pageToken || nextPageToken ? " on this page" : " in all"}`,
+        pageToken,
+        nextPageToken,
       ),
-    ];
-  });
-  return [topicHead(topic, "messages"), card("In due order", filters, list)];
-}
-
-/** @param {Morrow.Message} message */
-function standing({ leaseExpiresAt, attempt, deliverAt }) {
-  if (leaseExpiresAt) return badge("leased", "info");
-  if (attempt > 1) return badge(`attempt ${attempt}`, "warn");
-  return overdueBy(deliverAt) ? badge("due", "warn") : badge("waiting");
+    ),
+  ];
 }

@@ -1,42 +1,53 @@
 // A topic: what is coming due, who takes it and where it is kept.
-import { call } from "../lib/api.js";
-import { div, fill } from "../lib/dom.js";
-import { count, duration, sum } from "../lib/format.js";
-import { live } from "../lib/live.js";
-import { lateAfter, overdueBy, stat } from "../parts/blocks.js";
+import { call, ignoring } from "../lib/api.js";
+import { div } from "../lib/dom.js";
+import { count, duration, millisOf } from "../lib/format.js";
+import { deadLetters, deadLettersText } from "../lib/letters.js";
+import { summaryOf } from "../lib/queries.js";
+import { stat } from "../parts/blocks.js";
 import { bucketsCard } from "../parts/buckets.js";
-import { forecaster } from "../parts/forecast.js";
+import { forecastCard } from "../parts/forecast.js";
+import { partitionsCard } from "../parts/groups.js";
+import { judge, latenessBanner } from "../parts/lateness.js";
+import { pushCard } from "../parts/push.js";
 import { subscriptionsCard } from "../parts/subscriptions.js";
-import { topicHead } from "../parts/topic-head.js";
 
 /** @type {import("../lib/route.js").Page} */
-export function topicPage(params, left) {
-  const topic = params.get("topic") ?? "";
-  const forecast = forecaster(topic, params.get("range"), left);
-  const details = div("stack");
-  forecast.element.hidden = true;
-
-  const figures = live(left, async () => {
-    const [described, overdue] = await Promise.all([call("AdminService/GetTopic", { topic }), forecast.update()]);
-    forecast.element.hidden = false;
-    fill(details, [subscriptionsCard(described), bucketsCard(described)]);
-    return [stats(described, overdue)];
-  });
-  return [topicHead(topic, "topic"), figures, forecast.element, details];
+export async function topicPage(params, may) {
+  const described = await call("AdminService/GetTopic", { topic: params.topic ?? "" });
+  const [judged, forecast, cluster] = await Promise.all([
+    summaryOf(described.topic).then(judge),
+    forecastCard(described, params),
+    may("AdminService/GetCluster") ? call("AdminService/GetCluster", {}).catch(ignoring("unavailable")) : undefined,
+  ]);
+  return [
+    (judged.late || judged.unknown) && latenessBanner([judged]),
+    stats(described, judged),
+    !judged.onlyLetters && forecast,
+    subscriptionsCard(described, may),
+    div(
+      "stack",
+      described.subscriptions.map((s) => pushCard(described.topic, s, may)),
+    ),
+    partitionsCard(described, cluster),
+    bucketsCard(described, may("AdminService/MoveBucket") ? cluster : undefined),
+  ];
 }
 
-/** @param {Morrow.GetTopicResponse} described @param {number | undefined} overdue */
-function stats({ waiting, held, expired, subscriptions }, overdue) {
-  const lateBy = subscriptions.reduce((most, s) => Math.max(most, overdueBy(s.oldestDueAt)), 0);
-  // Subscriptions can share a dead-letter topic.
-  const graves = new Map(subscriptions.map((s) => [s.config.deadLetterTopic, s.deadLetters]));
-  const dead = sum([...graves.values()], Number);
-  const age = lateBy ? `the oldest by ${duration(lateBy)}` : overdue ? "with no subscription" : "nothing is late";
+/** @param {Morrow.GetTopicResponse} described @param {import("../parts/lateness.js").Judged} judged */
+function stats({ expired, retained = "0", config }, judged) {
+  const { waiting, held, overdue, behind, leased } = judged;
+  const history =
+    config.retention !== undefined && stat("In history", count(retained), `kept for ${duration(millisOf(config.retention))}`);
+  if (judged.onlyLetters)
+    return div("stats", stat("Dead letters", count(waiting), "wait here for a redrive", Number(waiting) ? "warn" : ""), history);
+  const age = behind ? `the oldest by ${duration(behind)}` : judged.unknown ? "as far as is known" : "nothing is late";
   return div(
     "stats",
     stat("Waiting", count(waiting), `of ${count(held)} held${Number(expired) ? `; ${count(expired)} expired` : ""}`),
-    stat("Overdue", overdue === undefined ? "–" : count(overdue), age, lateBy >= lateAfter ? "bad" : ""),
-    stat("Leased", count(sum(subscriptions, (s) => s.leased)), "with workers now"),
-    stat("Dead letters", count(dead), "out of attempts", dead ? "warn" : ""),
+    stat("Overdue", count(overdue), age, judged.late ? "bad" : ""),
+    stat("Leased", count(leased), "with workers now"),
+    stat("Dead letters", deadLettersText([judged]), "wait for a redrive", deadLetters(judged) ? "warn" : ""),
+    history,
   );
 }

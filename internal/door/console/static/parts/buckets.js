@@ -1,15 +1,19 @@
 // A topic's buckets on a time line.
 import { call, now } from "../lib/api.js";
-import { div, h, span } from "../lib/dom.js";
+import { div, h, paragraph, span } from "../lib/dom.js";
 import { instant, plural, size } from "../lib/format.js";
-import { button, card, empty, field, figure, problem, relative, snippet, table } from "./blocks.js";
+import { button, card, empty, field, figure, relative, select, snippet, table } from "./blocks.js";
 import { ask } from "./dialog.js";
 
-/** @param {Morrow.GetTopicResponse} described */
-export function bucketsCard({ topic, buckets, mutableMessages }, title = "Buckets") {
+/**
+ * @param {Morrow.GetTopicResponse} described
+ * @param {Morrow.GetClusterResponse | undefined} cluster Given if the token may move buckets.
+ */
+export function bucketsCard(described, cluster, title = "Buckets") {
+  const { topic, buckets, mutableMessages } = described;
   const mutable = `${plural(mutableMessages, "message")} in the mutable bucket`;
   if (buckets.length === 0) {
-    return card(title, undefined, empty("No sealed buckets", `There are ${mutable}, which is sealed once it is large enough.`));
+    return card(title, undefined, empty("No sealed buckets", `It has ${mutable}, which is sealed once it is large enough.`));
   }
   const start = Math.min(now(), ...buckets.map((b) => Date.parse(b.firstDueAt)));
   const end = Math.max(now() + 1, ...buckets.map((b) => Date.parse(b.lastDueAt)));
@@ -18,45 +22,74 @@ export function bucketsCard({ topic, buckets, mutableMessages }, title = "Bucket
   /** @param {Morrow.Bucket} bucket */
   function track(bucket) {
     const [first, last] = [Date.parse(bucket.firstDueAt), Date.parse(bucket.lastDueAt)];
-    const [bar, present] = [div("bar"), div("now")];
-    bar.style.left = percent(first - start);
-    bar.style.width = percent(last - first);
-    present.style.left = percent(now() - start);
     const label = `Due from ${instant(first)} to ${instant(last)}`;
-    return h("div", { className: "track", role: "img", title: label, ariaLabel: label }, bar, present);
+    return h(
+      "div",
+      { class: "track", role: "img", title: label, "aria-label": label },
+      h("div", { class: "bar", style: { left: percent(first - start), width: percent(last - first) } }),
+      h("div", { class: "now", style: { left: percent(now() - start) } }),
+    );
+  }
+
+  const targets = new Map(buckets.map((b) => [b, cluster ? targetsFor(b, described, cluster) : []]));
+  const stuck = cluster !== undefined && [...targets.values()].some((nodes) => nodes.length === 0);
+  /** @param {Morrow.Bucket} bucket */
+  function moveButton(bucket) {
+    const nodes = targets.get(bucket) ?? [];
+    return button("Move", `bucket ${bucket.id}`, nodes.length > 0 ? () => move(topic, bucket, nodes) : undefined);
   }
 
   return card(
     title,
     span("faint", `and ${mutable}`),
-    table(buckets, [
+    table(buckets, (b) => b.id, [
       ["Id", (b) => span("mono", b.id)],
       [div("ends", span("", instant(start)), span("", instant(end))), track, "wide"],
       ["Last due", (b) => span("faint", relative(b.lastDueAt)), "number"],
       ["Messages", (b) => figure(b.messages), "number"],
       ["Size", (b) => (Number(b.sizeBytes) ? size(b.sizeBytes) : span("faint", "being written")), "number"],
       ["Node", (b) => snippet(b.node)],
-      ["", (b) => button("Move", `bucket ${b.id}`, () => void move(topic, b)), "number"],
+      cluster !== undefined && ["", moveButton, "number"],
     ]),
-    div("card-foot", "Each bar spans a bucket's due times. The upright line is now."),
+    div(
+      "card-foot",
+      "Each bar spans a bucket's due times. The upright line is now. ",
+      stuck && "Move is off where no other node can take the bucket.",
+    ),
   );
 }
 
-/** @param {string} topic @param {Morrow.Bucket} bucket */
-async function move(topic, bucket) {
-  const select = h("select", { required: true });
-  const choice = await call("AdminService/GetCluster", {}).then(({ nodes }) => {
-    const others = nodes.filter((n) => n.healthy && !n.draining && n.id !== bucket.node);
-    select.append(...others.map((n) => new Option(`${n.id} (${plural(n.buckets, "bucket")})`, n.id)));
-    return others.length > 0 ? field("New node", select) : h("p", {}, "No other node can take it now.");
-  }, problem);
+/**
+ * The nodes that have a bucket's ledger and could serve it, the least loaded first.
+ * @param {Morrow.Bucket} bucket @param {Morrow.GetTopicResponse} described @param {Morrow.GetClusterResponse} cluster
+ */
+function targetsFor(bucket, { partitions }, { nodes, groups }) {
+  // Beyond a topic's first partition, a bucket's id ends in its group.
+  const id = Number(bucket.id.split(".")[1] ?? partitions?.[0]?.group);
+  const group = groups?.find((each) => each.id === id);
+  return nodes
+    .filter((n) => n.healthy && n.voter && !n.draining && n.id !== bucket.node && (group?.nodes.includes(n.id) ?? true))
+    .sort((a, b) => a.buckets - b.buckets);
+}
+
+/** @param {string} topic @param {Morrow.Bucket} bucket @param {Morrow.Node[]} targets */
+function move(topic, bucket, targets) {
   ask({
     title: `Move bucket ${bucket.id} from ${bucket.node}?`,
-    body: [h("p", {}, "No data moves, since every node has every ledger. The next change of nodes may move it again."), choice],
+    body: [
+      paragraph("No data moves, since each of these nodes has its ledger. The next change of nodes may move it again."),
+      field(
+        "New node",
+        select(
+          "node",
+          targets.map((n) => [n.id, `${n.id} (${plural(n.buckets, "bucket")})`]),
+        ),
+      ),
+    ],
     verb: "Move",
-    async act() {
-      await call("AdminService/MoveBucket", { topic, bucket: bucket.id, node: select.value });
-      return `Bucket ${bucket.id} is now served by ${select.value}.`;
+    async act(_, { node = "" }) {
+      await call("AdminService/MoveBucket", { topic, bucket: bucket.id, node });
+      return `Bucket ${bucket.id} is now served by ${node}.`;
     },
   });
 }

@@ -1,7 +1,6 @@
 // Judges the cluster's health.
-import { call, ignoring } from "../lib/api.js";
-import { h } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
+import { link } from "../lib/dom.js";
+import { listed, plural } from "../lib/format.js";
 import { href } from "../lib/route.js";
 import { banner } from "./blocks.js";
 
@@ -15,26 +14,25 @@ export function troubles(node) {
     node.damagedLedgers > 0 && plural(node.damagedLedgers, "damaged ledger"),
     lowOnDisk(node) && "low on disk",
     Math.abs(parseFloat(node.clockOffset)) > 1 && "clock is off",
-  ].filter((trouble) => trouble !== false);
+  ].filter((trouble) => typeof trouble === "string");
 }
 
 /** @param {Morrow.Node} node */
 export const lowOnDisk = (node) => Number(node.diskFreeBytes) < Math.max(0.1 * Number(node.diskTotalBytes), 2 ** 30);
 
 /** @param {Morrow.GetClusterResponse} cluster */
-export function healthBanner({ nodes, leader }) {
+export function healthBanner({ nodes, leader, groups = [] }) {
   const troubled = nodes.filter((node) => troubles(node).length > 0);
-  if (troubled.length === 0)
-    return banner("good", "The cluster is healthy", `${plural(nodes.length, "node")}, led by ${leader}.`);
-  return banner(
-    nodes.every((node) => node.healthy) ? "warn" : "bad",
-    `${troubled.length} of ${plural(nodes.length, "node")} ${troubled.length === 1 ? "needs" : "need"} attention`,
-    h("a", { href: href("cluster") }, troubled.map((node) => `${node.id}: ${troubles(node).join(", ")}`).join("; ")),
+  const leaderless = groups.filter((group) => group.leader === "").map((group) => String(group.id));
+  const detail = link(
+    href("cluster"),
+    troubled.map((node) => `${node.id}: ${troubles(node).join(", ")}`).join("; ") || "See the groups",
   );
-}
-
-/** Any token can learn that the cluster answers, and only an admin's more than that. */
-export async function loadHealth() {
-  const cluster = await call("AdminService/GetCluster", {}).catch(ignoring("permission_denied"));
-  return cluster ? healthBanner(cluster) : banner("info", "The cluster answers", "Its nodes are shown to a token with admin:*.");
+  if (leaderless.length > 0) return banner("bad", `No leader in group ${listed(leaderless)}`, detail);
+  if (troubled.length > 0) {
+    const title = `${troubled.length} of ${plural(nodes.length, "node")} ${troubled.length === 1 ? "needs" : "need"} attention`;
+    return banner(nodes.every((node) => node.healthy) ? "warn" : "bad", title, detail);
+  }
+  const led = groups.length > 1 ? `with ${plural(groups.length, "group")}` : `led by ${leader}`;
+  return banner("good", "The cluster is healthy", `${plural(nodes.length, "node")}, ${led}.`);
 }

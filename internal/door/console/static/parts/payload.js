@@ -15,7 +15,7 @@ const asText = (bytes) => new TextDecoder().decode(bytes);
 /** The start of a payload, for a list. @param {string} base64 */
 export const preview = (base64) => asText(decode(base64.slice(0, 200)));
 
-/** @param {Morrow.Message} message @param {string | null} view */
+/** @param {Morrow.Message} message @param {string | undefined} view */
 export function payloadCard(message, view) {
   const bytes = decode(message.payload);
   if (bytes.length === 0) return card("Payload", undefined, empty("The payload is empty"));
@@ -75,6 +75,6 @@ function asHex(bytes) {
 /** @param {Uint8Array<ArrayBuffer>} bytes @param {string} name */
 function download(bytes, name) {
   const url = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
-  h("a", { href: url, download: name }).click();
+  Object.assign(document.createElement("a"), { href: url, download: name }).click();
   URL.revokeObjectURL(url);
 }

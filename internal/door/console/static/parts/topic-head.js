@@ -2,6 +2,8 @@
 import { div, form, h, span } from "../lib/dom.js";
 import { href } from "../lib/route.js";
 import { choices } from "./blocks.js";
+/** @import { Rights } from "../lib/api.js" */
+/** @import { Params } from "../lib/route.js" */
 
 /** A topic's name, with its tenant and namespace set back. @param {string} topic */
 export function topicName(topic) {
@@ -9,18 +11,26 @@ export function topicName(topic) {
   return h("bdi", {}, span("scope", topic.slice(0, cut)), topic.slice(cut));
 }
 
-/** @param {string} topic @param {string} tab */
-export function topicHead(topic, tab, sought = "") {
-  const label = "Find a message by key or id";
-  const input = h("input", { type: "search", required: true, placeholder: label, ariaLabel: label, value: sought });
-  const search = () => location.assign(href("message", { topic, find: input.value }));
-  const tabs = Object.entries({ topic: "Overview", messages: "Messages", "dead-letters": "Dead letters" });
+/** @param {string} page @param {Params} params @param {Rights} may */
+export function topicHead(page, { topic = "", find = "" }, may) {
+  const label = "Find by key, id or tag";
+  const reads = may("QueueService/Peek");
+  const search = form(
+    "actions",
+    (fields) => location.assign(href("message", { topic, find: fields.find })),
+    h("input", { type: "search", name: "find", required: true, placeholder: label, "aria-label": label, defaultValue: find }),
+    h("button", {}, "Find"),
+  );
+  const tabs = Object.entries({
+    topic: "Overview",
+    ...(reads && { messages: "Messages", "dead-letters": "Dead letters", history: "History" }),
+  });
   return div(
     "",
-    div("page-head", h("h1", {}, topicName(topic)), form("actions", search, input, h("button", {}, "Find"))),
+    div("page-head", h("h1", {}, topicName(topic)), reads && search),
     choices(
       "tabs",
-      tabs.map(([page, text]) => [text, href(page, { topic }), page === tab]),
+      tabs.map(([name, text]) => [text, href(name, { topic }), name === (page === "message" ? "messages" : page)]),
     ),
   );
 }
