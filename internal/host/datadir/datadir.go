@@ -114,7 +114,14 @@ func OpenExisting(path string) (*Folder, error) {
 // Create makes the folder of a new cluster's only node. No node starts on it
 // unless fill succeeds, which returns the format of what it wrote.
 func Create(path, node string, fill func(*Folder) (format.Version, error)) (*Folder, error) {
-	return open(path, func(f *Folder) error { return f.create(Identity{Node: node, Cluster: NewID()}, fill) })
+	existed := exists(path)
+	return open(path, func(f *Folder) error {
+		err := f.create(Identity{Node: node, Cluster: NewID()}, fill)
+		if err != nil && !existed && os.Remove(f.lock.Path()) == nil {
+			_ = os.Remove(path) // it stays if something else has been put there
+		}
+		return err
+	})
 }
 
 func open(path string, prepare func(*Folder) error) (*Folder, error) {
