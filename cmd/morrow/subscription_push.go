@@ -40,8 +40,9 @@ func (f pushFlags) pushConfig() (*morrowv1.PushConfig, error) {
 
 func readSecrets(path string) ([]string, error) {
 	const mostBytes = 64 << 10
-	file, err := os.Stdin, error(nil)
+	file := os.Stdin
 	if path != "-" {
+		var err error
 		if file, err = os.Open(path); err != nil {
 			return nil, misuse("--push-secrets-file: %w", err)
 		}

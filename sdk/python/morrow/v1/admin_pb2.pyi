@@ -511,7 +511,7 @@ class Move(_message.Message):
     def __init__(self, to: _Optional[str] = ..., copied_bytes: _Optional[int] = ..., **kwargs) -> None: ...
 
 class GetClusterResponse(_message.Message):
-    __slots__ = ("leader", "nodes", "cluster_id", "term", "format", "applied_index", "groups", "replicas", "catalogue_leader")
+    __slots__ = ("leader", "nodes", "cluster_id", "term", "format", "applied_index", "groups", "replicas", "catalogue_leader", "standby", "shipped_at", "source_cluster_id", "fenced_by")
     LEADER_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     CLUSTER_ID_FIELD_NUMBER: _ClassVar[int]
@@ -521,6 +521,10 @@ class GetClusterResponse(_message.Message):
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     REPLICAS_FIELD_NUMBER: _ClassVar[int]
     CATALOGUE_LEADER_FIELD_NUMBER: _ClassVar[int]
+    STANDBY_FIELD_NUMBER: _ClassVar[int]
+    SHIPPED_AT_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_CLUSTER_ID_FIELD_NUMBER: _ClassVar[int]
+    FENCED_BY_FIELD_NUMBER: _ClassVar[int]
     leader: str
     nodes: _containers.RepeatedCompositeFieldContainer[Node]
     cluster_id: str
@@ -530,7 +534,29 @@ class GetClusterResponse(_message.Message):
     groups: _containers.RepeatedCompositeFieldContainer[Group]
     replicas: int
     catalogue_leader: str
-    def __init__(self, leader: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., cluster_id: _Optional[str] = ..., term: _Optional[int] = ..., format: _Optional[int] = ..., applied_index: _Optional[int] = ..., groups: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., replicas: _Optional[int] = ..., catalogue_leader: _Optional[str] = ...) -> None: ...
+    standby: bool
+    shipped_at: _timestamp_pb2.Timestamp
+    source_cluster_id: str
+    fenced_by: str
+    def __init__(self, leader: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., cluster_id: _Optional[str] = ..., term: _Optional[int] = ..., format: _Optional[int] = ..., applied_index: _Optional[int] = ..., groups: _Optional[_Iterable[_Union[Group, _Mapping]]] = ..., replicas: _Optional[int] = ..., catalogue_leader: _Optional[str] = ..., standby: _Optional[bool] = ..., shipped_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., source_cluster_id: _Optional[str] = ..., fenced_by: _Optional[str] = ...) -> None: ...
+
+class PromoteRequest(_message.Message):
+    __slots__ = ("force",)
+    FORCE_FIELD_NUMBER: _ClassVar[int]
+    force: bool
+    def __init__(self, force: _Optional[bool] = ...) -> None: ...
+
+class PromoteResponse(_message.Message):
+    __slots__ = ("cluster_id", "shipped_at", "may_have_lost", "fenced")
+    CLUSTER_ID_FIELD_NUMBER: _ClassVar[int]
+    SHIPPED_AT_FIELD_NUMBER: _ClassVar[int]
+    MAY_HAVE_LOST_FIELD_NUMBER: _ClassVar[int]
+    FENCED_FIELD_NUMBER: _ClassVar[int]
+    cluster_id: str
+    shipped_at: _timestamp_pb2.Timestamp
+    may_have_lost: _duration_pb2.Duration
+    fenced: bool
+    def __init__(self, cluster_id: _Optional[str] = ..., shipped_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., may_have_lost: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., fenced: _Optional[bool] = ...) -> None: ...
 
 class MoveBucketRequest(_message.Message):
     __slots__ = ("topic", "bucket", "node")

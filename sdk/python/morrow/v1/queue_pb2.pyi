@@ -236,7 +236,7 @@ class Message(_message.Message):
     def __init__(self, id: _Optional[str] = ..., receipt: _Optional[str] = ..., payload: _Optional[bytes] = ..., properties: _Optional[_Mapping[str, str]] = ..., key: _Optional[str] = ..., ordering_key: _Optional[str] = ..., deliver_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., attempt: _Optional[int] = ..., lease_expires_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., tags: _Optional[_Iterable[str]] = ..., repeat: _Optional[_Union[Repeat, _Mapping]] = ..., occurrence: _Optional[int] = ..., scheduled_for: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume: _Optional[_Union[SeriesPlace, _Mapping]] = ...) -> None: ...
 
 class PollRequest(_message.Message):
-    __slots__ = ("topic", "subscription", "max", "wait", "lease", "consumer", "ack", "if_labels")
+    __slots__ = ("topic", "subscription", "max", "wait", "lease", "consumer", "ack", "first_partition", "if_labels")
     class IfLabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -251,6 +251,7 @@ class PollRequest(_message.Message):
     LEASE_FIELD_NUMBER: _ClassVar[int]
     CONSUMER_FIELD_NUMBER: _ClassVar[int]
     ACK_FIELD_NUMBER: _ClassVar[int]
+    FIRST_PARTITION_FIELD_NUMBER: _ClassVar[int]
     IF_LABELS_FIELD_NUMBER: _ClassVar[int]
     topic: str
     subscription: str
@@ -259,8 +260,9 @@ class PollRequest(_message.Message):
     lease: _duration_pb2.Duration
     consumer: str
     ack: _containers.RepeatedScalarFieldContainer[str]
+    first_partition: int
     if_labels: _containers.ScalarMap[str, str]
-    def __init__(self, topic: _Optional[str] = ..., subscription: _Optional[str] = ..., max: _Optional[int] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., lease: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., consumer: _Optional[str] = ..., ack: _Optional[_Iterable[str]] = ..., if_labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    def __init__(self, topic: _Optional[str] = ..., subscription: _Optional[str] = ..., max: _Optional[int] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., lease: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., consumer: _Optional[str] = ..., ack: _Optional[_Iterable[str]] = ..., first_partition: _Optional[int] = ..., if_labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class PollResponse(_message.Message):
     __slots__ = ("messages", "lost")

@@ -49,6 +49,9 @@ class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REASON_PERMISSION_DENIED: _ClassVar[Reason]
     REASON_FOREIGN_ORIGIN: _ClassVar[Reason]
     REASON_NO_OBJECT_STORE: _ClassVar[Reason]
+    REASON_STANDBY: _ClassVar[Reason]
+    REASON_FENCED: _ClassVar[Reason]
+    REASON_NOT_PROMOTABLE: _ClassVar[Reason]
 REASON_UNSPECIFIED: Reason
 REASON_MALFORMED_REQUEST: Reason
 REASON_UNKNOWN_FIELD: Reason
@@ -91,6 +94,9 @@ REASON_UNAUTHENTICATED: Reason
 REASON_PERMISSION_DENIED: Reason
 REASON_FOREIGN_ORIGIN: Reason
 REASON_NO_OBJECT_STORE: Reason
+REASON_STANDBY: Reason
+REASON_FENCED: Reason
+REASON_NOT_PROMOTABLE: Reason
 
 class Refusal(_message.Message):
     __slots__ = ("reason", "field")
