@@ -115,7 +115,7 @@ func (d *dispatcher) serve(s *step, sub *state.Subscription) readiness {
 		}
 		if !allowed || sub.Settings.Paused {
 			d.backlog.putBack(&p.batch, nil)
-			return expire(s, p, notDue)
+			return d.expire(s, p, notDue)
 		}
 		if p.room.waiting {
 			return awaitRoom(s, p)
@@ -145,7 +145,7 @@ func (d *dispatcher) serve(s *step, sub *state.Subscription) readiness {
 			p.releaseRoom(s)
 			return false
 		}
-		return expire(s, p, front)
+		return d.expire(s, p, front)
 	})
 	d.consumer.note(s, d.polls, d.leasing)
 	return front
@@ -153,7 +153,7 @@ func (d *dispatcher) serve(s *step, sub *state.Subscription) readiness {
 
 // expire ends a poll that has got nothing, if its time is up. It must not come
 // back empty only because what is due has yet to be loaded.
-func expire(s *step, p *Poll, front readiness) bool {
+func (d *dispatcher) expire(s *step, p *Poll, front readiness) bool {
 	deadline := p.Began.Add(p.Wait)
 	if front == loading {
 		deadline = deadline.Add(loadPatience)
@@ -166,6 +166,9 @@ func expire(s *step, p *Poll, front readiness) bool {
 	case s.mono.Before(deadline):
 		s.wakeBy(deadline)
 		return false
+	case front == loading && (d.reader.waiting || d.reader.promised):
+		p.answer(s, Leased{}, refusal.New(morrowv1.Reason_REASON_OVERLOADED, "",
+			"so many subscriptions of %q are reading that this one has had no turn; nothing was leased, so poll again", p.Topic))
 	case front == loading:
 		p.answer(s, Leased{}, refusal.New(morrowv1.Reason_REASON_LEDGER_DAMAGED, "",
 			"a bucket of %q that may hold the next message cannot be read; see the nodes' logs", p.Topic))

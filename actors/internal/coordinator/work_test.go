@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/morrow/morrow/internal/core/refusal"
+	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
 // delivered has a script note the names that polls get.
@@ -218,5 +221,32 @@ func TestSubscriptionsThatWaitForALostLedgerKeepNoOtherFromReading(t *testing.T)
 	s.do("poll p done")
 	if s.do("wait 10ms"); fmt.Sprint(*got) != "[b]" {
 		t.Errorf("the polls got %v", *got)
+	}
+}
+
+func TestAPollThatHadNoTurnToReadIsNotToldOfDamage(t *testing.T) {
+	const unread = 2 * maxTopicReads
+	const subscriptions = int(loadPatience/readAgainAfter)*maxTopicReads + unread
+	s := quiet(t)
+	for i := range subscriptions {
+		s.do("sub s%d", i)
+	}
+	s.do("schedule a")
+	s.do("seal")
+	s.do("hold read")
+	reasons := map[morrowv1.Reason]int{}
+	s.afterStep = func(effects []Effect) {
+		for _, e := range effects {
+			if a, ok := e.(Answer); ok {
+				reasons[refusal.Reason(a.Err)]++
+			}
+		}
+	}
+	for i := range subscriptions {
+		s.do("poll p s%d", i)
+	}
+	s.do("wait %s", loadPatience)
+	if n := reasons[morrowv1.Reason_REASON_OVERLOADED]; n == 0 || n > unread || n+reasons[morrowv1.Reason_REASON_LEDGER_DAMAGED] != subscriptions {
+		t.Errorf("the polls got %v", reasons)
 	}
 }
