@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/morrow/morrow/cluster/internal/placement"
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/refusal"
@@ -42,7 +44,7 @@ func (g *Group) SetGroups(ctx context.Context, term *raftstore.Term, groups, rep
 	})
 	for founded := false; err == nil && !founded; err = ctx.Err() {
 		g.ViewCatalogue(func(st *state.State) { founded = placement.Founded(st.Catalogue(), groups) })
-		if !founded && !pause(g.Cluster.ctx, probeInterval/10, ctx.Done()) {
+		if !founded && !pause.For(g.Cluster.ctx, probeInterval/10, ctx.Done()) {
 			return refusal.New(morrowv1.Reason_REASON_LEADERSHIP_LOST, "", "the node is stopping, and the groups are still being made; repeat the call")
 		}
 	}
@@ -103,7 +105,7 @@ func situation(nodes []node, r records) placement.Situation {
 	for _, n := range nodes {
 		s.Nodes = append(s.Nodes, placement.Node{
 			Replica: replicaOfNode(n.Node), Healthy: n.healthy, Steady: n.steady && !n.report.GetLeaving(), Gone: !n.healthy && n.silence > abandonAfter,
-			Draining: n.draining, Full: n.report.GetDiskFull(), Lost: n.report.GetLost(),
+			Draining: n.draining, Full: n.report.GetDiskFull(), Room: roomOf(n.report), Lost: n.report.GetLost(),
 		})
 		for _, report := range n.report.GetGroups() {
 			if n.healthy && report.Term > s.Reports[report.Group].GetTerm() {
@@ -112,6 +114,14 @@ func situation(nodes []node, r records) placement.Situation {
 		}
 	}
 	return s
+}
+
+// roomOf sets no limit for a disk that cannot be read.
+func roomOf(report *peerv1.ProbeResponse) int64 {
+	if report.GetDiskTotalBytes() == 0 {
+		return math.MaxInt64
+	}
+	return report.DiskFreeBytes - report.DiskReserveBytes
 }
 
 // plan moves the groups one step towards where they should be.
@@ -140,7 +150,7 @@ func (c *Cluster) groupReports() (reports []*peerv1.GroupReport) {
 func (g *Group) AwaitMembers(ctx context.Context) {
 	applied := g.store.Applied()
 	behind := func(n node) bool { return n.caughtUp && n.report.AppliedIndex < applied }
-	for l := g.leading(); l != nil && slices.ContainsFunc(l.nodes(), behind) && pause(ctx, probeInterval/10, nil); {
+	for l := g.leading(); l != nil && slices.ContainsFunc(l.nodes(), behind) && pause.For(ctx, probeInterval/10, nil); {
 		l = g.leading()
 	}
 }

@@ -193,13 +193,3 @@ func (c *Cluster) NodeID() string { return c.card.Id }
 func (c *Cluster) HasQuarantine() bool { return c.folder.HasQuarantine() }
 
 func (c *Cluster) clusterID() string { return c.folder.Identity().Cluster }
-
-// pause tells whether the context outlived the wait. Wake may be nil.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

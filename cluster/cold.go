@@ -2,6 +2,9 @@ package cluster
 
 // CaughtUp implements cold.Node.
 func (g *Group) CaughtUp() bool {
+	if g.Standby() {
+		return g.Followed() != nil
+	}
 	if g.leading() != nil {
 		return true
 	}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"syscall"
 	"time"
+
+	"github.com/morrow/morrow/internal/base/pause"
 )
 
 // Calls can fill a disk quickly, so it is read often.
@@ -24,7 +26,7 @@ func DiskSpace(dir string) (free, total int64, err error) {
 }
 
 func (c *Cluster) watchDisk() {
-	for pause(c.ctx, diskInterval, nil) {
+	for pause.For(c.ctx, diskInterval, nil) {
 		c.readDisk()
 	}
 }

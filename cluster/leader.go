@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/state"
@@ -79,7 +80,7 @@ func (g *Group) lead(ctx context.Context, term *raftstore.Term) {
 		l.work.Go(func() { g.store.Cold().Lead(ctx, term, l) })
 	}
 	began := time.Now()
-	for pause(ctx, 2*time.Second, l.surveyed) {
+	for pause.For(ctx, 2*time.Second, l.surveyed) {
 		if err := l.change(ctx, func() error { return l.reconcile(ctx) }); err != nil {
 			g.log.Debug("the members are not yet as they should be", "error", err)
 			continue

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/morrow/morrow/cluster/internal/placement"
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -23,7 +25,7 @@ func (g *Group) changeAsLeader(ctx context.Context, term *raftstore.Term, do fun
 	if l == nil || l.term != term {
 		return notLeading()
 	}
-	for slices.ContainsFunc(l.nodes(), node.isPending) && pause(term.Context(), probeInterval/10, ctx.Done()) && ctx.Err() == nil {
+	for slices.ContainsFunc(l.nodes(), node.isPending) && pause.For(term.Context(), probeInterval/10, ctx.Done()) && ctx.Err() == nil {
 		continue
 	}
 	return l.change(ctx, func() error {
@@ -73,7 +75,7 @@ func (g *Group) Drain(ctx context.Context, term *raftstore.Term, id string, undo
 
 // Remove ends a node's membership, once its replicas have moved. The node stops when it learns of it.
 func (g *Group) Remove(ctx context.Context, term *raftstore.Term, id string) error {
-	for began, drained := time.Now(), false; ; pause(term.Context(), probeInterval, ctx.Done()) {
+	for began, drained := time.Now(), false; ; pause.For(term.Context(), probeInterval, ctx.Done()) {
 		err := g.removeNow(ctx, term, id)
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -97,7 +99,11 @@ func (g *Group) removeNow(ctx context.Context, term *raftstore.Term, id string) 
 			return refusal.New(morrowv1.Reason_REASON_QUORUM_AT_RISK, "node",
 				"without %s, %d of %d voters would be healthy, which is no majority", refusal.Quote(id), healthy, voters)
 		}
-		if err := canSpare(*n, situation(nodes, r)); err != nil {
+		released, err := canSpare(*n, situation(nodes, r))
+		if len(released) > 0 {
+			err = cmp.Or(l.propose(ctx, []*logv1.Command{putCatalogue(&logv1.Catalogue{Groups: released})}), err)
+		}
+		if err != nil {
 			return err
 		}
 		// The records go first, because a leader that removes itself can propose no more.
@@ -118,24 +124,29 @@ var (
 	errLeaderless = errors.New("a group of the node has no leader")
 )
 
-// canSpare refuses while a group needs the node, or could be given another in its place first.
-func canSpare(n node, s placement.Situation) (err error) {
+// canSpare refuses while a group needs the node, or could be given another in its place first. A group
+// that needs the node's vote to drop it must do so while the node is there, and is returned as it is to be.
+func canSpare(n node, s placement.Situation) (released []*logv1.Group, err error) {
 	for _, group := range s.Catalogue.GetGroups() {
 		if !placement.Has(group, n.ID) {
 			continue
 		}
 		switch healthy, voters, movable := placement.Without(s, group, n.ID); {
 		case s.Reports[group.Id].Leader == "":
-			return errors.Join(refusal.New(morrowv1.Reason_REASON_QUORUM_AT_RISK, "node",
+			return nil, errors.Join(refusal.New(morrowv1.Reason_REASON_QUORUM_AT_RISK, "node",
 				"%s has a replica of group %d, which has no leader; bring its nodes back, or recover it", refusal.Quote(n.ID), group.Id), errLeaderless)
 		case movable && n.healthy:
 			err = errMoving
 		case healthy <= voters/2:
-			return refusal.New(morrowv1.Reason_REASON_QUORUM_AT_RISK, "node",
+			return nil, refusal.New(morrowv1.Reason_REASON_QUORUM_AT_RISK, "node",
 				"without %s, %d of the %d voters of group %d would be healthy, which is no majority", refusal.Quote(n.ID), healthy, voters, group.Id)
+		case n.healthy && healthy <= (voters+1)/2:
+			if err = errMoving; n.draining { // or it would be given the replica again
+				released = append(released, placement.Release(s, group, n.ID))
+			}
 		}
 	}
-	return err
+	return released, err
 }
 
 // HandOver gives this node's buckets and leadership away, ahead of a stop. It
@@ -156,7 +167,7 @@ func (c *Cluster) HandOver(ctx context.Context) {
 
 func (g *Group) handOver(ctx context.Context) {
 	var led time.Time
-	for done := false; !done && ctx.Err() == nil; pause(ctx, 10*time.Millisecond, nil) {
+	for done := false; !done && ctx.Err() == nil; pause.For(ctx, 10*time.Millisecond, nil) {
 		if l := g.leading(); l != nil {
 			led = time.Now()
 			l.wake()

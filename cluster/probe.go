@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/host/peer"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -31,7 +32,7 @@ func (g *Group) report() *peerv1.ProbeResponse {
 	disk := g.disk.Load()
 	report := &peerv1.ProbeResponse{
 		Member: g.card, RunId: g.run, UnixNanos: g.store.Now().UnixNano(), AppliedIndex: g.store.Applied(),
-		DiskFreeBytes: disk.free, DiskTotalBytes: disk.total, DiskFull: disk.full,
+		DiskFreeBytes: disk.free, DiskTotalBytes: disk.total, DiskFull: disk.full, DiskReserveBytes: g.cfg.MinFreeBytes,
 		DamagedLedgers: int32(g.store.Damaged()), Leaving: g.leaving.Load(), UsesObjects: g.store.Cold().UsesObjects(),
 		Digests: g.store.Digests(), HasQuarantine: disk.quarantine, LedgerBytes: g.store.Ledgers().Bytes(),
 	}
@@ -102,7 +103,7 @@ func (l *leader) probe(ctx context.Context, p *prober) {
 		conn, err := l.port.Dial(ctx, p.target(), peerv1.Purpose_PURPOSE_PROBE, callPatience)
 		if err == nil {
 			l.probeOver(ctx, p, conn)
-			pause(ctx, probeInterval/10, nil)
+			pause.For(ctx, probeInterval/10, nil)
 			continue
 		}
 		if !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, os.ErrDeadlineExceeded) {

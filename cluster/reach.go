@@ -19,6 +19,8 @@ type reach struct {
 	Node   string `json:"node"`
 	Leader string `json:"leader"`
 	Voters int    `json:"voters"`
+	// Grouped says that this is of the catalogue, without which topics go on.
+	Grouped bool `json:"grouped,omitempty"`
 	// Unreachable is the voters that do not answer. They are asked only while there is no leader.
 	Unreachable []string `json:"unreachable"`
 }
@@ -36,7 +38,7 @@ func (c *Cluster) StatusHandler() http.Handler {
 
 func (g *Group) reach() reach {
 	leader, _ := g.route.ownLeader()
-	r := reach{Node: g.card.Id, Leader: leader.ID, Unreachable: []string{}}
+	r := reach{Node: g.card.Id, Leader: leader.ID, Grouped: g.Grouped(), Unreachable: []string{}}
 	if g.Standby() {
 		return r // its replica lists the members of its source
 	}

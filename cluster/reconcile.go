@@ -28,7 +28,7 @@ func (l *leader) reconcile(ctx context.Context) error {
 		return l.fillCatalogue(ctx)
 	case l.Number() == names.Catalogue:
 		err = cmp.Or(l.promote(ctx, nodes), l.plan(ctx, nodes, r))
-	case l.Number() == 0 && r.share == nil:
+	case l.Number() == 0 && r.share == nil && l.catalogue() == nil:
 		err = l.promote(ctx, nodes)
 	default:
 		var taken bool

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/peer"
@@ -64,7 +65,7 @@ func (c *Cluster) AwaitCatalogue(ctx context.Context, revision uint64) error {
 		if c.ViewCatalogue(func(st *state.State) { reached = st.Revision() >= revision }); reached {
 			return nil
 		}
-		if !pause(ctx, probeInterval, changed) {
+		if !pause.For(ctx, probeInterval, changed) {
 			return ctx.Err()
 		}
 	}

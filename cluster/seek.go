@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/peer"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -28,7 +29,7 @@ func (c *Cluster) seek() {
 	if c.clusterID() != "" && len(c.cfg.Join) > 0 {
 		c.workers.Go(func() { c.warnOfStrangers(c.lookAround()) })
 	}
-	for wait := time.Duration(0); pause(c.ctx, wait, nil); wait = seekInterval {
+	for wait := time.Duration(0); pause.For(c.ctx, wait, nil); wait = seekInterval {
 		if err := c.checkClaim(); err != nil {
 			c.fail(err)
 			return

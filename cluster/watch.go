@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/host/peer"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -26,7 +27,7 @@ func (g *Group) serveWatch(conn *peer.Conn) {
 		if leader.ID != "" {
 			told.Leader = &logv1.Member{Id: leader.ID, DiskId: leader.Disk, RaftAddress: leader.Address, ApiAddress: leader.APIAddress}
 		}
-		if conn.Send(told) != nil || !pause(g.ctx, watchRepeat, changed) {
+		if conn.Send(told) != nil || !pause.For(g.ctx, watchRepeat, changed) {
 			return
 		}
 	}
@@ -46,7 +47,7 @@ func (r *Route) watch() {
 			r.watchReplica(replica)
 		}
 		r.hear(Leader{})
-		if !pause(r.cluster.ctx, probeInterval/2, nil) {
+		if !pause.For(r.cluster.ctx, probeInterval/2, nil) {
 			return
 		}
 	}

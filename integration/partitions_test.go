@@ -191,6 +191,17 @@ func quotaSpansGroups(q *topic) {
 	same(q, "held", q.describe().Held, 10)
 	q.ack(q.take(1)...)
 	q.schedule(dueNow("fits")...)
+
+	full := q.sibling("full").configure(threePartitions + `,"maxPending":9`)
+	const batch = `"requestId":"r","messages":[{"key":"k0"},{"key":"k1"},{"key":"k2"},{"key":"k3"},{"key":"k4"},{"key":"k5"},{"key":"k6"},{"key":"k7"},{"key":"k8"}]`
+	first := do(full, full.Schedule, batch)
+	sameProto(q, "a repeat at the limit", do(full, full.Schedule, batch), first)
+	full.schedule(dueNow(numbered("k", 9)...)...)
+	for _, how := range []string{"KEEP", "REPLACE"} {
+		refused(full, morrowv1.Reason_REASON_QUOTA_EXCEEDED, full.Schedule,
+			`"onConflict":"ON_CONFLICT_%s","messages":[{"key":"k0"},{"key":"k1"},{"key":"k2"},{"key":"k3"},{"key":"k4"},{"key":"new"}]`, how)
+	}
+	same(q, "the id of a key after both", do(full, full.Get, `"key":"k0"`).Message.Id, first.Results[0].Id)
 }
 
 func seriesAndTagsInPartitions(q *topic) {

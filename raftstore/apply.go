@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	"github.com/morrow/morrow/raftstore/internal/snapshot"
@@ -86,7 +87,10 @@ func (s *Store) applyFrame(f *frame, entry *raft.Log) ([]state.Result, state.Eff
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f.kind == kindSecession {
-		s.state.Secede(state.Instant(f.entry.UnixNanos))
+		now := state.Instant(f.entry.UnixNanos)
+		if s.state.Secede(now); formatOfFrame(entry.Data) >= format.V2 {
+			s.state.SkipBuckets(now)
+		}
 		s.applied.Store(entry.Index)
 		return nil, state.Effects{}, nil
 	}

@@ -7,13 +7,16 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/format"
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/storage/backup"
 	"github.com/morrow/morrow/internal/storage/cold"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
+	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	"github.com/morrow/morrow/raftstore/internal/snapshot"
@@ -60,11 +63,31 @@ func openBackup(w *backup.Writer, version format.Version) error {
 // the node goes on working. After an error, what was written is refused by Restore.
 func (s *Store) Backup(ctx context.Context, to io.Writer) error {
 	defer s.cold.Hold()()
+	for {
+		if err := s.backUp(ctx, to); !errors.Is(err, errRecalling) {
+			return err
+		}
+		if !pause.For(ctx, recallPause, nil) {
+			return ctx.Err()
+		}
+	}
+}
+
+// errRecalling comes before anything is written. A recall that is not built may need objects that a backup leaves out.
+var errRecalling = errors.New("a recall is under way")
+
+const recallPause = 200 * time.Millisecond
+
+func (s *Store) backUp(ctx context.Context, to io.Writer) error {
 	image := s.capture()
 	defer image.Release()
 	manifest, err := image.pin.Manifest(ctx, image.state.Format())
 	if err != nil {
 		return err
+	}
+	hasTombstone := func(o *logv1.Object) bool { return o.Tombstone != 0 }
+	if slices.ContainsFunc(manifest.Merges, (*ledgerv1.Merge).GetRecall) && slices.ContainsFunc(image.state.Objects(), hasTombstone) {
+		return errRecalling
 	}
 	w := backup.NewWriter(to)
 	if err := openBackup(w, image.state.Format()); err != nil {

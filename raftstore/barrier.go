@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/morrow/morrow/internal/base/pause"
 )
 
 // confirmations is which voters have lately accepted a Term's heartbeats. Barriers are numbered,
@@ -91,7 +93,7 @@ func (t *Term) gather(number uint64, servers []raft.Server) bool {
 func (t *Term) ask(server raft.Server, voter *confirmation, through uint64) {
 	response, err := t.store.transport.heartbeat(server, t.number)
 	if err != nil {
-		sleep(t.ctx, retryPause)
+		pause.For(t.ctx, retryPause, nil)
 	}
 	c := &t.confirmations
 	c.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/state"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 )
@@ -91,7 +92,7 @@ func (s *Store) captureState() capturedState {
 
 // keepDigests hashes the state beside the apply goroutine, until the Store stops.
 func (s *Store) keepDigests() {
-	for pace := new(digestPace); sleep(s.ctx, pace.rest()); {
+	for pace := new(digestPace); pause.For(s.ctx, pace.rest(), nil); {
 		if captured, ok := s.awaitCapture(pace.period()); ok {
 			began := time.Now()
 			s.digests.add(&peerv1.Digest{Index: captured.index, Sum: captured.Digest()})

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/morrow/morrow/internal/base/pause"
 )
 
 var errLagging = errors.New("the successor lacks entries")
@@ -41,7 +43,7 @@ func (t *Term) transferOnceLevel(to Server) error {
 	defer cancel()
 	s.Wake()
 	for !s.transport.followers.hasConfirmed(to.raftID(), t.number, s.raft.LastIndex()) {
-		if !sleep(ctx, time.Millisecond) {
+		if !pause.For(ctx, time.Millisecond, nil) {
 			return errLagging
 		}
 	}

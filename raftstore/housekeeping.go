@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/names"
 )
 
@@ -84,7 +85,7 @@ func (s *Store) keepHouse(replayed uint64) {
 		if err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) && s.ctx.Err() == nil {
 			// The log still holds everything, and on a full disk acks must go on.
 			s.logger.Warn("cannot take a snapshot now", "error", err)
-			sleep(s.ctx, quietTime)
+			pause.For(s.ctx, quietTime, nil)
 		}
 	}
 }
@@ -133,7 +134,7 @@ func (c checkedSnapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, er
 		c.store.logger.Error("cannot read the snapshot, and will take another", "error", err)
 		c.store.snapshotDamaged.Store(true)
 		// Raft would ask again at once.
-		sleep(c.store.ctx, quietTime)
+		pause.For(c.store.ctx, quietTime, nil)
 	}
 	return meta, body, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
@@ -114,7 +115,7 @@ func (s *Store) beginTerm() (end func()) {
 			if _, err := t.Propose(t.ctx, &logv1.Command{}); err == nil {
 				break
 			}
-			if !sleep(t.ctx, 10*time.Millisecond) {
+			if !pause.For(t.ctx, 10*time.Millisecond, nil) {
 				return
 			}
 		}
@@ -131,7 +132,7 @@ func (s *Store) beginTerm() (end func()) {
 // at the time so seldom that it may take three timeouts to notice.
 func (s *Store) watchLeader() {
 	timeout := s.cfg.ElectionTimeout
-	for left := timeout; sleep(s.ctx, max(left, timeout/20)+rand.N(timeout/4)); {
+	for left := timeout; pause.For(s.ctx, max(left, timeout/20)+rand.N(timeout/4), nil); {
 		if id, _ := s.Leader(); id == "" || s.raft.State() != raft.Follower {
 			left = timeout
 		} else if left = timeout - time.Since(s.raft.LastContact()); left < 0 {
@@ -149,15 +150,5 @@ func (s *Store) nudge() {
 	for _, timeout := range []time.Duration{s.cfg.ElectionTimeout + 1, s.cfg.ElectionTimeout} {
 		config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
 		_ = s.raft.ReloadConfig(config) // valid, since it was at the start
-	}
-}
-
-// sleep tells whether the context outlived the wait.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -30,7 +30,7 @@ func TestThePageOnTheLibraryNamesItsVersionAndTestsThatExist(t *testing.T) {
 		}
 		return string(text)
 	}
-	page, tests := read("../docs/raft.md"), read("*_test.go", "internal/*/*_test.go", "../cluster/*_test.go")
+	page, tests := read("../docs/raft.md"), read("*_test.go", "internal/*/*_test.go", "../cluster/*_test.go", "../integration/standby/*_test.go")
 	if version := regexp.MustCompile(`hashicorp/raft v\S+`).FindString(read("../go.mod")); !strings.Contains(page, version+" ") {
 		t.Errorf("docs/raft.md is not about %s: check each of its rows against that version", version)
 	}

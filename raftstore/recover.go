@@ -83,9 +83,9 @@ func everyGroup(folder *datadir.Folder) ([]datadir.Replica, error) {
 }
 
 // RecoverGroup makes a stopped node's replica the only voter of one group, which has lost its majority
-// for good. The cluster stays the same, and replaces the group's other replicas. A data group that the
-// node lacks starts again empty. If it is cut short, run it again.
-func RecoverGroup(dataDir string, group uint32) (empty bool, err error) {
+// for good. The cluster stays the same, and replaces the group's other replicas. With orEmpty, a data
+// group that the node lacks starts again with no messages. If it is cut short, run it again.
+func RecoverGroup(dataDir string, group uint32, orEmpty bool) (empty bool, err error) {
 	folder, err := datadir.OpenExisting(dataDir)
 	if err != nil {
 		return false, err
@@ -103,6 +103,9 @@ func RecoverGroup(dataDir string, group uint32) (empty bool, err error) {
 	number := max(uint64(time.Now().UnixMilli()), made+1)
 	if empty = !dir.Exists(); empty && group == names.Catalogue {
 		return false, fmt.Errorf("the node of %s has no replica of the catalogue: recover it on another", dataDir)
+	} else if empty && !orEmpty {
+		return false, fmt.Errorf("the node of %s has no replica of it: recover it on one that has. "+
+			"Only if none is left, add --empty, which deletes every message of the group on every node", dataDir)
 	} else if empty {
 		if err := Create(folder, group, number, []peer.Node{{ID: id.Node, Disk: id.Disk, Replica: number}}); err != nil {
 			return false, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/raftstore/internal/raftlog"
 )
 
@@ -50,7 +51,7 @@ func (t *transport) deliver(rpc raft.RPC) error {
 		}
 	case *raft.AppendEntriesRequest:
 		for len(req.Entries) > 0 && s.isBehind() {
-			if !sleep(ctx, backlogPause) {
+			if !pause.For(ctx, backlogPause, nil) {
 				return errBusy
 			}
 		}

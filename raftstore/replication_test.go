@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/format"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -113,7 +114,7 @@ func TestALeaderThatFreezesDuringASnapshotBlocksNoElection(t *testing.T) {
 		must(t, conn.Send(&peerv1.SnapshotOffer{Term: term.number, Size: 1 << 30}))
 		go func() {
 			// A trickle keeps the transfer alive, past any deadline.
-			for sleep(t.Context(), 100*time.Millisecond) {
+			for pause.For(t.Context(), 100*time.Millisecond, nil) {
 				_, _ = conn.Write([]byte{0})
 			}
 		}()

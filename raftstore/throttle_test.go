@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/host"
 )
 
@@ -107,7 +108,7 @@ func TestAFollowerThatIsSlowerThanTheWritersCatchesUpWhileTheyGoOn(t *testing.T)
 	defer cancel()
 	for range 4 {
 		writers.Go(func() {
-			for sleep(ctx, 15*time.Millisecond) { // together, twice what the link carries
+			for pause.For(ctx, 15*time.Millisecond, nil) { // together, twice what the link carries
 				_, _ = term.Propose(ctx, schedule(payload))
 			}
 		})

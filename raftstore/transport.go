@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/morrow/morrow/internal/base/pause"
 )
 
 const (
@@ -56,7 +58,7 @@ func newTransport(s *Store, logger hclog.Logger) *transport {
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	if req.PrevLogEntry == 0 && req.LeaderCommitIndex == 0 && len(req.Entries) == 0 { // a heartbeat
 		if t.store.isIdle() {
-			sleep(t.store.ctx, untilNext(t.store.cfg.ElectionTimeout/idleHeartbeats))
+			pause.For(t.store.ctx, untilNext(t.store.cfg.ElectionTimeout/idleHeartbeats), nil)
 		}
 		return t.sendHeartbeat(id, to, req, resp)
 	}

@@ -42,7 +42,7 @@ func (r *Rules) Of(s *logv1.Series) (*repeat.Rule, error) {
 	if r.compiled == nil {
 		r.compiled = map[repeat.Spec]*repeat.Rule{}
 	}
-	rule, err := repeat.CompileWith(spec, loadZone)
+	rule, err := repeat.Compile(spec, loadZone)
 	r.compiled[spec] = rule
 	return rule, err
 }

@@ -42,14 +42,14 @@ func (*clusterStatusCommand) Run(s *session) error {
 		p.row("NODE", "ADDRESS", "ROLE", "STATE", "BUCKETS", "LAG", "FREE DISK", "VERSION", "MAX FORMAT")
 		for _, n := range cluster.Nodes {
 			role := "joining"
-			if cluster.Replicas > 0 && n.Voter {
-				role = groupRole(cluster.Groups, n.Id)
-			}
-			if cluster.Standby {
+			switch {
+			case cluster.Standby:
 				role = "standby"
-			} else if n.Id == cluster.Leader {
+			case cluster.Replicas > 0 && n.Voter:
+				role = groupRole(cluster.Groups, n.Id)
+			case n.Id == cluster.Leader:
 				role = "leader"
-			} else if n.Voter {
+			case n.Voter:
 				role = "follower"
 			}
 			reads := "-"

@@ -35,7 +35,35 @@ func TestAcrossGroups(t *testing.T) {
 		q.check(err)
 		message := refused(q, "AWS.SimpleQueueService.UnsupportedOperation", q.CreateQueue, `"QueueName":"by-key.fifo","Attributes":{%s}`, byContent)
 		same(q, message, strings.Contains(message, "partitionBy ORDERING_KEY"), true)
+		q.url = node.URL() + "/000000000000/by-key.fifo"
+		refused(q, "AWS.SimpleQueueService.NonExistentQueue", q.ReceiveMessage, "")
 	})
+}
+
+func TestWhileAPartitionIsDownOnlyItsEntriesFail(t *testing.T) {
+	t.Parallel()
+	const partitions = 4
+	c := testcluster.New(t, testcluster.Options{Nodes: 4, Groups: partitions})
+	topic, err := c.Leader().GRPC().PutTopic(t.Context(), &morrowv1.PutTopicRequest{Topic: "spread", Config: &morrowv1.TopicConfig{Partitions: new(int32(partitions))}})
+	q := connect(t, c.Leader().URL(), patiently)
+	q.check(err)
+	q.create("spread", `"ReceiveMessageWaitTimeSeconds":"1"`)
+	_, stopped := c.Cripple(topic.Partitions)
+	survivor := c.Nodes()[slices.IndexFunc(c.Nodes(), (*testcluster.Node).Running)]
+	q = connect(t, survivor.URL(), patiently)
+	q.url = *do(q, q.GetQueueUrl, `"QueueName":"spread"`).QueueUrl
+
+	var up, down string
+	for _, group := range []string{"0", "1", "4", "5"} { // one for each partition
+		if testcluster.Stops(stopped, partitions, group) {
+			down = group
+		} else {
+			up = group
+		}
+	}
+	result := do(q, q.SendMessageBatch, `"Entries":[{"Id":"up","MessageBody":"up","MessageGroupId":%q},{"Id":"down","MessageBody":"down","MessageGroupId":%q}]`, up, down)
+	same(q, "what failed", failures(result.Failed), map[string]string{"down": "ServiceUnavailable"})
+	same(q, "what came", *q.gather(1)[0].Body, "up")
 }
 
 // gather receives so many messages. A receive takes from one partition, and so may give fewer than are visible.

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/morrow/morrow/integration/rig/teststore"
 	"github.com/morrow/morrow/integration/rig/workload"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -173,4 +175,46 @@ func (r region) crashAt(step string, outcome teststore.Fault, provoke func()) {
 		r.t.Fatalf("the node never came to %s", step)
 	}
 	r.SetFault(up)
+}
+
+func TestAStandbyLetsGoOfTheColdPayloadsThatItHasFetched(t *testing.T) {
+	w := newWorld(t)
+	source, second := w.start(1, 0), w.standby()
+	stock := source.stock("stock")
+	source.offload(stock.Topic)
+	_, err := source.api().PutTopic(w.ctx(), &morrowv1.PutTopicRequest{Topic: stock.Topic, Config: &morrowv1.TopicConfig{OffloadBeyond: durationpb.New(5 * 365 * 24 * time.Hour)}})
+	w.must(err)
+	second.awaitMetric("morrow_cold_fetched_bytes", 1, math.Inf(1))
+	_, err = source.api().PurgeTopic(w.ctx(), &morrowv1.PurgeTopicRequest{Topic: stock.Topic})
+	w.must(err)
+	second.awaitMetric("morrow_cold_fetched_bytes", 0, 0)
+}
+
+func TestTheNextBaseReplacesALedgerThatTheStoreHasLost(t *testing.T) {
+	w := newWorld(t, "--ship-keep=2s")
+	source := w.start(1, 0)
+	stock := source.stock("stock")
+	var ledgers []string
+	awaitLedgers := func(enough func() bool) {
+		source.Eventually(func(ctx context.Context) error {
+			_, err := source.api().PutTopic(ctx, &morrowv1.PutTopicRequest{Topic: orders}) // an idle group ships no base
+			if ledgers = w.keys(`\.ledger$`); !enough() {
+				return fmt.Errorf("the store has %v (%w)", ledgers, err)
+			}
+			return nil
+		})
+	}
+	described, err := source.api().GetTopic(w.ctx(), &morrowv1.GetTopicRequest{Topic: stock.Topic})
+	w.must(err)
+	last := "/" + described.Buckets[len(described.Buckets)-1].Id + ".ledger"
+	has := func() bool {
+		return slices.ContainsFunc(ledgers, func(key string) bool { return strings.HasSuffix(key, last) })
+	}
+	awaitLedgers(has)
+	bases := w.keys(`base`)
+	awaitLedgers(func() bool { return !slices.Equal(w.keys(`base`), bases) })
+	for _, key := range ledgers {
+		w.must(w.Bucket.Delete(w.ctx(), key))
+	}
+	awaitLedgers(has)
 }

@@ -47,11 +47,12 @@ func (s *Service) Fence(ctx context.Context, req *peerv1.FenceRequest) (*peerv1.
 		return nil, err
 	}
 	op, response := &logv1.Fence{RequestId: req.Schedule.RequestId}, &peerv1.FenceResponse{}
-	if req.OnlyLook {
-		return response, c.view(func(st *state.State, t *state.Topic) error {
-			response.Stored = st.Remembers(t, op.RequestId)
-			return nil
-		})
+	err = c.view(func(st *state.State, t *state.Topic) error {
+		response.Stored, response.Fenced = st.Remembers(t, op.RequestId), st.Fenced(t, op.RequestId)
+		return nil
+	})
+	if err != nil || req.OnlyLook {
+		return response, err
 	}
 	if op.FirstTry, err = c.firstTry(req.Schedule); err != nil {
 		return nil, err

@@ -67,10 +67,27 @@ func (s *Service) GetTopic(ctx context.Context, req *morrowv1.GetTopicRequest) (
 	if err != nil {
 		return nil, err
 	}
+	if req.ConfigOnly {
+		var response *morrowv1.GetTopicResponse
+		err := c.read(func(_ *state.State, t *state.Topic) error {
+			response = DescribeConfig(t)
+			return nil
+		})
+		return response, err
+	}
 	if err := c.read(exists); err != nil {
 		return nil, err
 	}
 	return c.describeTopic()
+}
+
+// DescribeConfig is the answer to a GetTopic with configOnly.
+func DescribeConfig(t *state.Topic) *morrowv1.GetTopicResponse {
+	response := &morrowv1.GetTopicResponse{Topic: t.Name, Config: settings.TopicConfig(t.Settings)}
+	for _, sub := range t.Subscriptions {
+		response.Subscriptions = append(response.Subscriptions, &morrowv1.Subscription{Name: sub.Name, Config: settings.SubscriptionConfig(sub.Settings, t.MaxAttempts(sub))})
+	}
+	return response
 }
 
 // DeleteTopic implements AdminService.

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/storage/shipment"
+	ledgerv1 "github.com/morrow/morrow/proto/morrow/ledger/v1"
 )
 
 const (
@@ -45,7 +48,7 @@ type bases struct {
 func (g *generation) tendBases(ctx context.Context) {
 	b := &bases{generation: g}
 	step := min(g.config.Every, time.Second)
-	for wait := time.Duration(0); pause(ctx, wait, nil); {
+	for wait := time.Duration(0); pause.For(ctx, wait, nil); {
 		err := b.tend(ctx)
 		if g.warn(ctx, err); err == nil {
 			wait = step
@@ -145,18 +148,33 @@ func (b *bases) putBase(ctx context.Context) error {
 		contents.Ledgers, contents.Bytes = append(contents.Ledgers, f.Bucket), contents.Bytes+f.Size
 	}
 	b.retain(contents)
-	shipped := slices.Sorted(slices.Values(b.contents[b.newest].Ledgers))
-	for _, ledger := range contents.Ledgers {
-		if _, found := slices.BinarySearch(shipped, ledger); !found {
-			if _, err := b.store.Cold().Upload(ctx, ledger); err != nil {
-				return err
-			}
-		}
+	if err := b.putLedgers(ctx, snapshot.Ledgers); err != nil {
+		return err
 	}
 	if err := b.PutBase(ctx, base, contents, snapshot); err != nil {
 		return err
 	}
 	b.contents[base] = contents
 	b.setBased()
+	return nil
+}
+
+// putLedgers trusts those of the last base that the store still lists, but for one, which is read and mended.
+func (b *bases) putLedgers(ctx context.Context, files []*ledgerv1.File) error {
+	if len(files) == 0 {
+		return nil
+	}
+	stored, err := b.store.Cold().Stored(ctx)
+	if err != nil {
+		return err
+	}
+	shipped, sample := slices.Sorted(slices.Values(b.contents[b.newest].Ledgers)), rand.IntN(len(files))
+	for i, f := range files {
+		if _, found := slices.BinarySearch(shipped, f.Bucket); !found || stored[f.Bucket] != f.Size || i == sample {
+			if _, err := b.store.Cold().Upload(ctx, f.Bucket); err != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }

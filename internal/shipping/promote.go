@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/storage/objectstore"
@@ -72,7 +73,7 @@ func (s *Standby) Promote(_ context.Context, req *morrowv1.PromoteRequest) (*mor
 	ctx, cancel := context.WithTimeout(s.ctx, servingWait)
 	defer cancel()
 	for ctx.Err() == nil && !s.config.Cluster.Ready() {
-		pause(ctx, 5*time.Millisecond, nil)
+		pause.For(ctx, 5*time.Millisecond, nil)
 	}
 	return response, nil
 }
@@ -113,7 +114,7 @@ func (s *Standby) fence(ctx context.Context, force bool) error {
 
 func (s *Standby) fenceLater(ctx context.Context) {
 	warn := warner(s.config.Logger, "the old cluster is not fenced, and may deliver too; will try again")
-	for pause(ctx, time.Second, nil) {
+	for pause.For(ctx, time.Second, nil) {
 		err := s.fence(ctx, true)
 		if err == nil {
 			err = s.host.Folder().NotePromotion(true)
@@ -133,7 +134,7 @@ func (s *Standby) finish(force bool) (final bool, err error) {
 		ctx, cancel = context.WithTimeout(ctx, forcedWait)
 		defer cancel()
 	}
-	for deadline := time.Now().Add(finalWait); ; pause(ctx, followEvery/5, nil) {
+	for deadline := time.Now().Add(finalWait); ; pause.For(ctx, followEvery/5, nil) {
 		late := time.Now().After(deadline)
 		if reached, err := s.round(ctx); err != nil || reached.final || late {
 			return reached.final, err

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/storage/objectstore"
@@ -37,7 +38,7 @@ func (r *replica) run(ctx context.Context) {
 		}
 		leading, cancel := context.WithCancel(ctx)
 		unhook := context.AfterFunc(term.Context(), cancel)
-		for wait := time.Duration(0); pause(leading, wait, nil); wait = min(r.config.Every, time.Second) {
+		for wait := time.Duration(0); pause.For(leading, wait, nil); wait = min(r.config.Every, time.Second) {
 			if r.isFounded() {
 				r.warn(leading, r.lead(leading, term))
 			}
@@ -49,7 +50,7 @@ func (r *replica) run(ctx context.Context) {
 
 // watch has a follower keep the log that is not yet shipped, so that it can go on from there if it is elected.
 func (r *replica) watch(ctx context.Context) {
-	for pause(ctx, max(r.config.Every, time.Second), nil) {
+	for pause.For(ctx, max(r.config.Every, time.Second), nil) {
 		if group := r.group(); group.Cluster != "" {
 			if head, err := group.Head(ctx); !errors.Is(err, objectstore.ErrUnavailable) {
 				r.store.HoldLog(head.Index)

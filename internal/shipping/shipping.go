@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/internal/storage/shipment"
 	"github.com/morrow/morrow/raftstore"
@@ -54,7 +55,7 @@ func Start(config Config) *Shipper {
 	warn := warner(config.Logger, "cannot look for a fence; will try again")
 	found := s.lookForFence(ctx, warn)
 	s.stop = run(func(ctx context.Context) {
-		for !found && pause(ctx, fenceEvery, nil) {
+		for !found && pause.For(ctx, fenceEvery, nil) {
 			found = s.lookForFence(ctx, warn)
 		}
 	})
@@ -104,16 +105,6 @@ func run(work func(context.Context)) (stop func()) {
 		cancel()
 		running.Wait()
 	}
-}
-
-// pause tells whether the context outlived the wait. Wake may be nil.
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // warner logs an error now and then, since a store that is down fails all that is tried.

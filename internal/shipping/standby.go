@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/morrow/morrow/cluster"
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/host"
 	"github.com/morrow/morrow/internal/host/datadir"
 	"github.com/morrow/morrow/internal/storage/shipment"
@@ -84,7 +85,7 @@ func (s *Standby) Stop() {
 
 func (s *Standby) follow(ctx context.Context) {
 	warn := warner(s.config.Logger, "the standby cannot catch up; will try again")
-	for wait := time.Duration(0); pause(ctx, wait, nil); {
+	for wait := time.Duration(0); pause.For(ctx, wait, nil); {
 		err := s.chooseSource(ctx)
 		if err == nil {
 			_, err = s.round(ctx)

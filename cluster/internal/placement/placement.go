@@ -31,8 +31,13 @@ type Node struct {
 	// Steady: it may be given work. Gone: it has been silent for longer than a restart takes.
 	Healthy, Steady, Gone bool
 	Draining, Full        bool
-	Lost                  []*peerv1.LostReplica
+	// Room is the free bytes of its disk, less its reserve.
+	Room int64
+	Lost []*peerv1.LostReplica
 }
+
+// hasRoom tells whether the node's disk can take a group.
+func (n *Node) hasRoom(report Report) bool { return !n.Full && n.Room >= report.GetLedgerBytes() }
 
 func (n *Node) id() string { return n.Replica.Node }
 
@@ -117,7 +122,7 @@ func (p *plan) observe(g *logv1.Group) {
 		n := p.nodes[r.Node]
 		isLost := func(l *peerv1.LostReplica) bool { return l.Group == g.Id && l.Number == r.Number }
 		r.Lost = r.Lost || n == nil || n.Replica.Disk != r.Disk || slices.ContainsFunc(n.Lost, isLost)
-		if !r.Leaving && (r.Lost || r.Joining && (n.Gone || n.Draining)) {
+		if !r.Leaving && (r.Lost || r.Joining && (n.Gone || n.Draining || n.Full)) {
 			r.Leaving, abandoned = true, abandoned || r.Joining
 		}
 	}
@@ -164,7 +169,7 @@ func Has(g *logv1.Group, node string) bool {
 // Ties go by turn, so that groups do not all share the same nodes.
 func (p *plan) targets(g *logv1.Group) (nodes []*Node) {
 	for i := range p.Nodes {
-		if n := &p.Nodes[(i+int(g.Id))%len(p.Nodes)]; n.Steady && !n.Draining && !n.Full && !Has(g, n.id()) {
+		if n := &p.Nodes[(i+int(g.Id))%len(p.Nodes)]; n.Steady && !n.Draining && n.hasRoom(p.Reports[g.Id]) && !Has(g, n.id()) {
 			nodes = append(nodes, n)
 		}
 	}

@@ -151,3 +151,24 @@ func TestAMoveToANodeThatHasGoneIsGivenUp(t *testing.T) {
 		}
 	}
 }
+
+func TestNoReplicaGoesWhereItsLedgersDoNotFit(t *testing.T) {
+	w := newWorld(t, 1, 3, 2)
+	for _, report := range w.Reports {
+		report.LedgerBytes = 1000
+	}
+	w.addNode()
+	w.Nodes[3].Room = 999
+	if changed := Plan(w.Situation); len(changed) > 0 {
+		t.Fatalf("the plan has %v", changed)
+	}
+	w.Nodes[3].Room = 1000
+	moving := Plan(w.Situation)[0]
+	w.Catalogue.Groups[moving.Id], w.Nodes[3].Full = moving, true
+	w.Revision++
+	for _, r := range Plan(w.Situation)[0].Replicas {
+		if r.Leaving != (r.Node == "n04") {
+			t.Errorf("once the disk is full, the plan has %v", r)
+		}
+	}
+}

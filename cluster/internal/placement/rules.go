@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
@@ -95,7 +97,7 @@ func Without(s Situation, g *logv1.Group, node string) (healthy, voters int, mov
 		i := slices.IndexFunc(g.Replicas, func(r *logv1.Replica) bool { return r.Node == n.id() && !r.Lost })
 		switch {
 		case i < 0:
-			movable = movable || n.Healthy && !n.Draining && !n.Full
+			movable = movable || n.Healthy && !n.Draining && n.hasRoom(s.Reports[g.Id])
 		case n.id() == node:
 			movable = movable || g.Replicas[i].Leaving || g.Replicas[i].Joining || len(staying(g)) > int(s.Catalogue.WantedReplicas)
 		case g.Replicas[i].Joining || g.Replicas[i].Leaving:
@@ -107,4 +109,14 @@ func Without(s Situation, g *logv1.Group, node string) (healthy, voters int, mov
 		}
 	}
 	return healthy, voters, movable
+}
+
+// Release returns a group with a node's replica leaving, and none in its place.
+func Release(s Situation, g *logv1.Group, node string) *logv1.Group {
+	g = proto.CloneOf(g)
+	g.Version = s.Revision + 1
+	for _, r := range g.Replicas {
+		r.Leaving = r.Leaving || r.Node == node
+	}
+	return g
 }

@@ -57,12 +57,16 @@ func (c *checkCommand) Run() (err error) {
 type recoverCommand struct {
 	dataDirFlag
 	Group []string `env:"-" placeholder:"N" help:"Recover only these groups, and stay in the cluster. The catalogue is named 'catalogue'."`
+	Empty bool     `env:"-" help:"With --group, start a group that this node lacks with no messages. Other nodes then delete their replicas of it."`
 	Force bool     `env:"-" help:"Accept that what only the lost nodes had is gone."`
 }
 
 func (c *recoverCommand) Run() error {
 	if len(c.Group) > 0 {
 		return c.recoverGroups()
+	}
+	if c.Empty {
+		return errors.New("--empty needs --group")
 	}
 	if !c.Force {
 		return errors.New("recover leaves the former cluster for good, and loses what only the lost nodes had; " +
@@ -84,11 +88,11 @@ func (c *recoverCommand) recoverGroups() error {
 		}
 	}
 	if !c.Force {
-		return errors.New("recover makes this node's replica the only one, and loses what only the others had, or all of a group that this node lacks; " +
+		return errors.New("recover makes this node's replica the only one, and loses what only the others had; " +
 			"choose the survivor for which `check` shows the group's highest term and then index, and repeat with --force")
 	}
 	for _, group := range groups {
-		empty, err := raftstore.RecoverGroup(c.DataDir, group)
+		empty, err := raftstore.RecoverGroup(c.DataDir, group, c.Empty)
 		switch {
 		case err != nil:
 			return fmt.Errorf("cannot recover %s: %w", names.Group(group), err)

@@ -20,7 +20,10 @@ func TestCancelByTagTakesAllThatCameBeforeAndCountsIt(t *testing.T) {
 		return tagged(afterFirstAttempt(cancel, ack(70, "a", 1), endings(entry(Acked, 71)))...)
 	}
 	died, gone := entry(DeadLettered, 71), entry(Cancelled, 21)
-	dead := func(calls ...Call) []Call { return tagged(append(death(), calls...)...) }
+	dead := func(after ...Call) []Call {
+		calls := slices.Concat(death(), after)
+		return tagged(calls...)
+	}
 	comesBack := func(cancel Call) []Call { return dead(append(redriven(), cancel, endings(died, entry(Acked, 321)))...) }
 	letterGone := []Call{cancelByTag(100, 0, 1, true), endings(died, entry(Cancelled, 101))}
 	unsure, other := cancelByTag(20, 0, 0, false), cancelByTag(20, 0, 0, false)

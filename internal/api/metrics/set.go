@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/morrow/morrow/actors"
 	"github.com/morrow/morrow/cluster"
@@ -41,8 +42,9 @@ type Replica struct {
 
 // Set is one node's metrics. It is safe for concurrent use.
 type Set struct {
-	sources  Sources
-	lateness prometheus.Histogram
+	sources    Sources
+	lateness   prometheus.Histogram
+	collecting *semaphore.Weighted
 
 	overloaded, cutOff atomic.Int64
 	calls              calls
@@ -57,8 +59,9 @@ type Set struct {
 // New returns a set that counts at once, and can be served after Watch.
 func New() *Set {
 	return &Set{
-		tallies: map[string]*tally{},
-		calls:   newCalls(),
+		tallies:    map[string]*tally{},
+		calls:      newCalls(),
+		collecting: semaphore.NewWeighted(1),
 		lateness: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name:    "morrow_delivery_lateness_seconds",
 			Help:    "From a message's due time to its first delivery to a subscription. It includes any wait for a consumer.",

@@ -27,6 +27,8 @@ type figures struct {
 	topics, waiting, held, leased, expired      int64
 	buckets, loaded, ledgerBytes, overdueMillis int64
 	retained, historyBytes, coldBytes           int64
+	// partlyRead says that an earlier message may lie in a ledger that could not be read.
+	partlyRead bool
 
 	// These are taken inside the View, and read after it.
 	subscriptions     []subscription
@@ -37,11 +39,16 @@ func (f *figures) add(g *figures) {
 	f.topics, f.waiting, f.held, f.leased, f.expired = f.topics+g.topics, f.waiting+g.waiting, f.held+g.held, f.leased+g.leased, f.expired+g.expired
 	f.buckets, f.loaded, f.ledgerBytes = f.buckets+g.buckets, f.loaded+g.loaded, f.ledgerBytes+g.ledgerBytes
 	f.retained, f.historyBytes, f.coldBytes = f.retained+g.retained, f.historyBytes+g.historyBytes, f.coldBytes+g.coldBytes
-	f.overdueMillis = max(f.overdueMillis, g.overdueMillis)
+	f.overdueMillis, f.partlyRead = max(f.overdueMillis, g.overdueMillis), f.partlyRead || g.partlyRead
 	f.subscriptions = append(f.subscriptions, g.subscriptions...)
 }
 
 func (s *Set) collectTopics(ctx context.Context, grant auth.Grant, out samples) {
+	// Each collection holds the log back for a walk of all topics, so they take turns.
+	if s.collecting.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer s.collecting.Release(1)
 	var clusterID string
 	parts := map[string]*figures{}
 	reading, cancel := context.WithTimeout(ctx, oldestPatience)
@@ -120,9 +127,8 @@ func (r Replica) readTopics(ctx context.Context, grant auth.Grant) (clusterID st
 		if f.held == 0 || neverLate[f.topic] {
 			continue
 		}
-		// A ledger that cannot be read has a metric of its own, and the other buckets still count.
-		oldest, _ := r.Actors.Reader().Oldest(ctx, backlog.Set{Topic: f.topic})
-		f.overdueMillis = max(0, now-oldest.Due)
+		oldest, err := r.Actors.Reader().Oldest(ctx, backlog.Set{Topic: f.topic})
+		f.overdueMillis, f.partlyRead = max(0, now-oldest.Due), err != nil
 	}
 	return clusterID, topics
 }
@@ -178,7 +184,9 @@ func (f *figures) write(ctx context.Context, out samples, counted *tally) {
 	out.gauge("morrow_messages_retained", "Messages that have an entry in the history.", float64(f.retained))
 	out.gauge("morrow_history_bytes", "The size of the ledgers that hold only history, on one node.", float64(f.historyBytes))
 	out.gauge("morrow_cold_bytes", "The size of the topic's objects in the object store.", float64(f.coldBytes))
-	out.gauge("morrow_oldest_overdue_seconds", "How long ago the earliest held message came due, or 0. Also 0 for a dead-letter topic with no subscription.", float64(f.overdueMillis)/1000)
+	if f.overdueMillis > 0 || !f.partlyRead {
+		out.gauge("morrow_oldest_overdue_seconds", "How long ago the earliest held message came due, or 0. Also 0 for a dead-letter topic with no subscription.", float64(f.overdueMillis)/1000)
+	}
 	out.counter("morrow_messages_expired_total", "Messages that the ttl has dropped.", float64(f.expired))
 	counted.write(out)
 	writeSubscriptions(ctx, out, f.subscriptions, counted)

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	"github.com/morrow/morrow/raftstore"
@@ -102,11 +103,7 @@ func (m *Mirror) follow(ctx context.Context, term *raftstore.Term) {
 			m.config.Logger.Debug("the group is not yet as the catalogue has it", "error", err)
 			again = 0
 		}
-		took := time.Since(began)
-		select {
-		case <-time.After(min(max(restFor, 10*took), recheckAfter)):
-		case <-ctx.Done():
-		}
+		pause.For(ctx, min(max(restFor, 10*time.Since(began)), recheckAfter), nil)
 		select {
 		case <-changed:
 		case <-unlisted:
@@ -126,9 +123,8 @@ func (m *Mirror) Sync(ctx context.Context, term *raftstore.Term, topic string, r
 		if err := m.sync(ctx, term, topic); !errors.Is(err, state.ErrStale) {
 			return err
 		}
-		select {
-		case <-time.After(time.Millisecond):
-		case <-ctx.Done():
+		if !pause.For(ctx, time.Millisecond, nil) {
+			return ctx.Err()
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/morrow/morrow/internal/api"
 	"github.com/morrow/morrow/internal/api/relay"
+	"github.com/morrow/morrow/internal/core/names"
+	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -139,7 +141,16 @@ func (r *Router) Backup(ctx context.Context, req *morrowv1.BackupRequest, stream
 			_, err := call(ctx, r.group(group), func(g relay.Group, ctx context.Context, to io.Writer) (*struct{}, error) {
 				return nil, g.WriteBackup(ctx, to)
 			}, to)
-			return err
+			if err != nil || group != names.Catalogue {
+				return err
+			}
+			if err := r.refresh(ctx); err != nil {
+				return err
+			}
+			if now, _ := r.groups(); len(now) > len(groups) {
+				return refusal.New(morrowv1.Reason_REASON_LEADERSHIP_LOST, "", "the cluster has gained groups during the backup; take it again")
+			}
+			return nil
 		})
 	})
 }

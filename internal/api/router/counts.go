@@ -30,9 +30,15 @@ func (r *Router) GetTopic(ctx context.Context, req *morrowv1.GetTopicRequest) (*
 }
 
 func (r *Router) getTopic(ctx context.Context, req *morrowv1.GetTopicRequest) (*morrowv1.GetTopicResponse, error) {
+	if req.ConfigOnly {
+		_ = r.refresh(ctx) // without the catalogue's leader, no setting changes
+	}
 	return withTopic(ctx, r, req, nil, func(t *topic) (*morrowv1.GetTopicResponse, error) {
 		if err := api.ReserveReply(ctx); err != nil {
 			return nil, err
+		}
+		if req.ConfigOnly {
+			return r.describeConfig(t.name)
 		}
 		responses, err := readAll(ctx, t, relay.Group.GetTopic, req)
 		if err != nil {
@@ -50,6 +56,16 @@ func (r *Router) getTopic(ctx context.Context, req *morrowv1.GetTopicRequest) (*
 		})
 		return merged, nil
 	})
+}
+
+func (r *Router) describeConfig(name string) (response *morrowv1.GetTopicResponse, err error) {
+	err = errRedefined
+	r.config.Cluster.ViewCatalogue(func(st *state.State) {
+		if t := st.Topic(name); t != nil {
+			response, err = api.DescribeConfig(t), nil
+		}
+	})
+	return response, err
 }
 
 func addPartition(to, p *morrowv1.GetTopicResponse, index int) {

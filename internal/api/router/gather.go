@@ -46,11 +46,15 @@ func writeAll[Request, Response any](ctx context.Context, t *topic, m method[Req
 // write runs the parts of a call that changes something.
 func write[Response any](parts []part, do func(part) (*Response, error)) ([]*Response, error) {
 	responses, errs := each(parts, do)
+	return responses, failedWrite(parts, errs)
+}
+
+func failedWrite(parts []part, errs []error) error {
 	err := failure(parts, errs)
 	if len(parts) > 1 && slices.ContainsFunc(errs, mayHaveChanged) {
-		err = incomplete(err)
+		return incomplete(err)
 	}
-	return responses, err
+	return err
 }
 
 // failure names all the parts that have no leader, if that is the only trouble.

@@ -11,6 +11,7 @@ import (
 	"github.com/morrow/morrow/cluster"
 	"github.com/morrow/morrow/internal/api"
 	"github.com/morrow/morrow/internal/api/relay"
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/names"
 	"github.com/morrow/morrow/internal/core/refusal"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
@@ -149,7 +150,7 @@ func callLeader[Request, Response any](ctx context.Context, p part, m method[Req
 		if time.Since(began) >= p.patience {
 			return nil, p.noLeader()
 		}
-		pause(ctx, retryPause, changed)
+		pause.For(ctx, retryPause, changed)
 	}
 }
 
@@ -161,7 +162,7 @@ func callPeer[Request, Response any](ctx context.Context, p part, leader cluster
 		for current := leader; current.ID == leader.ID; current, changed = p.route().Current() {
 			select {
 			case <-changed:
-				pause(calling, handOverGrace, nil)
+				pause.For(calling, handOverGrace, nil)
 			case <-calling.Done():
 				return
 			}
@@ -179,12 +180,4 @@ func callPeer[Request, Response any](ctx context.Context, p part, leader cluster
 	}
 	return nil, refusal.New(morrowv1.Reason_REASON_LEADERSHIP_LOST, "",
 		"the leader of %s changed or failed under the call (%v), and its outcome is unknown; repeat it with the same requestId", p, err)
-}
-
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
 }

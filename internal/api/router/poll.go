@@ -10,6 +10,8 @@ import (
 	"github.com/morrow/morrow/internal/api"
 	"github.com/morrow/morrow/internal/api/relay"
 	"github.com/morrow/morrow/internal/base/budget"
+	"github.com/morrow/morrow/internal/base/pause"
+	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -69,12 +71,12 @@ func (r *Router) pollSpread(ctx context.Context, t *topic, req *morrowv1.PollReq
 		last := !time.Now().Before(deadline)
 		var err error
 		if response.Messages, err = r.sweep(ctx, t, w, now, last); err != nil && len(req.Ack) > 0 {
-			err = incomplete(err)
+			err = refusal.Midway(err)
 		}
 		if err != nil || last || len(response.Messages) > 0 {
 			return response, err
 		}
-		pause(ctx, time.Until(deadline), w.due)
+		pause.For(ctx, time.Until(deadline), w.due)
 		if current := r.lookUp(t.name); current != nil && current.source == t.source {
 			t = current // a dead-letter topic may have gained a partition
 		}
@@ -84,7 +86,7 @@ func (r *Router) pollSpread(ctx context.Context, t *topic, req *morrowv1.PollReq
 // sweep leases from the first partition that has anything, from the one whose turn it is.
 // Unless it is the poll's last, it passes over those that are being watched.
 func (r *Router) sweep(ctx context.Context, t *topic, w *watch, req *morrowv1.PollRequest, last bool) ([]*morrowv1.Message, error) {
-	first := req.GetFirstPartition()
+	first := uint32(req.GetFirstPartition())
 	if req.FirstPartition == nil {
 		first = r.watches.nextTurn(w.key)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/morrow/morrow/internal/api/relay"
 	"github.com/morrow/morrow/internal/core/names"
+	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
@@ -62,6 +63,27 @@ func (r *Router) roomFor(ctx context.Context, t *topic, messages int) (least *lo
 	}
 	return least
 }
+
+// roomForParts is for a split batch that does not fit as a whole. It is nil if what earlier tries have left of it does.
+// Otherwise no part may change anything, and only a batch of duplicates can succeed.
+func roomForParts(ctx context.Context, s split, req *morrowv1.ScheduleRequest, room *logv1.Room) (*logv1.Room, error) {
+	left := int64(len(req.Messages))
+	for _, p := range s.parts {
+		if p.patience = skipAfter; req.RequestId != "" && hasStored(ctx, p, req) {
+			left -= int64(len(s.items[p.index]))
+		}
+	}
+	switch {
+	case left <= room.Messages:
+		return nil, nil
+	case req.OnConflict == morrowv1.OnConflict_ON_CONFLICT_REPLACE || req.OnConflict == morrowv1.OnConflict_ON_CONFLICT_SUPERSEDE:
+		return nil, state.Quota{Scope: room.Scope, MaxPending: room.MaxPending, Held: room.Held}.Refuse(left)
+	}
+	room.Messages = 0
+	return room, nil
+}
+
+func isOverQuota(err error) bool { return refusal.Reason(err) == morrowv1.Reason_REASON_QUOTA_EXCEEDED }
 
 // checkFirstBatch keeps a Schedule that a quota refuses from making its topic.
 func (r *Router) checkFirstBatch(ctx context.Context, name string, messages []*morrowv1.NewMessage) error {

@@ -75,19 +75,23 @@ func (r *Router) scheduleSpread(ctx context.Context, t *topic, given *morrowv1.S
 	}
 	s := t.splitBy(len(req.Messages), func(i int) int { return t.indexOfText(cmp.Or(t.keyOf(req.Messages[i]), t.keyOf(req.Messages[keyed]))) })
 	if len(s.parts) > 1 {
-		if err := api.CheckSchedule(req, t.name, t.settings, r.config.Now()); err != nil {
+		err := api.CheckSchedule(req, t.name, t.settings, r.config.Now())
+		if err == nil && room != nil {
+			room, err = roomForParts(ctx, s, req, room)
+		}
+		if err != nil {
 			return nil, err
 		}
-		if room != nil {
-			room.Messages = 0 // so that no part is stored of a batch that does not fit
-		}
 	}
-	responses, err := write(s.parts, func(p part) (*morrowv1.ScheduleResponse, error) {
+	responses, errs := each(s.parts, func(p part) (*morrowv1.ScheduleResponse, error) {
 		own := shallow(req)
 		own.Messages, p.room = pick(s, p, req.Messages), room
 		return call(ctx, p, relay.Group.Schedule, own)
 	})
-	if err != nil {
+	if i := slices.IndexFunc(errs, isOverQuota); i >= 0 && room != nil {
+		return nil, errs[i] // with no room, no other part has stored anything
+	}
+	if err := failedWrite(s.parts, errs); err != nil {
 		return nil, err
 	}
 	return &morrowv1.ScheduleResponse{Results: unsplit(s, responses, (*morrowv1.ScheduleResponse).GetResults)}, nil
@@ -127,10 +131,17 @@ func (r *Router) scheduleAnywhere(ctx context.Context, t *topic, room *logv1.Roo
 	return nil, failure(parts, errs)
 }
 
+// hasStored is false for a partition that does not answer.
+func hasStored(ctx context.Context, p part, req *morrowv1.ScheduleRequest) bool {
+	look := &peerv1.FenceRequest{Schedule: &morrowv1.ScheduleRequest{Topic: req.Topic, RequestId: req.RequestId}, OnlyLook: true}
+	seen, err := call(ctx, p, relay.Group.Fence, look)
+	return err == nil && seen.Stored
+}
+
 // fenceAll is for a repeat. It returns the partition that has the request or else the
 // first, once no other can still take an earlier try. That takes an answer from each.
 func fenceAll(ctx context.Context, parts []part, req *morrowv1.ScheduleRequest) (part, error) {
-	if seen, err := call(ctx, parts[0], relay.Group.Fence, &peerv1.FenceRequest{Schedule: req, OnlyLook: true}); err == nil && seen.Stored {
+	if hasStored(ctx, parts[0], req) {
 		return parts[0], nil
 	}
 	others := parts[1:]
@@ -146,7 +157,7 @@ func fenceAll(ctx context.Context, parts []part, req *morrowv1.ScheduleRequest) 
 // fenceNext is for a try that may or may not be the first. It fences the partition that
 // would be next, which is enough as long as no more than one is without a leader.
 func fenceNext(ctx context.Context, parts []part, req *morrowv1.ScheduleRequest) (part, error) {
-	var chosen *part
+	var chosen, silent *part
 	errs := make([]error, len(parts))
 	for i, p := range parts {
 		if p.patience = skipRepeatAfter; chosen == nil {
@@ -158,8 +169,11 @@ func fenceNext(ctx context.Context, parts []part, req *morrowv1.ScheduleRequest)
 		}
 		switch response, err := call(ctx, p, relay.Group.Fence, &peerv1.FenceRequest{Schedule: req}); {
 		case refusal.Reason(err) == morrowv1.Reason_REASON_NO_LEADER:
+			silent = &parts[i]
 		case err == nil && response.Stored:
 			return parts[i], nil
+		case err == nil && response.Fenced && silent != nil && !hasStored(ctx, *chosen, req):
+			return part{}, silent.noLeader() // there was an earlier try, and it may be there
 		default:
 			return *chosen, err
 		}

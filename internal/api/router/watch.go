@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/morrow/morrow/internal/api/relay"
+	"github.com/morrow/morrow/internal/base/pause"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -108,9 +109,9 @@ func (w *watch) start(p part, poll *morrowv1.PollRequest) {
 	req := &peerv1.AwaitRequest{Poll: &morrowv1.PollRequest{Topic: p.topic.name, Subscription: w.key.subscription, Consumer: poll.Consumer, Wait: durationpb.New(watchFor)}}
 	go func() {
 		if _, changed, err := p.leader(w.ctx); err != nil {
-			pause(w.ctx, watchFor, changed)
+			pause.For(w.ctx, watchFor, changed)
 		} else if _, err := callLeader(w.ctx, p, relay.Group.Await, req); err != nil {
-			pause(w.ctx, retryPause, nil)
+			pause.For(w.ctx, retryPause, nil)
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()

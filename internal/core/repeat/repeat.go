@@ -67,12 +67,8 @@ type Rule struct {
 	zone   zone
 }
 
-// Compile checks a Spec. Its error is a *FieldError. It loads the zone anew each time, which costs
-// far more than Next.
-func Compile(s Spec) (*Rule, error) { return CompileWith(s, time.LoadLocation) }
-
-// CompileWith is Compile for a caller that keeps the zones that it has loaded.
-func CompileWith(s Spec, load func(name string) (*time.Location, error)) (*Rule, error) {
+// Compile checks a Spec. Its error is a *FieldError. To load a zone costs far more than Next, so load should keep them.
+func Compile(s Spec, load func(name string) (*time.Location, error)) (*Rule, error) {
 	r := &Rule{every: s.Every, months: int(s.Months)}
 	var err error
 	switch hasCron, hasEvery, hasMonths := s.Cron != "", s.Every != 0, s.Months != 0; {

@@ -11,7 +11,7 @@ import (
 
 func compile(t testing.TB, s Spec) *Rule {
 	t.Helper()
-	r, err := Compile(s)
+	r, err := Compile(s, time.LoadLocation)
 	if err != nil {
 		t.Fatalf("%+v: %v", s, err)
 	}
@@ -169,7 +169,7 @@ var refusals = map[Spec]string{
 func TestRefusalNamesTheCause(t *testing.T) {
 	check := func(spec Spec, want string) {
 		var refusal *FieldError
-		if _, err := Compile(spec); !errors.As(err, &refusal) || !strings.Contains(err.Error(), want) {
+		if _, err := Compile(spec, time.LoadLocation); !errors.As(err, &refusal) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", spec, err, want)
 		}
 	}
@@ -192,7 +192,7 @@ func FuzzRule(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, cron string, every int64, months int32, zone string, when, after int64) {
-		r, err := Compile(Spec{cron, every, months, zone})
+		r, err := Compile(Spec{cron, every, months, zone}, time.LoadLocation)
 		if err != nil {
 			if refusal := new(FieldError); !errors.As(err, &refusal) || strings.ContainsFunc(err.Error(), unicode.IsControl) {
 				t.Fatalf("refused with %q", err)

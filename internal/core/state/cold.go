@@ -188,7 +188,7 @@ func (s *State) changeObjects(c *logv1.ChangeObjects) error {
 		// An entry without a time could start no grace period.
 		if o.Tombstone == 0 && s.now > 0 {
 			o.Tombstone, s.objects[number] = s.now.Floor(), o
-			// A group that was recovered may find objects of buckets that it never heard of.
+			// No later bucket may take the name of an object that is to be deleted.
 			s.lastBucket = max(s.lastBucket, number)
 		}
 	}

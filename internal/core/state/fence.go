@@ -24,8 +24,11 @@ func (s *State) fence(t *Topic, c *logv1.Fence) Result {
 	return Result{Err: err}
 }
 
+// Fenced reports whether the topic will not take a request id.
+func (s *State) Fenced(t *Topic, id string) bool { return s.requests.has(t, fenceID(id)) }
+
 func (s *State) checkFence(t *Topic, r *logv1.Request) error {
-	if t == nil || r == nil || t.Settings.Partitions <= 1 || !s.requests.has(t, fenceID(r.Id)) {
+	if t == nil || r == nil || t.Settings.Partitions <= 1 || !s.Fenced(t, r.Id) {
 		return nil
 	}
 	return refusal.New(morrowv1.Reason_REASON_INCOMPLETE, "",

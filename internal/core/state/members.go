@@ -42,6 +42,12 @@ func (s *State) Secede(now Instant) {
 	}
 }
 
+// SkipBuckets has new buckets' ids leap, as Secede does those of messages. A group that is recovered keeps
+// its place in the object store, where its lost replicas may have put buckets that it never saw.
+func (s *State) SkipBuckets(now Instant) {
+	s.lastBucket = max(s.lastBucket, uint64(max(now.Floor(), 0)))
+}
+
 // PauseAll pauses every subscription of a state that has seceded.
 func (s *State) PauseAll() {
 	for _, name := range slices.Sorted(maps.Keys(s.topics)) {

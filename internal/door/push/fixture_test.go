@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/door/push/allow"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -102,7 +103,7 @@ func okAfter(latencies map[string]time.Duration) func(*http.Request) *head {
 		if !answers {
 			return nil
 		}
-		sleep(r.Context(), latency)
+		pause.For(r.Context(), latency, nil)
 		return reply(http.StatusOK)
 	}
 }

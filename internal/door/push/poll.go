@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/morrow/morrow/internal/base/budget"
+	"github.com/morrow/morrow/internal/base/pause"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -61,7 +62,7 @@ func (w *worker) keepPolling() {
 			if w.polling.Err() == nil {
 				w.report(err)
 			}
-			sleep(w.polling, retryPause)
+			pause.For(w.polling, retryPause, nil)
 		}
 	}
 }

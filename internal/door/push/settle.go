@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
@@ -51,7 +52,7 @@ func (w *worker) keepSettling(working context.Context) {
 		w.unsettled, w.releasing = w.unsettled-count, w.releasing-len(round[release])
 		busy := w.queued > 0 && w.unsettled < window
 		if w.unlock(); busy {
-			sleep(working, linger)
+			pause.For(working, linger, nil)
 		}
 	}
 }
@@ -63,7 +64,7 @@ func (w *worker) insist(v verdict, receipts []string) error {
 		if code := connect.CodeOf(err); code != connect.CodeUnavailable && code != connect.CodeResourceExhausted && w.ctx.Err() == nil {
 			return err
 		}
-		sleep(w.ctx, retryPause)
+		pause.For(w.ctx, retryPause, nil)
 	}
 	return nil
 }
@@ -105,7 +106,7 @@ func (w *worker) renewLeases(now time.Time) {
 			}
 		}
 		if err != nil {
-			sleep(w.ctx, retryPause)
+			pause.For(w.ctx, retryPause, nil)
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()

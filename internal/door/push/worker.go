@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/morrow/morrow/internal/base/budget"
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/door/push/allow"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
@@ -66,13 +67,6 @@ func (s signal) wait(ctx context.Context) bool {
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
 
 func newWorker(ctx context.Context, p *Pusher, topic, incarnation string, sub *morrowv1.Subscription) *worker {
@@ -140,7 +134,7 @@ func (w *worker) unlock() {
 
 func (w *worker) keepTime(ctx context.Context) {
 	for w.mayTick.wait(ctx) {
-		sleep(ctx, tick)
+		pause.For(ctx, tick, nil)
 		w.mu.Lock()
 		now := time.Now()
 		w.reviewHosts(now)

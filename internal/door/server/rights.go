@@ -10,16 +10,16 @@ import (
 	"github.com/morrow/morrow/internal/api/auth"
 )
 
-// serveRights lists the calls that the caller's token may make about a topic. It asks the calls' own policies.
+// serveRights lists the calls that the caller's token may make about a topic, and that the node takes. It asks the calls' own policies.
 func (s *Server) serveRights(w http.ResponseWriter, r *http.Request) {
 	grant, topic := auth.FromContext(r.Context()), r.URL.Query().Get("topic")
-	calls := []string{}
+	calls, passive := []string{}, s.Passive != nil && s.Passive() != nil
 	for path, p := range s.procedures {
 		request := p.input.New()
 		if field := request.Descriptor().Fields().ByName("topic"); field != nil {
 			request.Set(field, protoreflect.ValueOfString(topic))
 		}
-		if p.right(grant, request.Interface()) == nil {
+		if p.right(grant, request.Interface()) == nil && (p.passive || !passive) {
 			calls = append(calls, path)
 		}
 	}

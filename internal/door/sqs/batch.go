@@ -1,6 +1,7 @@
 package sqs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -99,6 +100,23 @@ func (o outcomes) together(entries []int, list string, call func(entries []int) 
 		f.message = strings.Replace(f.message, fmt.Sprintf("%s[%d].", list, item), "the message's ", 1)
 		o[entries[item]] = f
 		entries = slices.Delete(entries, item, item+1)
+	}
+	return nil
+}
+
+// apart is together for the entries of each kind. Only the first call's error is the request's: later ones fail their own entries.
+func (o outcomes) apart(kindOf func(entry int) string, list string, call func(entries []int) error) error {
+	for rest, first := o.sound(), true; len(rest) > 0; first = false {
+		kind := kindOf(rest[0])
+		entries := slices.DeleteFunc(slices.Clone(rest), func(i int) bool { return kindOf(i) != kind })
+		rest = slices.DeleteFunc(rest, func(i int) bool { return kindOf(i) == kind })
+		err := o.together(slices.Clone(entries), list, call)
+		if err != nil && first {
+			return err
+		}
+		for _, i := range entries {
+			o[i] = cmp.Or(o[i], err)
+		}
 	}
 	return nil
 }

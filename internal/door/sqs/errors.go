@@ -88,6 +88,8 @@ func failureOf(err error) *failure {
 		return &failure{unsupportedOperation, "the SQS door needs format 2: once every node runs this release, run `morrow cluster upgrade`"}
 	case morrowv1.Reason_REASON_LEADERSHIP_LOST:
 		return &failure{serviceUnavailable, "the leader changed or the node is stopping, and the outcome is unknown; repeat the request"}
+	case morrowv1.Reason_REASON_INCOMPLETE:
+		return &failure{serviceUnavailable, "some of the queue's partitions did not answer; repeat the request"}
 	case morrowv1.Reason_REASON_MALFORMED_REQUEST:
 		return &failure{serialization, message}
 	case morrowv1.Reason_REASON_REQUEST_TOO_LARGE:

@@ -95,7 +95,7 @@ func (x *exchange) withLabels(q queue, names []string, try func(l labels, read b
 		if err := try(l, i > 0); !errors.Is(err, errUnread) && refusal.Reason(err) != morrowv1.Reason_REASON_LABELS_DIFFER {
 			return err
 		}
-		topic, err := x.getTopic(q)
+		topic, err := x.getConfig(q)
 		if err != nil {
 			return err
 		}

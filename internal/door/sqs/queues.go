@@ -22,6 +22,11 @@ func (x *exchange) getTopic(q queue) (*morrowv1.GetTopicResponse, error) {
 	return call[morrowv1.GetTopicResponse](x, rpc.AdminServiceGetTopicProcedure, &morrowv1.GetTopicRequest{Topic: string(q)})
 }
 
+// getConfig works while a partition has no leader.
+func (x *exchange) getConfig(q queue) (*morrowv1.GetTopicResponse, error) {
+	return call[morrowv1.GetTopicResponse](x, rpc.AdminServiceGetTopicProcedure, &morrowv1.GetTopicRequest{Topic: string(q), ConfigOnly: true})
+}
+
 // describe is getTopic for the queue of a request.
 func (x *exchange) describe(r onQueue) (*morrowv1.GetTopicResponse, error) {
 	q, err := r.queue()
@@ -71,7 +76,7 @@ func (x *exchange) createQueue(r *createRequest) (result onQueue, err error) {
 		return result, err
 	}
 	result.QueueURL = x.urlOf(q)
-	topic, err := x.getTopic(q)
+	topic, err := x.getConfig(q)
 	switch {
 	case isMissing(err):
 		c.topic.Config.Labels[createdLabel] = x.timestamp()
@@ -79,6 +84,8 @@ func (x *exchange) createQueue(r *createRequest) (result onQueue, err error) {
 		return result, err
 	case subscriptionOf(topic) != nil:
 		return result, x.requireSame(topic, c)
+	case q.fifo() && topic.Config.GetPartitions() > 1 && topic.Config.GetPartitionBy() != morrowv1.PartitionBy_PARTITION_BY_ORDERING_KEY:
+		return result, unsupportedOperation.with("a FIFO queue needs one partition or partitionBy ORDERING_KEY, and the topic %s has %d by KEY", refusal.Quote(string(q)), topic.Config.GetPartitions())
 	}
 	maps.Copy(c.topic.Config.Labels, r.Tags)
 	c.subscribe()
@@ -103,7 +110,7 @@ func (x *exchange) getQueueURL(r *struct{ QueueName string }) (result onQueue, e
 	if err != nil {
 		return result, queueDoesNotExist.with("The specified queue does not exist: %s: %v", refusal.Quote(r.QueueName), err)
 	}
-	_, err = x.getTopic(q)
+	_, err = x.getConfig(q)
 	return onQueue{x.urlOf(q)}, err
 }
 

@@ -33,7 +33,16 @@ func (x *exchange) receiveMessage(r *receiveRequest) (result receiveResult, err 
 		return result, err
 	}
 	var leased []*morrowv1.Message
-	err = x.withLabels(q, []string{waitLabel, retentionLabel}, func(l labels, _ bool) (err error) {
+	needed := []string{waitLabel, retentionLabel}
+	if q.fifo() {
+		needed = append(needed, modifiedLabel)
+	}
+	err = x.withLabels(q, needed, func(l labels, read bool) (err error) {
+		if q.fifo() && l[modifiedLabel] == "" {
+			if err := x.requireSubscription(q, read); err != nil {
+				return err
+			}
+		}
 		leased, err = x.lease(q, r, l)
 		return err
 	})
@@ -48,6 +57,18 @@ func (x *exchange) receiveMessage(r *receiveRequest) (result receiveResult, err 
 		result.Messages[i] = x.show(m, q, r)
 	}
 	return result, nil
+}
+
+// requireSubscription is for a FIFO queue whose topic the door has not set up. A poll would make one that keeps no order.
+func (x *exchange) requireSubscription(q queue, read bool) error {
+	if !read {
+		return errUnread
+	}
+	topic, err := x.getConfig(q)
+	if err == nil && subscriptionOf(topic) == nil {
+		return queueDoesNotExist.with("The specified queue does not exist: its topic does, and CreateQueue completes it")
+	}
+	return err
 }
 
 // lease polls until it has messages that have not expired, or its wait is over.

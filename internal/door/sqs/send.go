@@ -90,7 +90,7 @@ func (x *exchange) send(q queue, messages []outgoing) ([]sent, outcomes, error) 
 				return errUnread
 			}
 		}
-		return o.together(o.sound(), "messages", func(entries []int) error {
+		schedule := func(entries []int) error {
 			request := &morrowv1.ScheduleRequest{Topic: string(q), IfLabels: l, Messages: make([]*morrowv1.NewMessage, len(entries))}
 			for item, i := range entries {
 				request.Messages[item] = &native[i]
@@ -100,7 +100,12 @@ func (x *exchange) send(q queue, messages []outgoing) ([]sent, outcomes, error) 
 				results[entries[item]] = messages[entries[item]].sentAs(stored.Id, q)
 			}
 			return err
-		})
+		}
+		if q.fifo() {
+			return o.together(o.sound(), "messages", schedule)
+		}
+		// Groups may lie in different partitions. If one failed the request, its repeat would double the others.
+		return o.apart(func(i int) string { return native[i].OrderingKey }, "messages", schedule)
 	})
 }
 

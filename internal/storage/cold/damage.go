@@ -105,7 +105,7 @@ func (t *Tier) compare(ctx context.Context) bool {
 	if len(objects) == 0 {
 		return false
 	}
-	sizes, err := t.list(ctx)
+	sizes, err := t.Stored(ctx)
 	if t.warn(ctx, "list the object store", err); err != nil {
 		return true
 	}
@@ -119,8 +119,8 @@ func (t *Tier) compare(ctx context.Context) bool {
 	return true
 }
 
-// list returns the sizes of the group's own ledgers in the store.
-func (t *Tier) list(ctx context.Context) (map[uint64]int64, error) {
+// Stored returns the sizes of the group's own ledgers in the store.
+func (t *Tier) Stored(ctx context.Context) (map[uint64]int64, error) {
 	if !t.HasStore() {
 		return nil, errNoStore
 	}

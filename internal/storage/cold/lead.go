@@ -34,6 +34,8 @@ type Members interface {
 	LeastFree() int64
 	// Settled reports whether a majority has applied an entry, and no member that answers UsesObjects.
 	Settled(applied uint64) bool
+	// Passive is not nil while the cluster refuses changes.
+	Passive() error
 }
 
 // Lead is the leader's part, until ctx ends: it has buckets offloaded and recalled, and objects deleted.
@@ -44,7 +46,14 @@ func (t *Tier) Lead(ctx context.Context, term Proposer, members Members) {
 	l := &leader{Tier: t, term: term, members: members}
 	var tasks sync.WaitGroup
 	for _, round := range []func(context.Context){l.offload, l.recall} {
-		tasks.Go(func() { repeat(ctx, func() time.Duration { round(ctx); return tick }) })
+		tasks.Go(func() {
+			repeat(ctx, func() time.Duration {
+				if members.Passive() == nil { // each try reads a whole ledger before it is refused
+					round(ctx)
+				}
+				return tick
+			})
+		})
 	}
 	tasks.Go(func() { repeat(ctx, func() time.Duration { return l.ownBorrowed(ctx) }) })
 	repeat(ctx, func() time.Duration {

@@ -92,6 +92,7 @@ func (r *replica) View(look func(*state.State)) {
 func (r *replica) Ledgers() *ledgerstore.Store { return r.ledgers }
 func (r *replica) Applied() uint64             { return 0 }
 func (r *replica) FullDisk() (string, bool)    { return "", false }
+func (r *replica) Passive() error              { return nil }
 func (r *replica) LeastFree() int64            { return math.MaxInt64 }
 func (r *replica) Settled(uint64) bool         { return true }
 func (r *replica) CaughtUp() bool              { return true }

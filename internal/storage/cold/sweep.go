@@ -31,7 +31,7 @@ func (l *leader) sweep(ctx context.Context) error {
 	if l.config.Replica.View(func(s *state.State) { version = s.Format() }); version < format.V2 {
 		return nil
 	}
-	stored, err := l.list(ctx)
+	stored, err := l.Stored(ctx)
 	if err != nil {
 		return err
 	}
@@ -86,13 +86,14 @@ func (l *leader) delete(ctx context.Context, numbers []uint64) error {
 func (l *leader) ownBorrowed(ctx context.Context) time.Duration {
 	var objects []*logv1.Object
 	l.config.Replica.View(func(s *state.State) { objects = s.Objects() })
-	objects = slices.DeleteFunc(objects, func(o *logv1.Object) bool { return o.Tombstone != 0 || o.Cluster == l.config.Cluster() })
+	recalling := l.config.Replica.Ledgers().Recalling() // which may read those that have a tombstone
+	objects = slices.DeleteFunc(objects, func(o *logv1.Object) bool { return o.Tombstone != 0 && !recalling || o.Cluster == l.config.Cluster() })
 	l.note(func(s *Stats) { s.Borrowed = len(objects) })
 	if len(objects) == 0 {
 		return l.listEvery()
 	}
 	for _, o := range objects {
-		if _, bad := l.damage.all()[o.Number]; bad {
+		if _, bad := l.damage.all()[o.Number]; bad || o.Tombstone != 0 {
 			continue
 		}
 		err := l.copyBorrowed(ctx, o)

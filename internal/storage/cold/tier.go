@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/state"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	"github.com/morrow/morrow/internal/storage/objectstore"
@@ -141,9 +142,6 @@ func (t *Tier) listEvery() time.Duration { return t.config.Grace / 4 }
 // repeat calls round at once, and again after each pause that it returns, until ctx ends.
 func repeat(ctx context.Context, round func() time.Duration) {
 	for ctx.Err() == nil {
-		select {
-		case <-time.After(round()):
-		case <-ctx.Done():
-		}
+		pause.For(ctx, round(), nil)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/morrow/morrow/internal/base/pause"
 )
 
 const minRetry, maxRetry = 20 * time.Millisecond, 5 * time.Second
@@ -88,17 +90,7 @@ func (s *Store) work(ctx context.Context, q *queue) {
 			q.add(j)
 			s.mu.Unlock()
 			// What failed one job, such as a full disk, is likely to fail the next.
-			sleep(ctx, minRetry)
+			pause.For(ctx, minRetry, nil)
 		}
-	}
-}
-
-// sleep reports whether it slept for the whole time.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

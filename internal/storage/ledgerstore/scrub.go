@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/morrow/morrow/internal/base/pause"
 )
 
 const (
@@ -26,14 +28,14 @@ func (see meter) Write(b []byte) (int, error) {
 // scrub verifies every file again and again, slowly, so that damage is found
 // while peers still have good copies and before its messages are due.
 func (s *Store) scrub(ctx context.Context) {
-	for sleep(ctx, s.config.ScrubPause) {
+	for pause.For(ctx, s.config.ScrubPause, nil) {
 		s.mu.Lock()
 		entries := slices.Collect(maps.Values(s.entries))
 		s.mu.Unlock()
 		// A node that restarts often must not check the same few files each time.
 		rand.Shuffle(len(entries), func(i, j int) { entries[i], entries[j] = entries[j], entries[i] })
 		for _, e := range entries {
-			if s.scrubbable(e) && sleep(ctx, scrubPausePerFile) {
+			if s.scrubbable(e) && pause.For(ctx, scrubPausePerFile, nil) {
 				s.scrubFile(ctx, e)
 			}
 		}
@@ -49,7 +51,7 @@ func (s *Store) scrubbable(e *entry) bool {
 // scrubFile takes no reference, so that it never delays a deletion.
 func (s *Store) scrubFile(ctx context.Context, e *entry) {
 	err := s.copyFile(meter(func(size int) error {
-		if !sleep(ctx, time.Duration(size)*time.Second/scrubBytesPerSecond) || !s.scrubbable(e) {
+		if !pause.For(ctx, time.Duration(size)*time.Second/scrubBytesPerSecond, nil) || !s.scrubbable(e) {
 			return context.Canceled
 		}
 		return nil

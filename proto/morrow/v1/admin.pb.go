@@ -780,8 +780,11 @@ func (x *PutTopicRequest) GetRemoveLabels() []string {
 }
 
 type GetTopicRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Topic string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	// Answer only with `topic`, `config`, and each subscription's `name` and `config`.
+	// That costs little, and needs no partition to have a leader.
+	ConfigOnly    bool `protobuf:"varint,2,opt,name=config_only,json=configOnly,proto3" json:"config_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -821,6 +824,13 @@ func (x *GetTopicRequest) GetTopic() string {
 		return x.Topic
 	}
 	return ""
+}
+
+func (x *GetTopicRequest) GetConfigOnly() bool {
+	if x != nil {
+		return x.ConfigOnly
+	}
+	return false
 }
 
 // Bucket is an immutable bucket: one ledger file on every node of its group.
@@ -3780,9 +3790,11 @@ const file_morrow_v1_admin_proto_rawDesc = "" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12.\n" +
 	"\x06config\x18\x02 \x01(\v2\x16.morrow.v1.TopicConfigR\x06config\x12\x14\n" +
 	"\x05reset\x18\x03 \x03(\tR\x05reset\x12#\n" +
-	"\rremove_labels\x18\x04 \x03(\tR\fremoveLabels\"'\n" +
+	"\rremove_labels\x18\x04 \x03(\tR\fremoveLabels\"H\n" +
 	"\x0fGetTopicRequest\x12\x14\n" +
-	"\x05topic\x18\x01 \x01(\tR\x05topic\"\xd3\x02\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1f\n" +
+	"\vconfig_only\x18\x02 \x01(\bR\n" +
+	"configOnly\"\xd3\x02\n" +
 	"\x06Bucket\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12!\n" +
 	"\fstart_ledger\x18\x02 \x01(\x03R\vstartLedger\x12\x1d\n" +

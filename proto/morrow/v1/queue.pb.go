@@ -1130,9 +1130,9 @@ type PollRequest struct {
 	// `invalid_argument`, ack nothing. After another error the receipts may have
 	// been acked: give them again, here or to Ack, since a repeat succeeds.
 	Ack []string `protobuf:"bytes,7,rep,name=ack,proto3" json:"ack,omitempty"`
-	// The partition to look at first, if the topic has several. The node takes them in
-	// turn if it is unset. A caller that sets it must do so itself, or it starves the others.
-	FirstPartition *uint32 `protobuf:"varint,8,opt,name=first_partition,json=firstPartition,proto3,oneof" json:"first_partition,omitempty"`
+	// The partition to look at first, if the topic has several, modulo their number. The node takes
+	// them in turn if it is unset. A caller that sets it must do so itself, or it starves the others.
+	FirstPartition *int32 `protobuf:"varint,8,opt,name=first_partition,json=firstPartition,proto3,oneof" json:"first_partition,omitempty"`
 	// As in ScheduleRequest.
 	IfLabels      map[string]string `protobuf:"bytes,14,rep,name=if_labels,json=ifLabels,proto3" json:"if_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -1218,7 +1218,7 @@ func (x *PollRequest) GetAck() []string {
 	return nil
 }
 
-func (x *PollRequest) GetFirstPartition() uint32 {
+func (x *PollRequest) GetFirstPartition() int32 {
 	if x != nil && x.FirstPartition != nil {
 		return *x.FirstPartition
 	}
@@ -3206,7 +3206,7 @@ const file_morrow_v1_queue_proto_rawDesc = "" +
 	"\x05lease\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12\x1a\n" +
 	"\bconsumer\x18\x06 \x01(\tR\bconsumer\x12\x10\n" +
 	"\x03ack\x18\a \x03(\tR\x03ack\x12,\n" +
-	"\x0ffirst_partition\x18\b \x01(\rH\x00R\x0efirstPartition\x88\x01\x01\x12A\n" +
+	"\x0ffirst_partition\x18\b \x01(\x05H\x00R\x0efirstPartition\x88\x01\x01\x12A\n" +
 	"\tif_labels\x18\x0e \x03(\v2$.morrow.v1.PollRequest.IfLabelsEntryR\bifLabels\x1a;\n" +
 	"\rIfLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -36,7 +36,7 @@ func (z zones) firstDue(m *morrowv1.NewMessage, when time.Time) (time.Time, erro
 	if r.Every != nil && (every < time.Second || every > settings.MaxAhead || every%time.Millisecond != 0) {
 		return when, fmt.Errorf("repeat every is %s, and must be whole milliseconds, from 1s to 100 years", human.Span(every))
 	}
-	rule, err := repeat.CompileWith(repeat.Spec{Cron: r.Cron, Every: every.Milliseconds(), Months: r.Months, TimeZone: r.TimeZone}, z.load)
+	rule, err := repeat.Compile(repeat.Spec{Cron: r.Cron, Every: every.Milliseconds(), Months: r.Months, TimeZone: r.TimeZone}, z.load)
 	if bad, refused := errors.AsType[*repeat.FieldError](err); refused && bad.Field != "" {
 		return when, fmt.Errorf("repeat %w", err)
 	} else if err != nil {

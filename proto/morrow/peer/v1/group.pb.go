@@ -594,7 +594,9 @@ func (x *FenceRequest) GetOnlyLook() bool {
 type FenceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The partition has the request already.
-	Stored        bool `protobuf:"varint,1,opt,name=stored,proto3" json:"stored,omitempty"`
+	Stored bool `protobuf:"varint,1,opt,name=stored,proto3" json:"stored,omitempty"`
+	// An earlier try had fenced it.
+	Fenced        bool `protobuf:"varint,2,opt,name=fenced,proto3" json:"fenced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,6 +634,13 @@ func (*FenceResponse) Descriptor() ([]byte, []int) {
 func (x *FenceResponse) GetStored() bool {
 	if x != nil {
 		return x.Stored
+	}
+	return false
+}
+
+func (x *FenceResponse) GetFenced() bool {
+	if x != nil {
+		return x.Fenced
 	}
 	return false
 }
@@ -934,7 +943,7 @@ var File_morrow_peer_v1_group_proto protoreflect.FileDescriptor
 
 const file_morrow_peer_v1_group_proto_rawDesc = "" +
 	"\n" +
-	"\x1amorrow/peer/v1/group.proto\x12\x0emorrow.peer.v1\x1a\x1amorrow/log/v1/groups.proto\x1a\x15morrow/v1/admin.proto\x1a\x15morrow/v1/queue.proto\"x\n" +
+	"\x1amorrow/peer/v1/group.proto\x12\x0emorrow.peer.v1\x1a\x1amorrow/log/v1/groups.proto\x1a\x15morrow/v1/queue.proto\"x\n" +
 	"\aRouting\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\x04R\x06source\x12'\n" +
@@ -962,9 +971,10 @@ const file_morrow_peer_v1_group_proto_rawDesc = "" +
 	"\x03due\x18\x01 \x01(\bR\x03due\"c\n" +
 	"\fFenceRequest\x126\n" +
 	"\bschedule\x18\x01 \x01(\v2\x1a.morrow.v1.ScheduleRequestR\bschedule\x12\x1b\n" +
-	"\tonly_look\x18\x02 \x01(\bR\bonlyLook\"'\n" +
+	"\tonly_look\x18\x02 \x01(\bR\bonlyLook\"?\n" +
 	"\rFenceResponse\x12\x16\n" +
-	"\x06stored\x18\x01 \x01(\bR\x06stored\"&\n" +
+	"\x06stored\x18\x01 \x01(\bR\x06stored\x12\x16\n" +
+	"\x06fenced\x18\x02 \x01(\bR\x06fenced\"&\n" +
 	"\fCountRequest\x12\x16\n" +
 	"\x06scopes\x18\x01 \x03(\tR\x06scopes\"#\n" +
 	"\rCountResponse\x12\x12\n" +

@@ -758,8 +758,10 @@ type ProbeResponse struct {
 	DiskFreeBytes  int64  `protobuf:"varint,5,opt,name=disk_free_bytes,json=diskFreeBytes,proto3" json:"disk_free_bytes,omitempty"`
 	DiskTotalBytes int64  `protobuf:"varint,6,opt,name=disk_total_bytes,json=diskTotalBytes,proto3" json:"disk_total_bytes,omitempty"`
 	// By the node's own minimum.
-	DiskFull       bool  `protobuf:"varint,7,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
-	DamagedLedgers int32 `protobuf:"varint,8,opt,name=damaged_ledgers,json=damagedLedgers,proto3" json:"damaged_ledgers,omitempty"`
+	DiskFull bool `protobuf:"varint,7,opt,name=disk_full,json=diskFull,proto3" json:"disk_full,omitempty"`
+	// That minimum.
+	DiskReserveBytes int64 `protobuf:"varint,15,opt,name=disk_reserve_bytes,json=diskReserveBytes,proto3" json:"disk_reserve_bytes,omitempty"`
+	DamagedLedgers   int32 `protobuf:"varint,8,opt,name=damaged_ledgers,json=damagedLedgers,proto3" json:"damaged_ledgers,omitempty"`
 	// It is about to stop, and wants neither buckets nor leadership.
 	Leaving bool `protobuf:"varint,9,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	// Its latest, newest first.
@@ -855,6 +857,13 @@ func (x *ProbeResponse) GetDiskFull() bool {
 		return x.DiskFull
 	}
 	return false
+}
+
+func (x *ProbeResponse) GetDiskReserveBytes() int64 {
+	if x != nil {
+		return x.DiskReserveBytes
+	}
+	return 0
 }
 
 func (x *ProbeResponse) GetDamagedLedgers() int32 {
@@ -1434,7 +1443,7 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"unix_nanos\x18\x02 \x01(\x03R\tunixNanos\x12&\n" +
 	"\x0fcaught_up_index\x18\x03 \x01(\x04R\rcaughtUpIndex\x127\n" +
 	"\voutvoted_by\x18\x04 \x01(\v2\x16.morrow.peer.v1.DigestR\n" +
-	"outvotedBy\"\xd0\x04\n" +
+	"outvotedBy\"\xfe\x04\n" +
 	"\rProbeResponse\x12-\n" +
 	"\x06member\x18\x01 \x01(\v2\x15.morrow.log.v1.MemberR\x06member\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1d\n" +
@@ -1443,7 +1452,8 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\rapplied_index\x18\x04 \x01(\x04R\fappliedIndex\x12&\n" +
 	"\x0fdisk_free_bytes\x18\x05 \x01(\x03R\rdiskFreeBytes\x12(\n" +
 	"\x10disk_total_bytes\x18\x06 \x01(\x03R\x0ediskTotalBytes\x12\x1b\n" +
-	"\tdisk_full\x18\a \x01(\bR\bdiskFull\x12'\n" +
+	"\tdisk_full\x18\a \x01(\bR\bdiskFull\x12,\n" +
+	"\x12disk_reserve_bytes\x18\x0f \x01(\x03R\x10diskReserveBytes\x12'\n" +
 	"\x0fdamaged_ledgers\x18\b \x01(\x05R\x0edamagedLedgers\x12\x18\n" +
 	"\aleaving\x18\t \x01(\bR\aleaving\x120\n" +
 	"\adigests\x18\n" +

@@ -533,6 +533,11 @@ func (m *ProbeResponse) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xa0
 	}
+	if m.DiskReserveBytes != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.DiskReserveBytes))
+		i--
+		dAtA[i] = 0x78
+	}
 	if len(m.Lost) > 0 {
 		for iNdEx := len(m.Lost) - 1; iNdEx >= 0; iNdEx-- {
 			size, err := m.Lost[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
@@ -1332,6 +1337,9 @@ func (m *ProbeResponse) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.DiskReserveBytes != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.DiskReserveBytes))
 	}
 	if m.UsesObjects {
 		n += 3
@@ -3039,6 +3047,25 @@ func (m *ProbeResponse) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field DiskReserveBytes", wireType)
+			}
+			m.DiskReserveBytes = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.DiskReserveBytes |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		case 20:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field UsesObjects", wireType)
@@ -5657,6 +5684,25 @@ func (m *ProbeResponse) UnmarshalVTUnsafe(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field DiskReserveBytes", wireType)
+			}
+			m.DiskReserveBytes = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.DiskReserveBytes |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		case 20:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field UsesObjects", wireType)

@@ -153,10 +153,12 @@ class PutTopicRequest(_message.Message):
     def __init__(self, topic: _Optional[str] = ..., config: _Optional[_Union[TopicConfig, _Mapping]] = ..., reset: _Optional[_Iterable[str]] = ..., remove_labels: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetTopicRequest(_message.Message):
-    __slots__ = ("topic",)
+    __slots__ = ("topic", "config_only")
     TOPIC_FIELD_NUMBER: _ClassVar[int]
+    CONFIG_ONLY_FIELD_NUMBER: _ClassVar[int]
     topic: str
-    def __init__(self, topic: _Optional[str] = ...) -> None: ...
+    config_only: bool
+    def __init__(self, topic: _Optional[str] = ..., config_only: _Optional[bool] = ...) -> None: ...
 
 class Bucket(_message.Message):
     __slots__ = ("id", "start_ledger", "end_ledger", "messages", "segments", "size_bytes", "node", "first_due_at", "last_due_at", "cold")
