@@ -34,6 +34,8 @@ type form struct {
 	source
 	list       list
 	onConflict morrowv1.OnConflict
+	// group keeps shared calls for different partitions apart, since one may be down.
+	group string
 }
 
 // item is a message, or else an id, key or receipt.

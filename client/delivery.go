@@ -79,7 +79,7 @@ func (w *worker) conclude(v verdict, deliveries []*delivery) {
 		for _, d := range deliveries {
 			d.cancel(nil)
 			w.unhandled--
-			w.verdicts[v] = append(w.verdicts[v], d.message)
+			w.queue(v, d.message)
 		}
 	}
 }

@@ -21,7 +21,9 @@ type interceptor struct{ client *Client }
 
 func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 	return func(ctx context.Context, request connect.AnyRequest) (response connect.AnyResponse, err error) {
-		message, began := withRequestID(request.Any().(proto.Message)), time.Now()
+		given := request.Any().(proto.Message)
+		message, began := withRequestID(given), time.Now()
+		ownID := message != given // under the caller's id, even a first attempt may be a repeat
 		k := call{client: i.client, effect: effectOf(message)}
 		if k.effect != reads {
 			i.client.strays.await(ctx, message)
@@ -47,7 +49,7 @@ func (i interceptor) WrapUnary(next connect.UnaryFunc) connect.UnaryFunc {
 			if hasID && k.outcomeUnknown() {
 				return repeats.try(ctx, once, k.unknownSince)
 			}
-			if _, schedules := message.(*morrowv1.ScheduleRequest); schedules && partitioned {
+			if _, schedules := message.(*morrowv1.ScheduleRequest); schedules && partitioned && ownID {
 				// The cluster is spared asking the other partitions for an earlier try.
 				return send(ctx, with(message, ageField, protoreflect.ValueOfMessage(durationpb.New(0).ProtoReflect())))
 			}

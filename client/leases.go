@@ -9,45 +9,48 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// settleCalls is how many acks and nacks a worker has open at once.
+// settleCalls is how many acks and nacks a worker has open at once, for each group.
 const settleCalls = 16
 
-// settle sends the verdicts that gathered while the last ones were under way.
+// settle sends the verdicts that gathered while their group's last ones were under way.
 func (w *worker) settle() {
-	if w.settling {
-		return
+	rounds := map[string]map[verdict][]*Message{}
+	for l, messages := range w.verdicts {
+		if _, busy := w.settling[l.group]; busy || len(messages) == 0 || l.ack && w.acksWait {
+			continue
+		}
+		if rounds[l.group] == nil {
+			rounds[l.group] = map[verdict][]*Message{}
+		}
+		rounds[l.group][l.verdict] = messages
+		delete(w.verdicts, l)
 	}
-	round := map[verdict][]*Message{}
-	for v, messages := range w.verdicts {
-		if len(messages) > 0 && (v != acked || !w.acksWait) {
-			round[v] = messages
-			delete(w.verdicts, v)
+	for group, round := range rounds {
+		w.settling[group] = time.Now()
+		go w.settleRound(group, round)
+	}
+}
+
+func (w *worker) settleRound(group string, round map[verdict][]*Message) {
+	var calls errgroup.Group
+	calls.SetLimit(settleCalls)
+	for v, messages := range round {
+		for part := range slices.Chunk(messages, maxItems) {
+			calls.Go(func() error { return w.report(v, part) })
 		}
 	}
-	if w.settling = len(round) > 0; !w.settling {
-		return
+	err := calls.Wait()
+	w.events <- func() {
+		delete(w.settling, group)
+		for _, messages := range round {
+			for _, m := range messages {
+				delete(w.held, m)
+			}
+		}
+		if err != nil && w.taking.Err() != nil {
+			w.fail(fmt.Errorf("some messages could not be settled, and come again when their leases run out: %w", err))
+		}
 	}
-	go func() {
-		var calls errgroup.Group
-		calls.SetLimit(settleCalls)
-		for v, messages := range round {
-			for part := range slices.Chunk(messages, maxItems) {
-				calls.Go(func() error { return w.report(v, part) })
-			}
-		}
-		err := calls.Wait()
-		w.events <- func() {
-			w.settling = false
-			for _, messages := range round {
-				for _, m := range messages {
-					delete(w.held, m)
-				}
-			}
-			if err != nil && w.taking.Err() != nil {
-				w.fail(fmt.Errorf("some messages could not be settled, and come again when their leases run out: %w", err))
-			}
-		}
-	}()
 }
 
 // report repeats a verdict through an outage, until the worker hangs up.
@@ -77,35 +80,33 @@ func (w *worker) warnOfLostAcks(lost int) {
 // tick is how often leases are looked at. A lease that the cluster will refuse must not break the ticker.
 func (w *worker) tick() time.Duration { return max(w.options.Lease/10, time.Millisecond) }
 
-// keepLeases extends, in one call, the leases that are a third through. It interrupts
+// keepLeases extends, in one call for each group, the leases that are a third through. It interrupts
 // the handlers whose leases would run out before it looks again.
 func (w *worker) keepLeases() {
-	now, lease := time.Now(), w.options.Lease
-	var due []*Message
+	now, lease, due := time.Now(), w.options.Lease, map[string][]*Message{}
 	for m, d := range w.held {
 		left := d.expires.Sub(now)
 		if left < w.tick() {
 			d.cancel(ErrLeaseLost)
 		}
-		if left < lease*2/3 && !d.lost && !w.extending {
-			due = append(due, m)
+		if group := groupOfReceipt(m.receipt); left < lease*2/3 && !d.lost && !w.extending[group] {
+			due[group] = append(due[group], m)
 		}
 	}
-	if len(due) == 0 {
-		return
-	}
-	w.extending = true
-	go func() {
-		for part := range slices.Chunk(due, maxItems) {
-			lost, err := w.client.Extend(w.calling, lease, part...)
-			if err != nil {
-				w.log.Warn("the worker cannot extend leases", "messages", len(part), "error", err)
-				break
+	for group, messages := range due {
+		w.extending[group] = true
+		go func() {
+			for part := range slices.Chunk(messages, maxItems) {
+				lost, err := w.client.Extend(w.calling, lease, part...)
+				if err != nil {
+					w.log.Warn("the worker cannot extend leases", "messages", len(part), "error", err)
+					break
+				}
+				w.events <- func() { w.extended(part, lost, now.Add(lease)) }
 			}
-			w.events <- func() { w.extended(part, lost, now.Add(lease)) }
-		}
-		w.events <- func() { w.extending = false }
-	}()
+			w.events <- func() { delete(w.extending, group) }
+		}()
+	}
 }
 
 // extended passes over the messages that were settled meanwhile.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/crc32"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,8 @@ const (
 	// askAgainAfter is how long calls may take a hop through another node once a leader has moved.
 	askAgainAfter = 2 * time.Second
 	maxLayouts    = 10_000
+	// groupShift is where its group stands in an id's ledger.
+	groupShift = 52
 )
 
 // layouts is where topics lie in a cluster with groups. Any node takes any call, so a wrong one costs only a hop.
@@ -67,10 +70,13 @@ func (all *layouts) learn(topic, answer string) {
 	all.byTopic[topic] = l
 }
 
+// forget drops a topic's leaders. Its partitions stay, so that calls for one that is down share nothing with the others.
 func (all *layouts) forget(topic string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	delete(all.byTopic, topic)
+	if l := all.byTopic[topic]; l != nil {
+		all.byTopic[topic] = &layout{byOrderingKey: l.byOrderingKey, groups: l.groups, leaders: make([]string, len(l.leaders)), turn: l.turn}
+	}
 }
 
 // direct returns the leader of the partition that a request is for, or of the first if it is for
@@ -84,25 +90,58 @@ func (l *layout) direct(request proto.Message) (leader string, sent proto.Messag
 	case *morrowv1.PollRequest:
 		if r.FirstPartition == nil {
 			r = proto.CloneOf(r)
-			r.FirstPartition = new(l.turn.Add(1) % uint32(len(l.leaders)))
+			r.FirstPartition = new(int32(l.turn.Add(1) % uint32(len(l.leaders))))
 		}
-		partition, request = int(r.GetFirstPartition()%uint32(len(l.leaders))), r
+		partition, request = int(uint32(r.GetFirstPartition())%uint32(len(l.leaders))), r
 	case *morrowv1.ScheduleRequest:
 		m := firstMessage(r)
-		key := cmp.Or(m.GetKey(), m.GetOrderingKey())
-		if l.byOrderingKey {
-			key = cmp.Or(m.GetOrderingKey(), key)
-		}
-		partition = l.partitionOf(cmp.Or(key, m.GetDeduplicationId(), r.RequestId))
+		partition = l.partitionOf(cmp.Or(l.keyOf(m.GetKey(), m.GetOrderingKey()), m.GetDeduplicationId(), r.RequestId))
 	case interface{ GetReceipts() []string }:
-		_, group, _ := strings.Cut(cmp.Or(r.GetReceipts()...), ".")
-		partition = max(slices.Index(l.groups, cmp.Or(group, "0")), 0)
+		partition = max(slices.Index(l.groups, groupOfReceipt(cmp.Or(r.GetReceipts()...))), 0)
 	case interface{ GetKeys() []string }:
 		partition = l.partitionOf(cmp.Or(r.GetKeys()...))
 	case interface{ GetKey() string }:
 		partition = l.partitionOf(r.GetKey())
 	}
 	return l.leaders[partition], request
+}
+
+// groupOf returns the one group that an item needs, or "" if it needs any or all.
+func (l *layout) groupOf(in list, it item) string {
+	if len(l.groups) < 2 {
+		return ""
+	}
+	key := it.name
+	switch in {
+	case receiptList:
+		return groupOfReceipt(it.name)
+	case idList:
+		ledger, _, _ := strings.Cut(it.name, ":")
+		number, _ := strconv.ParseUint(ledger, 10, 64) // the node refuses what is no id
+		return strconv.FormatUint(number>>groupShift, 10)
+	case messageList:
+		key = cmp.Or(l.keyOf(it.message.Key, it.message.OrderingKey), it.message.DeduplicationID)
+	case keyList:
+		if l.byOrderingKey {
+			return ""
+		}
+	}
+	if key == "" {
+		return ""
+	}
+	return l.groups[l.partitionOf(key)]
+}
+
+func groupOfReceipt(receipt string) string {
+	_, group, _ := strings.Cut(receipt, ".")
+	return cmp.Or(group, "0")
+}
+
+func (l *layout) keyOf(key, orderingKey string) string {
+	if l.byOrderingKey {
+		return cmp.Or(orderingKey, key)
+	}
+	return cmp.Or(key, orderingKey)
 }
 
 func (l *layout) partitionOf(text string) int {

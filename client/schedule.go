@@ -45,6 +45,7 @@ func (c *Client) Schedule(ctx context.Context, topic string, message NewMessage,
 }
 
 // ScheduleMany stores 1 to 10,000 messages in order, or none, and returns a result for each.
+// On a topic with several partitions, that holds for the messages of each.
 func (c *Client) ScheduleMany(ctx context.Context, topic string, messages []NewMessage, options *ScheduleOptions) ([]Result, error) {
 	o, parts := orZero(options), make([]wireNewMessage, len(messages))
 	request := &morrowv1.ScheduleRequest{Topic: topic, OnConflict: onConflict(o.Replace, o.Supersede)}

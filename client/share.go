@@ -57,6 +57,8 @@ func (c *Client) share(ctx context.Context, f form, it item, alone func(context.
 	if weight > maxSharedWeight || ctx.Err() != nil {
 		return alone(ctx)
 	}
+	layout, _ := c.layouts.get(f.topic)
+	f.group = layout.groupOf(f.list, it)
 	l, b, index := c.join(f, it, weight)
 	if b == nil {
 		own := &turn{l}

@@ -89,7 +89,10 @@ func (c *Client) Work(ctx context.Context, topic string, handler Handler, option
 
 // leaseOf asks for the length, since a lease's end is by the leader's clock, which may differ from this one.
 func (c *Client) leaseOf(ctx context.Context, topic, subscription string) (time.Duration, error) {
-	response, err := c.admin.GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: topic})
+	response, err := c.admin.GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: topic, ConfigOnly: true})
+	if e, ok := errors.AsType[*Error](err); ok && e.Reason == morrowv1.Reason_REASON_UNKNOWN_FIELD { // the first release
+		response, err = c.admin.GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: topic})
+	}
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return 0, err
 	}

@@ -15,6 +15,8 @@ const (
 	lastCalls = 10 * time.Second
 	// acksApart is how long polls carry no acks after one that did has failed, as at format 1.
 	acksApart = time.Minute
+	// ackPatience is how long acks may hold polling up. Their partition may be down while others are not.
+	ackPatience = 5 * time.Second
 )
 
 // worker is one run of Work. Its fields belong to the goroutine of run. Others do the
@@ -33,13 +35,29 @@ type worker struct {
 
 	held      map[*Message]*delivery // from the poll until it is settled
 	unhandled int                    // of those, the ones with no verdict yet
-	verdicts  map[verdict][]*Message // not yet sent
+	verdicts  map[lot][]*Message     // not yet sent
 
-	polling, extending, settling bool
+	// Each group has calls of its own, so that one without a leader holds up no other.
+	settling  map[string]time.Time // since when
+	extending map[string]bool
+	polling   bool
 	// acksWait keeps acks for the next poll, while one that does not wait is under way.
 	acksWait       bool
 	acksApartUntil time.Time
 	err            error
+}
+
+// lot is verdicts that can share a call.
+type lot struct {
+	verdict
+	group string
+}
+
+func (w *worker) queue(v verdict, messages ...*Message) {
+	for _, m := range messages {
+		l := lot{v, groupOfReceipt(m.receipt)}
+		w.verdicts[l] = append(w.verdicts[l], m)
+	}
 }
 
 func (w *worker) run(ctx context.Context) error {
@@ -51,7 +69,8 @@ func (w *worker) run(ctx context.Context) error {
 	defer interrupt()
 	defer hangUp()
 	w.events = make(chan func(), min(w.options.Concurrency, maxItems))
-	w.held, w.verdicts = map[*Message]*delivery{}, map[verdict][]*Message{}
+	w.held, w.verdicts = map[*Message]*delivery{}, map[lot][]*Message{}
+	w.settling, w.extending = map[string]time.Time{}, map[string]bool{}
 
 	ticker := time.NewTicker(w.tick())
 	defer ticker.Stop()
@@ -61,7 +80,7 @@ func (w *worker) run(ctx context.Context) error {
 		w.poll()
 		w.settle()
 		if w.taking.Err() != nil && w.unhandled == 0 {
-			if len(w.held) == 0 && !w.polling && !w.extending {
+			if len(w.held) == 0 && !w.polling && len(w.extending) == 0 {
 				return w.err
 			}
 			if callsOver == nil {
@@ -92,23 +111,27 @@ func (w *worker) run(ctx context.Context) error {
 // It carries the acks that are ready, and then does not wait for messages: its answer ends their
 // leases here, and later acks are kept for the poll after it.
 func (w *worker) poll() {
-	if w.polling || w.taking.Err() != nil {
+	if w.polling || w.taking.Err() != nil || w.unhandled >= w.options.Concurrency {
 		return
 	}
-	o, acks := w.options, w.verdicts[acked]
-	if acks = acks[:min(len(acks), maxItems)]; time.Now().Before(w.acksApartUntil) {
-		acks = nil
-	}
+	o, acks := w.options, w.takeAcks()
 	idle := min(o.Concurrency-max(w.unhandled, len(w.held)-len(acks)-o.Concurrency), maxItems)
 	if idle <= 0 {
+		w.queue(acked, acks...)
 		return
 	}
 	options := PollOptions{Subscription: o.Subscription, Max: idle, Wait: pollWait, Lease: o.Lease, Consumer: o.Consumer}
 	if w.polling, w.acksWait = true, len(acks) > 0; w.acksWait {
-		options.Wait, w.verdicts[acked] = 0, w.verdicts[acked][len(acks):]
+		options.Wait = 0
 	}
 	go func() {
-		messages, lost, err := w.client.poll(w.calling, w.topic, options, acks)
+		ctx := w.calling
+		if len(acks) > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, ackPatience)
+			defer cancel()
+		}
+		messages, lost, err := w.client.poll(ctx, w.topic, options, acks)
 		received := time.Now()
 		w.warnOfLostAcks(lost)
 		if len(acks) > 0 {
@@ -129,11 +152,27 @@ func (w *worker) poll() {
 	}()
 }
 
+// takeAcks returns those that a poll is to carry.
+func (w *worker) takeAcks() (acks []*Message) {
+	now := time.Now()
+	if now.Before(w.acksApartUntil) {
+		return nil
+	}
+	for l, messages := range w.verdicts {
+		if since, busy := w.settling[l.group]; l.ack && (!busy || now.Sub(since) < ackPatience) {
+			n := min(len(messages), maxItems-len(acks))
+			acks, w.verdicts[l] = append(acks, messages[:n]...), messages[n:]
+		}
+	}
+	return acks
+}
+
 // polledWith does not judge an error. The acks and the poll go again apart, and each meets its own.
 func (w *worker) polledWith(acks, messages []*Message, received time.Time, err error) {
 	w.polling, w.acksWait = false, false
 	if err != nil {
-		w.verdicts[acked], w.acksApartUntil = append(w.verdicts[acked], acks...), received.Add(acksApart)
+		w.queue(acked, acks...)
+		w.acksApartUntil = received.Add(acksApart)
 		return
 	}
 	for _, m := range acks {

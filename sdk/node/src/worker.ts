@@ -21,6 +21,8 @@ const pollWaitMs = 1000;
 const lastCallsMs = 10_000;
 // How long polls carry no acks after one that did has failed, as at format 1.
 const acksApartMs = 60_000;
+// How long acks may hold polling up. Their partition may be down while others are not.
+const ackPatienceMs = 5000;
 const settleCalls = 16;
 
 /**
@@ -63,6 +65,15 @@ interface Held {
   handled?: boolean;
 }
 
+/** Each group has calls of its own, so that one without a leader holds up no other. */
+interface Group {
+  /** Verdicts that are not yet sent. Equal ones share a call. */
+  readonly acks: Held[];
+  readonly nacks: Map<string, [Verdict, Held[]]>;
+  settlingSince?: number;
+  extending?: boolean;
+}
+
 type Settings = Required<Omit<WorkOptions, "signal">> & Pick<WorkOptions, "signal">;
 
 export async function work(cluster: Cluster, topic: string, handler: Handler, options: WorkOptions): Promise<void> {
@@ -77,7 +88,10 @@ export async function work(cluster: Cluster, topic: string, handler: Handler, op
   while (!settings.leaseMs) {
     try {
       // It asks for the length, since a lease's end is by the leader's clock, which may differ from this one.
-      const { subscriptions } = await cluster.admin.getTopic({ topic }, { signal });
+      const { subscriptions } = await cluster.admin.getTopic({ topic, configOnly: true }, { signal }).catch((error: unknown) => {
+        if (ofCall(error).reason !== Reason.UNKNOWN_FIELD) throw error; // from the first release
+        return cluster.admin.getTopic({ topic }, { signal });
+      });
       const lease = subscriptions.find(({ name }) => name === names.subscription)?.config?.lease;
       settings.leaseMs = (lease && durationMs(lease)) || defaultLeaseMs;
     } catch (error) {
@@ -98,11 +112,9 @@ class Worker {
   readonly #held = new Set<Held>();
   /** Of those, the ones with no verdict yet. */
   #unhandled = 0;
-  /** Verdicts that are not yet sent. Equal ones share a call. */
-  #acks: Held[] = [];
-  #nacks = new Map<string, [Verdict, Held[]]>();
-  /** At most one of each kind. */
-  readonly #calls = new Set<"poll" | "settle" | "extend">();
+  readonly #groups = new Map<string, Group>();
+  #calls = 0;
+  #polling = false;
   /** Keeps acks for the next poll, while one that does not wait is under way. */
   #acksWait = false;
   #acksApartUntil = -Infinity;
@@ -139,9 +151,9 @@ class Worker {
     cleanUps.push(onAbort(this.settings.signal, () => this.#taking.abort()));
     for (let callsEnd = Infinity; ;) {
       this.#poll();
-      this.#settle();
+      for (const group of this.#groups.values()) this.#settle(group);
       if (this.#stopped && this.#unhandled === 0) {
-        if (now() >= callsEnd || (this.#held.size === 0 && this.#calls.size === 0)) break;
+        if (now() >= callsEnd || (this.#held.size === 0 && this.#calls === 0)) break;
         callsEnd = Math.min(callsEnd, now() + lastCallsMs);
         cleanUps.push(after(callsEnd - now(), () => this.#wake()));
       }
@@ -167,23 +179,48 @@ class Worker {
     this.cluster.logger.warn(`morrow: the worker of ${JSON.stringify(this.topic)} ${what}`, ...error);
   }
 
-  #begin(kind: "poll" | "settle" | "extend", call: Promise<unknown>): void {
-    this.#calls.add(kind);
+  #begin(call: Promise<unknown>, end: () => void): void {
+    this.#calls++;
     void call
       .catch((error: unknown) => this.#fail(error))
       .then(() => {
-        this.#calls.delete(kind);
+        this.#calls--;
+        end();
         this.#wake();
       });
   }
 
+  #groupOf({ message }: Held): Group {
+    const name = message.receipt.split(".")[1] ?? "";
+    const group = this.#groups.get(name) ?? { acks: [], nacks: new Map<string, [Verdict, Held[]]>() };
+    this.#groups.set(name, group);
+    return group;
+  }
+
+  #queue(verdict: Verdict, held: Held): void {
+    const { acks, nacks } = this.#groupOf(held);
+    if (verdict.ack) return void acks.push(held);
+    const alike = nacks.get(JSON.stringify(verdict)) ?? [verdict, []];
+    nacks.set(JSON.stringify(verdict), alike);
+    alike[1].push(held);
+  }
+
   /** Asks for as many messages as can start, and carries the acks that are ready. It runs ahead of them by one round at most. */
   #poll(): void {
-    if (this.#calls.has("poll") || this.#stopped) return;
-    const { concurrency } = this.settings;
-    const acks = now() >= this.#acksApartUntil ? Math.min(this.#acks.length, maxItems) : 0;
-    const idle = concurrency - Math.max(this.#unhandled, this.#held.size - acks - concurrency);
-    if (idle > 0) this.#begin("poll", this.#take(Math.min(idle, maxItems), this.#acks.splice(0, acks)));
+    const [time, { concurrency }] = [now(), this.settings];
+    if (this.#polling || this.#stopped || this.#unhandled >= concurrency) return;
+    let acks: Held[] = [];
+    for (const group of this.#groups.values()) {
+      if (time >= this.#acksApartUntil && time - (group.settlingSince ?? time) < ackPatienceMs)
+        acks = acks.concat(group.acks.splice(0, maxItems - acks.length));
+    }
+    const idle = concurrency - Math.max(this.#unhandled, this.#held.size - acks.length - concurrency);
+    if (idle <= 0) {
+      acks.forEach((held) => this.#queue(acked, held));
+      return;
+    }
+    this.#polling = true;
+    this.#begin(this.#take(Math.min(idle, maxItems), acks), () => (this.#polling = false));
   }
 
   async #take(max: number, acks: Held[]): Promise<void> {
@@ -191,11 +228,16 @@ class Worker {
     this.#acksWait = acks.length > 0;
     const [wait, lease] = [duration("waitMs", this.#acksWait ? undefined : pollWaitMs), duration("leaseMs", leaseMs)];
     const request = { topic, subscription, consumer, max, wait, lease, ack: acks.map((held) => held.message.receipt) };
-    const response = await this.cluster.queue.poll(request, this.#calling).catch(ofCall);
+    const call = new AbortController();
+    const abort = () => call.abort();
+    const cleanUps = [onAbort(this.#calling.signal, abort), after(this.#acksWait ? ackPatienceMs : Infinity, abort)];
+    const response = await this.cluster.queue.poll(request, call).catch(ofCall);
+    for (const cleanUp of cleanUps) cleanUp();
     this.#acksWait = false;
     if (response instanceof MorrowError) {
       // With acks it is not judged. They and the poll go again apart, and each meets its own error.
-      if (acks.length > 0) [this.#acks, this.#acksApartUntil] = [this.#acks.concat(acks), now() + acksApartMs];
+      for (const held of acks) this.#queue(acked, held);
+      if (acks.length > 0) this.#acksApartUntil = now() + acksApartMs;
       if (acks.length > 0 || this.#stopped) return;
       if (!curable(response)) throw response;
       this.#warn("cannot poll", response);
@@ -222,12 +264,7 @@ class Worker {
       verdict = verdict.ack && !this.#stopped && !held.withdrawn ? await this.#handle(held) : released;
       held.handled = true;
       this.#unhandled--;
-      if (verdict.ack) this.#acks.push(held);
-      else {
-        const alike = this.#nacks.get(JSON.stringify(verdict)) ?? [verdict, []];
-        this.#nacks.set(JSON.stringify(verdict), alike);
-        alike[1].push(held);
-      }
+      this.#queue(verdict, held);
       this.#wake();
     }
   }
@@ -254,11 +291,11 @@ class Worker {
     }
   }
 
-  /** Sends the verdicts that gathered while the last ones were under way. */
-  #settle(): void {
-    if (this.#calls.has("settle")) return;
-    const ready: [Verdict, Held[]][] = [...this.#nacks.values(), [acked, this.#acksWait ? [] : this.#acks.splice(0)]];
-    this.#nacks = new Map();
+  /** Sends the verdicts that gathered while the group's last ones were under way. */
+  #settle(group: Group): void {
+    if (group.settlingSince !== undefined) return;
+    const ready: [Verdict, Held[]][] = [...group.nacks.values(), [acked, this.#acksWait ? [] : group.acks.splice(0)]];
+    group.nacks.clear();
     const parts = ready.flatMap(([verdict, all]) => chunks(all).map((part) => ({ verdict, part })));
     const reportEach = async () => {
       for (let next; (next = parts.pop());) {
@@ -266,8 +303,12 @@ class Worker {
         for (const held of next.part) this.#held.delete(held);
       }
     };
-    if (parts.length > 0)
-      this.#begin("settle", Promise.all(Array.from({ length: Math.min(parts.length, settleCalls) }, reportEach)));
+    if (parts.length === 0) return;
+    group.settlingSince = now();
+    this.#begin(
+      Promise.all(Array.from({ length: Math.min(parts.length, settleCalls) }, reportEach)),
+      () => delete group.settlingSince,
+    );
   }
 
   /** Repeats a verdict through an outage, until the worker hangs up. */
@@ -290,12 +331,18 @@ class Worker {
 
   /** Extends the leases that are a third through, and interrupts the handlers whose leases would run out before it looks again. */
   #keepLeases(): void {
-    const [time, { leaseMs }, due] = [now(), this.settings, new Array<Held>()];
+    const [time, { leaseMs }, due] = [now(), this.settings, new Map<Group, Held[]>()];
     for (const held of this.#held) {
       if (held.expires - time < this.#tickMs) withdraw(held, "the lease is lost");
-      if (held.expires - time < (leaseMs * 2) / 3 && !held.lost) due.push(held);
+      const group = this.#groupOf(held);
+      if (held.expires - time >= (leaseMs * 2) / 3 || held.lost || group.extending) continue;
+      if (!due.has(group)) due.set(group, []);
+      due.get(group)?.push(held);
     }
-    if (due.length > 0 && !this.#calls.has("extend")) this.#begin("extend", this.#extend(due, time + leaseMs));
+    for (const [group, all] of due) {
+      group.extending = true;
+      this.#begin(this.#extend(all, time + leaseMs), () => (group.extending = false));
+    }
     this.#acksWait = false; // the poll may be stuck
     this.#wake();
   }

@@ -28,6 +28,8 @@ _POLL_WAIT = timedelta(seconds=1)
 _LAST_CALLS = 10.0
 # How long polls carry no acks after one that did has failed, as at format 1.
 _ACKS_APART = 60.0
+# How long acks may hold polling up. Their partition may be down while others are not.
+_ACK_PATIENCE = 5.0
 _SETTLE_CALLS = 16
 
 
@@ -70,8 +72,12 @@ class AsyncWorker:
 
         self._held: set[Held] = set()
         self._unhandled = 0  # of those, the ones with no verdict yet
-        self._verdicts: defaultdict[Verdict, list[Held]] = defaultdict(list)  # not yet sent
-        self._calls: dict[str, asyncio.Task[None]] = {}  # at most one of each kind
+        # Each group has calls of its own, so that one without a leader holds up no other.
+        self._verdicts: defaultdict[str, defaultdict[Verdict, list[Held]]] = defaultdict(
+            lambda: defaultdict(list)
+        )  # not yet sent
+        self._calls: dict[str, asyncio.Task[None]] = {}  # at most one of each kind and group
+        self._settling_since: dict[str, float] = {}
         self._rows: set[asyncio.Task[None]] = set()
         self._acks_wait = False  # keeps acks for the next poll, while one that does not wait is under way
         self._acks_apart_until = -math.inf
@@ -106,7 +112,8 @@ class AsyncWorker:
                     held.withdraw()
             if not stopped:
                 self._poll()
-            self._settle()
+            for group in self._verdicts:
+                self._settle(group)
             if stopped and not self._unhandled:
                 calls_end = min(calls_end, now + _LAST_CALLS)
                 if now >= calls_end or not (self._held or self._calls.keys() - {"lease"}):
@@ -157,7 +164,7 @@ class AsyncWorker:
     async def _read_lease(self) -> None:
         """It asks for the length, since a lease's end is by the leader's clock, which may differ from this one."""
         try:
-            topic = await self._caller.call(admin_pb2.GetTopicRequest(topic=self._topic), admin_pb2.GetTopicResponse)
+            topic = await self._read_config()
         except MorrowError as error:
             if error.code != "not_found":
                 return await self._wait_out(error, "start yet")
@@ -165,23 +172,46 @@ class AsyncWorker:
         leases = {s.name: s.config.lease.ToTimedelta() for s in topic.subscriptions}
         self._lease = (leases.get(self._subscription) or _DEFAULT_LEASE).total_seconds()
 
+    async def _read_config(self) -> admin_pb2.GetTopicResponse:
+        try:
+            return await self._caller.call(
+                admin_pb2.GetTopicRequest(topic=self._topic, config_only=True), admin_pb2.GetTopicResponse
+            )
+        except MorrowError as error:
+            if error.reason != Reason.REASON_UNKNOWN_FIELD:  # from the first release
+                raise
+        return await self._caller.call(admin_pb2.GetTopicRequest(topic=self._topic), admin_pb2.GetTopicResponse)
+
+    def _queue(self, verdict: Verdict, messages: list[Held]) -> None:
+        for held in messages:
+            self._verdicts[_group_of(held)][verdict].append(held)
+
+    def _take_acks(self) -> list[Held]:
+        """Returns those that a poll is to carry."""
+        now, acks = time.monotonic(), list[Held]()
+        for group, verdicts in self._verdicts.items():
+            if now >= self._acks_apart_until and now - self._settling_since.get(group, now) < _ACK_PATIENCE:
+                room = MAX_ITEMS - len(acks)
+                acks += verdicts[ACKED][:room]
+                del verdicts[ACKED][:room]
+        return acks
+
     def _poll(self) -> None:
         """Asks for as many messages as can start, and carries the acks that are ready. It runs ahead of them by one round at most."""
-        if "poll" in self._calls or "lease" in self._calls:
+        if "poll" in self._calls or "lease" in self._calls or self._unhandled >= self._concurrency:
             return
         if not self._lease:
             return self._begin("lease", self._read_lease())
-        acks = self._verdicts[ACKED][:MAX_ITEMS] if time.monotonic() >= self._acks_apart_until else []
+        acks = self._take_acks()
         idle = self._concurrency - max(self._unhandled, len(self._held) - len(acks) - self._concurrency)
         if idle <= 0:
-            return
-        del self._verdicts[ACKED][: len(acks)]
+            return self._queue(ACKED, acks)
         self._acks_wait = bool(acks)
 
         def keep_unsent_acks() -> None:
             self._acks_wait = False
             if acks and acks[0] in self._held:
-                self._verdicts[ACKED] += acks
+                self._queue(ACKED, acks)
                 self._acks_apart_until = time.monotonic() + _ACKS_APART
 
         self._begin("poll", self._take(min(idle, MAX_ITEMS), acks), keep_unsent_acks)
@@ -197,7 +227,10 @@ class AsyncWorker:
             ack=[held.message.receipt for held in acks],
         )
         try:
-            response = await self._caller.call(request, pb.PollResponse)
+            async with asyncio.timeout(_ACK_PATIENCE if acks else None):
+                response = await self._caller.call(request, pb.PollResponse)
+        except TimeoutError:
+            return None
         except MorrowError as error:
             # With acks it is not judged. They and the poll go again apart, and each meets its own error.
             return None if acks else await self._wait_out(error, "poll")
@@ -220,7 +253,7 @@ class AsyncWorker:
 
         def conclude(verdict: Verdict) -> None:
             self._unhandled -= 1
-            self._verdicts[verdict].append(row.popleft())
+            self._queue(verdict, [row.popleft()])
             self._changed.set()
 
         def end(task: asyncio.Task[None]) -> None:
@@ -235,11 +268,12 @@ class AsyncWorker:
         self._rows.add(task := asyncio.create_task(work()))
         task.add_done_callback(end)
 
-    def _settle(self) -> None:
-        """Sends the verdicts that gathered while the last ones were under way."""
-        if "settle" in self._calls:
+    def _settle(self, group: str) -> None:
+        """Sends the verdicts that gathered while the group's last ones were under way."""
+        if group in self._settling_since:
             return
-        ready = {v: self._verdicts.pop(v) for v in list(self._verdicts) if self._verdicts[v] and not (v.ack and self._acks_wait)}
+        verdicts = self._verdicts[group]
+        ready = {v: verdicts.pop(v) for v in list(verdicts) if verdicts[v] and not (v.ack and self._acks_wait)}
         parts = deque((v, held[i : i + MAX_ITEMS]) for v, held in ready.items() for i in range(0, len(held), MAX_ITEMS))
 
         async def report_each() -> None:
@@ -249,8 +283,13 @@ class AsyncWorker:
         async def report_all() -> None:
             await asyncio.gather(*(report_each() for _ in range(min(len(parts), _SETTLE_CALLS))))
 
+        def end() -> None:
+            del self._settling_since[group]
+            self._held.difference_update(*ready.values())
+
         if parts:
-            self._begin("settle", report_all(), lambda: self._held.difference_update(*ready.values()))
+            self._settling_since[group] = time.monotonic()
+            self._begin(f"settle {group}", report_all(), end)
 
     async def _report(self, verdict: Verdict, part: list[Held]) -> None:
         """Repeats a verdict through an outage."""
@@ -276,12 +315,14 @@ class AsyncWorker:
 
     def _keep_leases(self, now: float) -> None:
         """Extends the leases that are a third through, and interrupts the handlers whose leases would run out before it looks again."""
+        due: defaultdict[str, list[Held]] = defaultdict(list)
         for held in self._held:
             if held.expires - now < self._tick():
                 held.withdraw()
-        due = [held for held in self._held if held.expires - now < self._lease * 2 / 3 and not held.lost]
-        if due and "extend" not in self._calls:
-            self._begin("extend", self._extend(due, now + self._lease))
+            if held.expires - now < self._lease * 2 / 3 and not held.lost:
+                due[f"extend {_group_of(held)}"].append(held)
+        for kind in due.keys() - self._calls.keys():
+            self._begin(kind, self._extend(due[kind], now + self._lease))
 
     async def _extend(self, due: list[Held], expires: float) -> None:
         for start in range(0, len(due), MAX_ITEMS):
@@ -295,6 +336,10 @@ class AsyncWorker:
             for message in lost:
                 part[message.receipt].lost = True
                 part[message.receipt].withdraw()
+
+
+def _group_of(held: Held) -> str:
+    return held.message.receipt.partition(".")[2]
 
 
 def _curable(error: MorrowError) -> bool:
