@@ -34,6 +34,7 @@ declare namespace Morrow {
     node: string;
     leader: string;
     voters: number;
+    grouped?: boolean;
     unreachable: string[];
   }
   interface Rights {
@@ -73,6 +74,7 @@ declare namespace Morrow {
     config: TopicConfig;
     isDeadLetterTopic?: boolean;
     retained?: string;
+    coldBytes?: string;
     partitions?: Partition[];
   }
   interface TopicConfig {
@@ -89,6 +91,7 @@ declare namespace Morrow {
     id: string;
     messages: string;
     sizeBytes: string;
+    cold?: boolean;
     node: string;
     firstDueAt: string;
     lastDueAt: string;
@@ -133,6 +136,10 @@ declare namespace Morrow {
     groups?: Group[];
     replicas?: number;
     catalogueLeader?: string;
+    standby?: boolean;
+    shippedAt?: string;
+    sourceClusterId?: string;
+    fencedBy?: string;
   }
   interface Node {
     id: string;

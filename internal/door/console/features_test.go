@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
+
+	"github.com/morrow/morrow/integration/rig/testcluster"
 )
 
 func (s scene) seriesAndTags(t *testing.T) {
@@ -88,4 +90,40 @@ func (s scene) groups(t *testing.T) {
 	b.press("Cluster")
 	b.see("3 nodes, with 2 groups", "of its 2 groups", "Each is to have 3 replicas", "Format\n2")
 	b.picture("groups")
+}
+
+func (s scene) objectStore(t *testing.T) {
+	flags := []string{"--object-store", "file://" + t.TempDir(), "--ship-every=100ms"}
+	source := testcluster.New(t, testcluster.Options{Flags: flags}).Leader()
+	s.api, s.url = source.GRPC(), source.URL()
+	do(t, s.api.PutTopic, `"topic":"far","config":{"offloadBeyond":"60s","minIndexCountPerBucket":1,"maxEntriesPerLedger":1}`)
+	s.subscribe(t, "far", "", "default")
+	for _, key := range []string{"a", "b"} {
+		message := due(key, time.Hour)
+		message.Payload = make([]byte, 4096)
+		s.schedule(t, "far", message)
+	}
+	b := s.visit(t, "topic?topic=far")
+	b.see("in the object store", "A cold bucket's size", "Pause")
+	b.picture("cold")
+	b.press("Cluster")
+	b.see("The cluster is healthy", "Shipped up to")
+
+	second := testcluster.NewStopped(t, testcluster.Options{Flags: append(flags, "--standby")})
+	standby := second.Nodes()[0]
+	second.Start(standby)
+	s.url = standby.URL()
+	other := s.visit(t, "topic?topic=far")
+	other.see("in the object store")
+	other.seeNo("Pause")
+	other.press("Cluster")
+	other.see("This standby is", "Complete up to")
+	other.seeNo("The cluster is healthy", "Drain")
+	other.picture("standby")
+
+	do(t, standby.GRPC().Promote, "")
+	s.url = source.URL()
+	fenced := s.visit(t, "cluster")
+	fenced.see("This cluster is fenced")
+	fenced.seeNo("The cluster is healthy", "Drain")
 }

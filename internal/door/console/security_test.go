@@ -116,7 +116,7 @@ func (s scene) rights(t *testing.T, authority *certstest.Authority, files certst
 	}).Leader()
 	s.api, s.url = node.GRPC(), node.URL()
 	do(t, s.api.PutTopic, `"topic":%q,"config":{"minIndexCountPerBucket":1,"maxEntriesPerLedger":1}`, topic)
-	s.schedule(t, topic, &morrowv1.NewMessage{Key: "k", Payload: []byte("the payload"), Delay: durationpb.New(time.Hour)}, due("dead", 0))
+	s.schedule(t, topic, &morrowv1.NewMessage{Key: "k", Tags: []string{"t"}, Payload: []byte("the payload"), Delay: durationpb.New(time.Hour)}, due("dead", 0))
 	s.kill(t, topic, "", "the reason")
 	s.schedule(t, "bank/eu/secrets", due("", time.Hour))
 
@@ -128,7 +128,7 @@ func (s scene) rights(t *testing.T, authority *certstest.Authority, files certst
 	offers := func(page, text, want string) {
 		t.Helper()
 		if b.until(`page => location.hash = page`, page); !strings.Contains(want, "Find") && page != "/topic?topic="+topic {
-			text = "Your token does not allow this"
+			text = "Your token "
 		}
 		b.see(text)
 		b.until(`want => [...document.querySelectorAll(".sections a:nth-child(2), main button")].map(c => c.textContent).join(" ") === want`, want)
@@ -143,6 +143,16 @@ func (s scene) rights(t *testing.T, authority *certstest.Authority, files certst
 		b.until(`() => !document.querySelector("[aria-label^=Move]:enabled")`) // there is no other node
 		offers("/message?find=k&topic="+topic, "the payload", c.message)
 		offers("/dead-letters?topic="+topic, "the reason", c.letters)
+		if strings.Contains(c.overview, "Find") {
+			b.until(`page => location.hash = page`, "/messages?tag=t&topic="+topic)
+			b.see("the payload")
+			b.until(`may => document.body.innerText.includes("Cancel all with this tag") === (may === "true")`, fmt.Sprint(strings.Contains(c.message, "Cancel")))
+		}
+		if strings.Contains(c.overview, "Cluster") {
+			b.press("Cluster")
+			b.see("This cluster")
+			b.until(`may => document.body.innerText.includes("Drain") === (may === "true")`, fmt.Sprint(c.rights == "admin:*"))
+		}
 		b.until(`() => location.protocol === "https:" && !location.href.includes("token")`)
 		b.press("Topics")
 		b.press("Sign out")

@@ -59,10 +59,10 @@ async function load() {
 function show() {
   const { name, params } = currentRoute();
   const { title } = pages.get(name) ?? missing;
-  const { age, trouble } = freshness(figures, status);
+  const { age, trouble, notice } = freshness(figures, status);
   const page = [
     title ? h("h1", {}, title) : topicHead(name, params, may),
-    trouble,
+    trouble ?? notice,
     div(trouble ? "stack stale" : "stack", figures.value ?? (!trouble && div("loading", "Loading…"))),
   ];
   document.title = `${session.wanted ? "Sign in" : (title ?? params.topic ?? "")} · Morrow`;

@@ -1,14 +1,14 @@
 // The nodes and groups, and the buckets that they serve.
 import { call, ignoring } from "../lib/api.js";
 import { div, h, paragraph, span } from "../lib/dom.js";
-import { listed, millisOf, plural, size } from "../lib/format.js";
+import { duration, listed, millisOf, plural, size } from "../lib/format.js";
 import { allTopics } from "../lib/queries.js";
 import { hrefWith } from "../lib/route.js";
 import { badge, button, card, choices, empty, facts, figure, nothing, snippet, table } from "../parts/blocks.js";
 import { bucketsCard } from "../parts/buckets.js";
 import { ask } from "../parts/dialog.js";
 import { groupsCard } from "../parts/groups.js";
-import { healthBanner, lowOnDisk, troubles } from "../parts/health.js";
+import { healthBanner, lagOf, lowOnDisk, troubles } from "../parts/health.js";
 import { problem } from "../parts/problem.js";
 /** @import { Rights } from "../lib/api.js" */
 /** @import { Child } from "../lib/dom.js" */
@@ -50,11 +50,12 @@ async function largestTopics(chosen, cluster) {
 }
 
 /** @param {Morrow.GetClusterResponse} cluster @param {Rights} may */
-function nodesCard({ nodes, leader, groups = [], replicas }, may) {
+function nodesCard({ nodes, leader, groups = [], replicas, standby }, may) {
   /** The figures of a node that is down are old. @param {(node: Morrow.Node) => Child} cell */
   const ifUp = (cell) => (/** @type {Morrow.Node} */ node) => (node.healthy ? cell(node) : nothing());
   /** @param {Morrow.Node} node */
   function role({ id, voter }) {
+    if (standby) return badge("standby", "info");
     const member = groups.filter((group) => group.nodes.includes(id));
     if (replicas) return `leads ${member.filter((group) => group.leader === id).length} of its ${plural(member.length, "group")}`;
     return id === leader ? badge("leader", "info") : badge(voter ? "follower" : "joining");
@@ -87,8 +88,12 @@ const aboutCard = (cluster) =>
     undefined,
     facts([
       ["Id", span("mono", cluster.clusterId)],
-      ["Term", cluster.term],
+      !cluster.standby && ["Term", cluster.term],
       ["Format", formatOf(cluster)],
+      cluster.shippedAt !== undefined && [
+        cluster.standby ? "Complete up to" : "Shipped up to",
+        `${duration(lagOf(cluster.shippedAt))} ago`,
+      ],
     ]),
   );
 

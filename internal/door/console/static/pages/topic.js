@@ -1,7 +1,7 @@
 // A topic: what is coming due, who takes it and where it is kept.
 import { call, ignoring } from "../lib/api.js";
 import { div } from "../lib/dom.js";
-import { count, duration, millisOf } from "../lib/format.js";
+import { count, duration, millisOf, size } from "../lib/format.js";
 import { deadLetters, deadLettersText } from "../lib/letters.js";
 import { summaryOf } from "../lib/queries.js";
 import { stat } from "../parts/blocks.js";
@@ -35,7 +35,7 @@ export async function topicPage(params, may) {
 }
 
 /** @param {Morrow.GetTopicResponse} described @param {import("../parts/lateness.js").Judged} judged */
-function stats({ expired, retained = "0", config }, judged) {
+function stats({ expired, retained = "0", coldBytes = "0", config }, judged) {
   const { waiting, held, overdue, behind, leased } = judged;
   const history =
     config.retention !== undefined && stat("In history", count(retained), `kept for ${duration(millisOf(config.retention))}`);
@@ -49,5 +49,6 @@ function stats({ expired, retained = "0", config }, judged) {
     stat("Leased", count(leased), "with workers now"),
     stat("Dead letters", deadLettersText([judged]), "wait for a redrive", deadLetters(judged) ? "warn" : ""),
     history,
+    Number(coldBytes) > 0 && stat("Cold", size(coldBytes), "in the object store"),
   );
 }

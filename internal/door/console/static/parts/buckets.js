@@ -2,7 +2,7 @@
 import { call, now } from "../lib/api.js";
 import { div, h, paragraph, span } from "../lib/dom.js";
 import { instant, plural, size } from "../lib/format.js";
-import { button, card, empty, field, figure, relative, select, snippet, table } from "./blocks.js";
+import { badge, button, card, empty, field, figure, relative, select, snippet, table } from "./blocks.js";
 import { ask } from "./dialog.js";
 
 /**
@@ -43,7 +43,7 @@ export function bucketsCard(described, cluster, title = "Buckets") {
     title,
     span("faint", `and ${mutable}`),
     table(buckets, (b) => b.id, [
-      ["Id", (b) => span("mono", b.id)],
+      ["Id", (b) => div("badges", span("mono", b.id), b.cold && badge("cold", "info"))],
       [div("ends", span("", instant(start)), span("", instant(end))), track, "wide"],
       ["Last due", (b) => span("faint", relative(b.lastDueAt)), "number"],
       ["Messages", (b) => figure(b.messages), "number"],
@@ -54,6 +54,7 @@ export function bucketsCard(described, cluster, title = "Buckets") {
     div(
       "card-foot",
       "Each bar spans a bucket's due times. The upright line is now. ",
+      buckets.some((b) => b.cold) && "A cold bucket's size leaves out the payloads in the object store. ",
       stuck && "Move is off where no other node can take the bucket.",
     ),
   );

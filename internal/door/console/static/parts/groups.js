@@ -16,7 +16,7 @@ export function groupsCard({ groups = [], replicas = 0, catalogueLeader = "" }) 
       ["State", state, "wide"],
       ["Ledgers", (g) => (g.leader ? size(g.ledgerBytes) : nothing()), "number"],
     ]),
-    div("card-foot", `Each is to have ${replicas} replicas. The catalogue is led by ${catalogueLeader}.`),
+    div("card-foot", `Each is to have ${replicas} replicas.`, catalogueLeader && ` The catalogue is led by ${catalogueLeader}.`),
   );
 }
 

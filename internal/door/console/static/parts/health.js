@@ -1,6 +1,7 @@
 // Judges the cluster's health.
+import { now } from "../lib/api.js";
 import { link } from "../lib/dom.js";
-import { listed, plural } from "../lib/format.js";
+import { duration, listed, plural } from "../lib/format.js";
 import { href } from "../lib/route.js";
 import { banner } from "./blocks.js";
 
@@ -20,8 +21,27 @@ export function troubles(node) {
 /** @param {Morrow.Node} node */
 export const lowOnDisk = (node) => Number(node.diskFreeBytes) < Math.max(0.1 * Number(node.diskTotalBytes), 2 ** 30);
 
+/** A standby, or the object store, is late when it is this far behind. */
+const lateMillis = 60_000;
+
+/** @param {string} shippedAt */
+export const lagOf = (shippedAt) => Math.max(0, now() - Date.parse(shippedAt));
+
 /** @param {Morrow.GetClusterResponse} cluster */
-export function healthBanner({ nodes, leader, groups = [] }) {
+function standbyBanner({ shippedAt, sourceClusterId }) {
+  if (shippedAt === undefined)
+    return banner("warn", "This standby has not caught up", "It has yet to read all that was shipped.");
+  const lag = lagOf(shippedAt);
+  const detail = `It follows cluster ${sourceClusterId}, and only reads until it is promoted.`;
+  return banner(lag > lateMillis ? "bad" : "info", `This standby is ${duration(lag)} behind`, detail);
+}
+
+/** @param {Morrow.GetClusterResponse} cluster */
+export function healthBanner(cluster) {
+  const { nodes, leader, groups = [], standby, shippedAt, fencedBy } = cluster;
+  if (fencedBy)
+    return banner("bad", "This cluster is fenced", `It takes and delivers nothing. Cluster ${fencedBy} has replaced it.`);
+  if (standby) return standbyBanner(cluster);
   const troubled = nodes.filter((node) => troubles(node).length > 0);
   const leaderless = groups.filter((group) => group.leader === "").map((group) => String(group.id));
   const detail = link(
@@ -33,6 +53,8 @@ export function healthBanner({ nodes, leader, groups = [] }) {
     const title = `${troubled.length} of ${plural(nodes.length, "node")} ${troubled.length === 1 ? "needs" : "need"} attention`;
     return banner(nodes.every((node) => node.healthy) ? "warn" : "bad", title, detail);
   }
+  if (shippedAt !== undefined && lagOf(shippedAt) > lateMillis)
+    return banner("warn", `Shipping is ${duration(lagOf(shippedAt))} behind`, "The object store lacks what was written since.");
   const led = groups.length > 1 ? `with ${plural(groups.length, "group")}` : `led by ${leader}`;
   return banner("good", "The cluster is healthy", `${plural(nodes.length, "node")}, ${led}.`);
 }
