@@ -36,42 +36,66 @@ func TestWrite(t *testing.T) {
 	if !regexp.MustCompile(`^v[0-9.]+$`).MatchString(*write) {
 		t.Fatalf("-write is %q, and must be a name such as v1 or v1.2", *write)
 	}
-	draft := t.TempDir()
-	save := func(name string, content []byte) { check(t, os.WriteFile(filepath.Join(draft, name), content, 0o600)) }
-	save(protosFile, goTool(t, "tool", "-modfile=tools/buf.mod", "buf", "build", "--exclude-source-info", "-o", "-"))
+	protos := goTool(t, "tool", "-modfile=tools/buf.mod", "buf", "build", "--exclude-source-info", "-o", "-")
+	t.Run("one group", func(t *testing.T) {
+		w := newWriter(t, protos)
+		w.fill("snapshot")
+		w.awaitSnapshot()
+		snapshots := w.snapshotsTaken()
+		w.fill("log")
+		w.changeSnapshotted()
+		w.saveData()
+		if w.snapshotsTaken() != snapshots {
+			t.Fatal("a further snapshot has cut the log short")
+		}
+		requireSnapshotAndLog(t, filepath.Join(w.draft, folderFile))
+		w.keepAs(*write)
+	})
+	// The folder has the logs of the groups, and the backup has their snapshots.
+	t.Run("groups", func(t *testing.T) {
+		w := newWriter(t, protos)
+		w.fillGroups()
+		w.saveData()
+		w.keepAs(*write + "-groups")
+	})
+}
 
+func newWriter(t *testing.T, protos []byte) *writer {
+	draft := t.TempDir()
+	image := filepath.Join(draft, protosFile)
+	check(t, os.WriteFile(image, protos, 0o600))
 	// With so short a trail, the log cannot stand in for the snapshot.
-	w := &writer{caller: newCaller(t, filepath.Join(draft, protosFile), "--log-keep", "1KiB", "--push-allow", "127.0.0.1", "--object-grace", "12s")}
-	started := time.Now()
+	c := newCaller(t, image, "--log-keep", "1KiB", "--push-allow", "127.0.0.1", "--object-grace", "12s")
+	w := &writer{caller: c, draft: draft, started: time.Now()}
 	w.setClock(began)
 	w.Start(w.node)
-	w.fill("snapshot")
-	w.awaitSnapshot()
-	snapshots := w.snapshotsTaken()
-	w.fill("log")
-	w.changeSnapshotted()
-	if time.Since(started) > stored.Sub(began) {
-		t.Fatal("the machine is too slow: the node's clock has passed", stored)
-	}
-	backup, err := w.node.Backup(t.Context())
-	check(t, err)
-	save(backupFile, backup)
-	folder, objects := w.crashedFolders()
-	save(folderFile, folder)
-	save(storeFile, objects)
-	if w.snapshotsTaken() != snapshots {
-		t.Fatal("a further snapshot has cut the log short")
-	}
-	// The answers come from the node that wrote the data and never read it back.
-	save(expectedFile, w.record().format(t))
+	return w
+}
 
-	requireSnapshotAndLog(t, filepath.Join(draft, folderFile))
-	if !t.Run("opens", func(t *testing.T) { openRelease(t, draft) }) {
-		return
+func (w *writer) save(name string, content []byte) {
+	check(w.t, os.WriteFile(filepath.Join(w.draft, name), content, 0o600))
+}
+
+func (w *writer) saveData() {
+	if time.Since(w.started) > stored.Sub(began) {
+		w.t.Fatal("the machine is too slow: the node's clock has passed", stored)
 	}
-	dir := filepath.Join("testdata", *write)
-	check(t, os.RemoveAll(dir))
-	check(t, os.CopyFS(dir, os.DirFS(draft)))
+	backup, err := w.node.Backup(w.t.Context())
+	check(w.t, err)
+	w.save(backupFile, backup)
+	folder, objects := w.crashedFolders()
+	w.save(folderFile, folder)
+	w.save(storeFile, objects)
+}
+
+// keepAs takes the answers from the node that wrote the data and never read it back. It keeps a draft only if that opens.
+func (w *writer) keepAs(name string) {
+	w.save(expectedFile, w.record().format(w.t))
+	if w.t.Run("opens", func(t *testing.T) { openRelease(t, w.draft) }) {
+		dir := filepath.Join("testdata", name)
+		check(w.t, os.RemoveAll(dir))
+		check(w.t, os.CopyFS(dir, os.DirFS(w.draft)))
+	}
 }
 
 func (w *writer) snapshotsTaken() float64 {

@@ -26,7 +26,9 @@ const (
 // writer brings a node into a state, and plans the steps that will show that state.
 type writer struct {
 	*caller
-	plan [phases][]step
+	plan    [phases][]step
+	draft   string // the folder of its files
+	started time.Time
 }
 
 // in names a topic, and perhaps a subscription, as the first fields of a request.

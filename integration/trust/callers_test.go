@@ -24,6 +24,16 @@ import (
 
 const megabyte = 1_000_000
 
+// newWeighedTrial is newTrial for a test that watches a node's memory.
+func newWeighedTrial(t *testing.T, nodes int, flags ...string) trial {
+	t.Parallel()
+	binary, err := testcluster.BuildPlain()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return trial{testcluster.New(t, testcluster.Options{Nodes: nodes, Binary: binary, Flags: flags}), t}
+}
+
 // store schedules messages of a size through a node, each in a call of its own.
 func (c trial) store(n *testcluster.Node, topic string, messages, size int) {
 	c.t.Helper()
@@ -104,7 +114,7 @@ func TestAFloodOfPeeksTakesBoundedMemoryAndHoldsUpNoOtherTopic(t *testing.T) {
 	const peeks = 250
 	for _, role := range []string{"leader", "follower"} {
 		t.Run(role, func(t *testing.T) {
-			c := newTrial(t, 3, "--election-timeout=3s")
+			c := newWeighedTrial(t, 3, "--election-timeout=3s")
 			leader, asked := c.Leader(), c.Leader()
 			if role == "follower" {
 				asked = c.Follower()

@@ -27,29 +27,41 @@ func (c trial) expectEven(nodes int) *morrowv1.GetClusterResponse {
 	return view
 }
 
-// awaitMove returns a group of which a replica has partly arrived.
-func (c trial) awaitMove() (group *morrowv1.Group, move *morrowv1.Move) {
+// addStalled starts a node whose moves all but stop after their first step, and returns a group of
+// which a replica has partly arrived. hurry restarts the node at the usual rate.
+func (c trial) addStalled() (group *morrowv1.Group, move *morrowv1.Move, hurry func()) {
 	c.t.Helper()
+	join := "--join=" + c.Leader().Address
+	added, err := c.Cluster.Add()
+	c.must(err)
+	added.SetFlags(join, "--move-rate=1KiB")
+	c.must(added.Start())
 	c.Eventually(func(context.Context) error {
 		for _, group = range c.view().Groups {
 			for _, move = range group.Moves {
-				if move.CopiedBytes > 0 && move.CopiedBytes < group.LedgerBytes/2 {
+				if move.To == added.ID && move.CopiedBytes > 0 && move.CopiedBytes < group.LedgerBytes {
 					return nil
 				}
 			}
 		}
-		return errors.New("no replica is half way")
+		return errors.New("no replica has partly arrived")
 	})
-	return group, move
+	return group, move, func() {
+		if added.Running() {
+			c.Stop(added)
+		}
+		added.SetFlags(join)
+		c.Start(added)
+	}
 }
 
-// ballast puts about 100 KiB of ledgers in each partition, so that a throttled move takes a while.
+// ballast puts about 500 KB of ledgers in each partition, which is more than one step of a move.
 func (c trial) ballast(topic string, partitions int) (messages int64) {
 	c.t.Helper()
 	config := &morrowv1.TopicConfig{Partitions: proto.Int32(int32(partitions)), MinIndexCountPerBucket: proto.Int32(10), MaxEntriesPerLedger: proto.Int32(10)}
 	request := &morrowv1.ScheduleRequest{Topic: topic, RequestId: "ballast"}
 	for i := range 100 * partitions {
-		request.Messages = append(request.Messages, &morrowv1.NewMessage{Key: fmt.Sprint(i), Payload: make([]byte, 1000)})
+		request.Messages = append(request.Messages, &morrowv1.NewMessage{Key: fmt.Sprint(i), Payload: make([]byte, 5000)})
 	}
 	c.Eventually(func(ctx context.Context) error {
 		_, err := c.api().PutTopic(ctx, &morrowv1.PutTopicRequest{Topic: topic, Config: config})
@@ -78,7 +90,7 @@ func (c trial) expel(n *testcluster.Node) {
 }
 
 func TestUnderLoadAClusterGrowsToSixAndShrinksToFourWithKillsInTheMiddleOfMoves(t *testing.T) {
-	c := newTrial(t, 3, "--move-rate=128KiB")
+	c := newTrial(t, 3)
 	stock, load := c.stock(60), c.startLoad()
 	c.SetGroups(4, 3)
 	load.SetPartitions(3)
@@ -91,17 +103,17 @@ func TestUnderLoadAClusterGrowsToSixAndShrinksToFourWithKillsInTheMiddleOfMoves(
 		func(g *morrowv1.Group, _ *morrowv1.Move) string { return g.Leader },
 	}
 	for _, victim := range victims {
-		added, err := c.Cluster.Add()
-		c.must(err)
-		c.must(added.Start())
-		group, move := c.awaitMove()
+		group, move, hurry := c.addStalled()
 		if slices.Contains(group.Nodes, move.To) || group.Settled {
 			t.Errorf("a replica votes, or counts as settled, before it has caught up: %v", group)
 		}
 		n := c.Node(victim(group, move))
 		n.Kill()
 		load.goOn()
-		c.Start(n)
+		if n.ID != move.To {
+			c.Start(n)
+		}
+		hurry()
 		c.WaitWhole()
 		c.expectEven(len(c.Nodes()))
 	}
@@ -124,16 +136,14 @@ func TestUnderLoadAClusterGrowsToSixAndShrinksToFourWithKillsInTheMiddleOfMoves(
 }
 
 func TestAMoveToASlowNodeOutlivesTheLossOfAnotherReplica(t *testing.T) {
-	c := newTrial(t, 3, "--move-rate=64KiB")
+	c := newTrial(t, 3)
 	c.SetGroups(2, 3)
 	held := c.ballast("ballast", 2)
-	added, err := c.Cluster.Add()
-	c.must(err)
-	c.must(added.Start())
-	group, move := c.awaitMove()
+	group, move, hurry := c.addStalled()
 	lost := c.Node(slices.DeleteFunc(group.Nodes, func(id string) bool { return id == move.From })[0])
 	c.Wipe(lost)
 	c.Start(lost)
+	hurry()
 	c.WaitWhole()
 	for _, g := range c.expectEven(4).Groups {
 		if len(g.Nodes) != 3 {
@@ -146,25 +156,6 @@ func TestAMoveToASlowNodeOutlivesTheLossOfAnotherReplica(t *testing.T) {
 	}
 }
 
-// cripple kills two nodes, which leaves some groups without a majority. It returns the partitions of a topic that are.
-func (c trial) cripple(topic string) (killed []*testcluster.Node, stopped []*morrowv1.Partition) {
-	groups, partitions := c.WaitSettled().Groups, c.describe(topic).Partitions
-	ids := groups[len(groups)-1].Nodes[1:]
-	for _, p := range partitions {
-		if voters := groups[p.Group].Nodes; slices.Contains(voters, ids[0]) && slices.Contains(voters, ids[1]) {
-			stopped = append(stopped, p)
-		}
-	}
-	if len(stopped) == len(partitions) {
-		c.t.Fatalf("every group is on %v", ids)
-	}
-	for _, id := range ids {
-		killed = append(killed, c.Node(id))
-		c.Node(id).Kill()
-	}
-	return killed, stopped
-}
-
 // Two of four nodes are lost, and with them the catalogue's majority.
 func TestTheLossOfAMajorityStopsOnlyItsPartitionsUntilTheGroupIsRecovered(t *testing.T) {
 	c := newTrial(t, 4)
@@ -173,7 +164,7 @@ func TestTheLossOfAMajorityStopsOnlyItsPartitionsUntilTheGroupIsRecovered(t *tes
 	c.ack("orders", c.take("orders", 1))
 	c.WaitAgreed()
 	groups := c.view().Groups
-	killed, stopped := c.cripple("orders")
+	killed, stopped := c.Cripple(c.describe("orders").Partitions)
 	survivors := slices.DeleteFunc(c.Nodes(), func(n *testcluster.Node) bool { return !n.Running() })
 	api := survivors[0].GRPC()
 
@@ -217,6 +208,13 @@ func TestTheLossOfAMajorityStopsOnlyItsPartitionsUntilTheGroupIsRecovered(t *tes
 		}
 		c.Stop(n)
 		c.must(n.Offline(c.ctx(), "check"))
+		for _, g := range groups {
+			if !slices.Contains(g.Nodes, n.ID) {
+				if err := n.Offline(c.ctx(), "recover", "--force", fmt.Sprint("--group=", g.Id)); err == nil || !strings.Contains(err.Error(), "--empty") {
+					t.Fatalf("recovering a group on a node that lacks it gave %v", err)
+				}
+			}
+		}
 		if len(args) > 2 {
 			c.must(n.Offline(c.ctx(), args...))
 		}
@@ -268,4 +266,32 @@ func TestABackupOfGroupsRestoresOnOneNodeAndSpreadsAgain(t *testing.T) {
 	restored.expectEven(1)
 	c.must(stock.Verify(c.ctx(), restored.api()))
 	restored.ballast("new", 3)
+}
+
+func TestARemovedNodeCanBeSwitchedOffAtOnceThoughItWasOneOfTwo(t *testing.T) {
+	c := newTrial(t, 2)
+	c.SetGroups(3, 3)
+	held, gone := c.ballast("orders", 3), c.Follower()
+	_, err := c.Others(gone)[0].GRPC().RemoveNode(c.ctx(), &morrowv1.RemoveNodeRequest{Node: gone.ID})
+	c.must(err)
+	gone.Kill()
+	c.expectEven(1)
+	c.take("orders", int(held))
+}
+
+func TestAGroupThatHasNoReplicaLeftStartsAgainEmpty(t *testing.T) {
+	c := newTrial(t, 4)
+	c.SetGroups(4, 3)
+	nodes, groups := c.Nodes(), c.view().Groups
+	survivor := nodes[slices.IndexFunc(nodes, func(n *testcluster.Node) bool { return !slices.Contains(groups[0].Nodes, n.ID) })]
+	for _, n := range nodes {
+		n.Kill()
+	}
+	c.must(survivor.Offline(c.ctx(), "recover", "--force", "--empty", "--group=catalogue,0,1,2,3"))
+	c.Start(survivor)
+	for _, n := range c.Others(survivor) {
+		c.expel(n)
+	}
+	c.expectEven(1)
+	c.take("orders", int(c.ballast("orders", 4)))
 }

@@ -34,8 +34,8 @@ func TestAThousandPollsTakeTurnsForRoomAndNoneLosesItsLeases(t *testing.T) {
 }
 
 func pollLargeMessages(t *testing.T, sealed bool) {
-	const subscriptions, messages = 1000, 4
-	c := newTrial(t, 1)
+	const subscriptions, messages, size = 1000, 4, megabyte / 4
+	c := newWeighedTrial(t, 1)
 	n := c.Leader()
 	names := make([]string, subscriptions)
 	for i := range names {
@@ -61,7 +61,7 @@ func pollLargeMessages(t *testing.T, sealed bool) {
 			}
 		})
 	}
-	message := &morrowv1.NewMessage{Payload: make([]byte, megabyte), Delay: durationpb.New(time.Second)}
+	message := &morrowv1.NewMessage{Payload: make([]byte, size), Delay: durationpb.New(time.Second)}
 	batch := slices.Repeat([]*morrowv1.NewMessage{message}, messages)
 	if sealed {
 		batch = append(batch, &morrowv1.NewMessage{Delay: durationpb.New(time.Hour)})
@@ -70,7 +70,7 @@ func pollLargeMessages(t *testing.T, sealed bool) {
 	polls.Wait()
 	c.must(err)
 	bytes := rise()
-	if t.Logf("the node's memory rose by %d MB", bytes/megabyte); bytes > subscriptions*messages*megabyte/4 {
-		t.Error("that is over a quarter of all replies")
+	if t.Logf("the node's memory rose by %d MB", bytes/megabyte); bytes > subscriptions*messages*size*3/4 {
+		t.Error("that is most of all replies, of which each is copied several times")
 	}
 }

@@ -30,7 +30,7 @@ type trial struct {
 
 // newTrial starts no node, and gives each the release. They keep a short log, so snapshots pass between the binaries.
 func newTrial(t *testing.T, nodes int) trial {
-	release, err := testcluster.BuildRelease()
+	release, err := testcluster.BuildRelease("node")
 	if errors.Is(err, testcluster.ErrNoRelease) {
 		t.Skip(err)
 	}

@@ -12,10 +12,15 @@ import (
 )
 
 func TestAShortSeededRoundBreaksNoPromise(t *testing.T) {
-	var out strings.Builder
-	soak := soakCommand{Seed: 1, Seeds: 1, Length: 9 * time.Second, Parallel: 1, Pause: 100 * time.Millisecond}
-	if err := soak.Run(t.Context(), &out); err != nil || strings.Contains(out.String(), " 0 deliveries") {
-		t.Fatalf("%v\n%s", err, &out)
+	for _, groups := range []int{0, 3} {
+		t.Run(fmt.Sprint(groups, " groups"), func(t *testing.T) {
+			t.Parallel()
+			var out strings.Builder
+			soak := soakCommand{Seed: 1, Seeds: 1, Groups: groups, Length: 9 * time.Second, Parallel: 1, Pause: 200 * time.Millisecond}
+			if err := soak.Run(t.Context(), &out); err != nil || strings.Contains(out.String(), " 0 deliveries") {
+				t.Fatalf("%v\n%s", err, &out)
+			}
+		})
 	}
 }
 

@@ -71,7 +71,7 @@ func (c *regionCommand) play(ctx context.Context, out io.Writer, store *teststor
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(within(ctx, load.AddFormat2), c.trouble(ctx, store, first, standby)); err != nil {
+	if err := errors.Join(within(ctx, load.AddFormat2), offload(ctx, load, true), c.trouble(ctx, store, first, standby, load)); err != nil {
 		return err
 	}
 	// What the first region has said is shipped must arrive, whether or not the standby has it yet.
@@ -118,8 +118,12 @@ func (c *regionCommand) play(ctx context.Context, out io.Writer, store *teststor
 	}))
 }
 
-// trouble has a leader, the standby and the store fail in turn, and returns once the standby has caught up again.
-func (c *regionCommand) trouble(ctx context.Context, store *teststore.Server, first *testcluster.Cluster, standby *testcluster.Node) error {
+func offload(ctx context.Context, load *workload.Workload, on bool) error {
+	return within(ctx, func(ctx context.Context) error { return load.Offload(ctx, on, stockTopic) })
+}
+
+// trouble has a leader, the standby and the store fail in turn, while messages go cold and come back. It returns once the standby has caught up again.
+func (c *regionCommand) trouble(ctx context.Context, store *teststore.Server, first *testcluster.Cluster, standby *testcluster.Node, load *workload.Workload) error {
 	random := rand.New(rand.NewPCG(c.Seed, 0))
 	faults := []teststore.Fault{{Status: 503}, {Stall: true}, {Drop: true}, {Cut: true}, {Delay: 200 * time.Millisecond}}
 	for step, end := 0, time.Now().Add(c.Length); time.Now().Before(end) || step < 3; step++ {
@@ -127,6 +131,9 @@ func (c *regionCommand) trouble(ctx context.Context, store *teststore.Server, fi
 			victim := standby
 			switch step % 3 {
 			case 0:
+				if err := offload(ctx, load, step == 0 || random.IntN(2) == 0); err != nil {
+					return err
+				}
 				if victim, err = first.Leader(ctx); err != nil {
 					return err
 				}

@@ -78,7 +78,7 @@ func (r *Run) versusOn(ctx context.Context, kind system.Kind, nodes int, size st
 }
 
 func (r *Run) lastRelease(nodes int) (system.Kind, error) {
-	binary, err := testcluster.BuildRelease()
+	binary, err := testcluster.BuildRelease("node")
 	if err != nil {
 		return system.Kind{}, err
 	}

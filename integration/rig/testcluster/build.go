@@ -23,12 +23,25 @@ const module = "github.com/morrow/morrow"
 // `faults`, and with the race detector if this program has it.
 func Build() (string, error) { return built() }
 
-var built = sync.OnceValues(func() (string, error) {
+// BuildPlain is Build without the race detector, which multiplies a node's memory.
+func BuildPlain() (string, error) { return builtPlain() }
+
+var (
+	builtPlain = sync.OnceValues(func() (string, error) { return build(false) })
+	built      = sync.OnceValues(func() (string, error) {
+		if hasRaceDetector() {
+			return build(true)
+		}
+		return builtPlain()
+	})
+)
+
+func build(detectRaces bool) (string, error) {
 	source, err := sourceFolder()
 	if err != nil {
 		return "", err
 	}
-	race := fmt.Sprint("-race=", hasRaceDetector())
+	race := fmt.Sprint("-race=", detectRaces)
 	// The Go tool does not link again if the binary in this folder is current.
 	dir, lock, err := lockBuildFolder(source + race)
 	if err != nil {
@@ -44,7 +57,7 @@ var built = sync.OnceValues(func() (string, error) {
 	sweep(latest)
 	own := latest + "." + strconv.Itoa(os.Getpid())
 	return own, os.Link(latest, own)
-})
+}
 
 func sourceFolder() (string, error) {
 	return runTool("", "go", "list", "-m", "-f", "{{.Dir}}", module)

@@ -3,6 +3,7 @@ package testcluster
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 
@@ -76,4 +77,30 @@ func (c *Test) WaitSettled() (view *morrowv1.GetClusterResponse) {
 		return err
 	})
 	return view
+}
+
+// Cripple kills two of four nodes, and returns those of some partitions that are left without a majority.
+func (c *Test) Cripple(partitions []*morrowv1.Partition) (killed []*Node, stopped []*morrowv1.Partition) {
+	c.t.Helper()
+	groups := c.WaitSettled().Groups
+	ids := groups[len(groups)-1].Nodes[1:]
+	for _, p := range partitions {
+		if voters := groups[p.Group].Nodes; slices.Contains(voters, ids[0]) && slices.Contains(voters, ids[1]) {
+			stopped = append(stopped, p)
+		}
+	}
+	if len(stopped) == 0 || len(stopped) == len(partitions) {
+		c.t.Fatalf("%d of %d partitions are on %v", len(stopped), len(partitions), ids)
+	}
+	for _, id := range ids {
+		killed = append(killed, c.Node(id))
+		c.Node(id).Kill()
+	}
+	return killed, stopped
+}
+
+// Stops reports whether a key, or a request id, picks one of the stopped partitions of a topic that has so many.
+func Stops(stopped []*morrowv1.Partition, partitions int, key string) bool {
+	index := int32(crc32.ChecksumIEEE([]byte(key)) % uint32(partitions))
+	return slices.ContainsFunc(stopped, func(p *morrowv1.Partition) bool { return p.Index == index })
 }

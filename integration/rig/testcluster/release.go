@@ -13,15 +13,15 @@ const releaseCommit = "c3dc3113e2bee337a27a9ce4d41921b85405f77d"
 // ErrNoRelease means that the source has no history to build the release from.
 var ErrNoRelease = errors.New("this copy of the source lacks the release's commit " + releaseCommit + "; a full clone has it")
 
-// BuildRelease returns the path of the last release's cmd/node, with the tag `faults` and
+// BuildRelease returns the path of a program of the last release's cmd folder, with the tag `faults` and
 // without the race detector. It is built once, and kept for later runs.
-func BuildRelease() (string, error) {
+func BuildRelease(program string) (string, error) {
 	dir, lock, err := lockBuildFolder(releaseCommit)
 	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	binary := filepath.Join(dir, "morrow-node")
+	binary := filepath.Join(dir, program)
 	if _, err := os.Stat(binary); err == nil {
 		return binary, nil
 	}
@@ -37,14 +37,14 @@ func BuildRelease() (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(work)
-	archive, built := filepath.Join(work, "source.tar"), filepath.Join(work, "morrow-node")
+	archive, built := filepath.Join(work, "source.tar"), filepath.Join(work, "built")
 	if _, err := runTool(source, "git", "archive", "-o", archive, releaseCommit); err != nil {
 		return "", err
 	}
 	if _, err := runTool(work, "tar", "-xf", archive); err != nil {
 		return "", err
 	}
-	if _, err := runTool(work, "go", "build", "-race=false", "-tags=faults", "-buildvcs=false", "-o", built, "./cmd/node"); err != nil {
+	if _, err := runTool(work, "go", "build", "-race=false", "-tags=faults", "-buildvcs=false", "-o", built, "./cmd/"+program); err != nil {
 		return "", err
 	}
 	return binary, os.Rename(built, binary)
