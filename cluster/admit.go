@@ -36,6 +36,7 @@ func (c *Cluster) serveMeeting(conn *peer.Conn) {
 	conn.Peer.Replica = request.Replica
 	response := &peerv1.MeetResponse{
 		Id: self.ID, Disk: self.Disk, Address: self.Address, ClusterId: cluster, BootstrapExpect: uint32(c.cfg.BootstrapExpect),
+		Storage: c.cfg.Storage,
 	}
 	for _, server := range root.store.Servers() {
 		response.Others = append(response.Others, server.Address)

@@ -55,6 +55,9 @@ type Config struct {
 	// BootstrapFormat is the newest format at which this node helps to found a cluster. It defaults to the latest.
 	BootstrapFormat format.Version
 
+	// Storage names the node's object store and its use, as flags. It is empty if there is none, and should be the same on every node.
+	Storage string
+
 	// MinFreeBytes is the free space below which this node's disk counts as full.
 	MinFreeBytes int64
 	// DiskSpace reads the space of the disk under a folder. It defaults to the function of that name.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -95,7 +96,25 @@ func (c *Cluster) meet(nodes []peer.Node, request *peerv1.MeetRequest) []*peerv1
 	return slices.DeleteFunc(answers, func(a *peerv1.MeetResponse) bool { return a == nil })
 }
 
+// checkStorage fails if another node has an object store, and none uses it as this node would. As
+// a leader, this node would then put payloads and the log where no other looks, or ship nothing.
+func (c *Cluster) checkStorage(around surroundings) (err error) {
+	for _, met := range around.met {
+		if met.Storage == c.cfg.Storage && met.Storage != "" {
+			return nil
+		}
+		if met.Storage != "" {
+			err = fmt.Errorf("this node has %s, and node %q has %s: every node needs the same", cmp.Or(c.cfg.Storage, "no --object-store"), met.Id, met.Storage)
+		}
+	}
+	return err
+}
+
 func (c *Cluster) warnOfStrangers(around surroundings) {
+	// A member goes on, so that the flags can be changed one node at a time.
+	if err := c.checkStorage(around); err != nil {
+		c.log.Warn("the nodes differ in their object store", "reason", err)
+	}
 	for _, met := range around.met {
 		if met.ClusterId != "" && met.ClusterId != c.clusterID() {
 			c.log.Error(fmt.Sprintf("node %q belongs to cluster %s, so it is refused by node %q of cluster %s; to join that one, it needs an empty data folder",

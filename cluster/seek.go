@@ -89,6 +89,9 @@ func (c *Cluster) seekOnce(elapsed time.Duration) (waiting string, err error) {
 	id := c.folder.Identity()
 	cluster := id.Cluster
 	if cluster == "" {
+		if err := c.checkStorage(around); err != nil {
+			return "", err
+		}
 		switch clusters := around.clusters(); len(clusters) {
 		case 0:
 			return c.foundIfReady(around, elapsed)

@@ -179,4 +179,18 @@ func TestFlagsThatCannotWorkAreRefused(t *testing.T) {
 		w.stopped(flags...).refusesToStart(text)
 	}
 	w.expectError(w.failToRestore("--to", "yesterday"), "is not a time")
+	w.expectError(w.failToRestore("--to", time.Now().Add(time.Hour).Format(time.RFC3339)), "in the future")
+}
+
+func TestANodeThatWouldUseTheStoreInAnotherWayIsNotAdmitted(t *testing.T) {
+	w := newWorld(t)
+	join := "--join=" + w.start(1, 0).first.Address
+	w.flags = nil
+	for text, flags := range map[string][]string{
+		"this node has no --object-store":  {join},
+		"without --ship-every, and node":   {join, "--object-store", w.URL},
+		`mistyped" with --ship-every, and`: {join, "--object-store=file://" + t.TempDir() + "/mistyped", "--ship-every=1s"},
+	} {
+		w.stopped(append(flags, "--id=newcomer")...).refusesToStart(text)
+	}
 }

@@ -141,6 +141,7 @@ func (n *Node) start(c Config) error {
 		Join:            c.Join,
 		BootstrapExpect: c.BootstrapExpect,
 		BootstrapFormat: c.BootstrapFormat,
+		Storage:         storageFlags(objects, c.ShipEvery != 0),
 		MinFreeBytes:    c.MinFreeDiskBytes,
 		DiskSpace:       c.Hooks.diskSpace,
 		Logger:          n.log,
@@ -249,4 +250,14 @@ func (n *Node) unwind() {
 	for _, stop := range slices.Backward(n.stops) {
 		stop()
 	}
+}
+
+func storageFlags(objects *objectstore.Store, ships bool) string {
+	switch {
+	case objects == nil:
+		return ""
+	case ships:
+		return fmt.Sprintf("--object-store %q with --ship-every", objects.Location())
+	}
+	return fmt.Sprintf("--object-store %q without --ship-every", objects.Location())
 }

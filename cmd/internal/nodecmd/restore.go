@@ -23,7 +23,7 @@ type restoreCommand struct {
 	dataDirFlag
 	To     moment    `env:"-" placeholder:"TIME" help:"With a URL: leave out what was written after this time, such as 2031-03-04T09:30:00Z (default: the newest that is complete)."`
 	Source clusterID `env:"-" placeholder:"ID" help:"With a URL: which cluster, if several ship there."`
-	Paused bool      `env:"-" help:"Pause every subscription, so that nothing is delivered before you have looked."`
+	Paused bool      `env:"-" help:"Pause every subscription, so that none is given anything before you have looked. A topic that has none can still be polled."`
 }
 
 // moment is a flag that is a point in time.
@@ -69,6 +69,9 @@ func (c *restoreCommand) fromFile() (err error) {
 			return err
 		}
 		defer backup.Close()
+		if info, err := backup.Stat(); err == nil && info.IsDir() {
+			return fmt.Errorf("%s is a folder: an object store's URL begins with file://", c.Backup)
+		}
 	}
 	if c.Paused {
 		restore = raftstore.RestorePaused
@@ -80,6 +83,9 @@ func (c *restoreCommand) fromFile() (err error) {
 }
 
 func (c *restoreCommand) fromStore() error {
+	if c.To.at.After(time.Now()) {
+		return fmt.Errorf("--to is in the future, as it is now %s: check its zone, or leave it out for the newest point", human.Time(time.Now().Truncate(time.Second)))
+	}
 	ctx, unhandle := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer unhandle()
 	objects, err := objectstore.Open(ctx, c.Backup)

@@ -2,6 +2,8 @@ package objectstore
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"path"
 	"strings"
 	"time"
@@ -30,9 +32,13 @@ func (s *Store) list(ctx context.Context, prefix string, parts bool) (objects []
 	const pageSize = 1000
 	for token := blob.FirstPageToken; len(token) > 0; {
 		r := s.begin(ctx, OpList, prefix, s.patience)
-		var page []*blob.ListObject
-		page, token, err = s.bucket.ListPage(r.ctx, token, pageSize, &blob.ListOptions{Prefix: s.prefix + prefix})
-		if err = r.end(err); err != nil {
+		options := &blob.ListOptions{Prefix: s.prefix + prefix}
+		page, next, err := s.bucket.ListPage(r.ctx, token, pageSize, options)
+		// fileblob fails if a file goes between its reading of the folder and of that file's size.
+		for s.folder != "" && errors.Is(err, fs.ErrNotExist) && r.ctx.Err() == nil {
+			page, next, err = s.bucket.ListPage(r.ctx, token, pageSize, options)
+		}
+		if token, err = next, r.end(err); err != nil {
 			return nil, err
 		}
 		for _, o := range page {

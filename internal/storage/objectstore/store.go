@@ -35,6 +35,14 @@ type Store struct {
 	writing map[string]int // the Puts under way, by key
 }
 
+// Location is the URL without its query, by which nodes may reach one bucket in different ways.
+func (s *Store) Location() string {
+	if s.folder != "" {
+		return "file://" + s.folder
+	}
+	return "s3://" + s.name + "/" + s.prefix
+}
+
 // Close must follow all other calls.
 func (s *Store) Close() { _ = s.bucket.Close() }
 

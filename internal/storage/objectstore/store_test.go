@@ -153,3 +153,26 @@ func TestABadURLIsRefusedWithoutItsSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderIsListedWhileItsFilesComeAndGo(t *testing.T) {
+	s, err := Open(t.Context(), "file://"+t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	written := make(chan error, 1)
+	go func() {
+		var err error
+		for range 200 {
+			err = errors.Join(err, s.Put(t.Context(), "a/b", strings.NewReader("x")), s.Delete(t.Context(), "a/b"))
+		}
+		written <- err
+	}()
+	var unlisted error
+	for len(written) == 0 && unlisted == nil {
+		_, unlisted = s.List(t.Context(), "a/")
+	}
+	if err := errors.Join(unlisted, <-written); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1245,8 +1245,10 @@ type MeetResponse struct {
 	Reason          string   `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The newest format at which the callee would found a cluster. Format 1 leaves it out.
 	FoundingFormat uint32 `protobuf:"varint,9,opt,name=founding_format,json=foundingFormat,proto3" json:"founding_format,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The callee's object store, and whether it ships there, in words. Empty if it has none.
+	Storage       string `protobuf:"bytes,10,opt,name=storage,proto3" json:"storage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *MeetResponse) Reset() {
@@ -1340,6 +1342,13 @@ func (x *MeetResponse) GetFoundingFormat() uint32 {
 		return x.FoundingFormat
 	}
 	return 0
+}
+
+func (x *MeetResponse) GetStorage() string {
+	if x != nil {
+		return x.Storage
+	}
+	return ""
 }
 
 // Discovery is what the API port tells a node that was given it in --join, as JSON.
@@ -1484,7 +1493,7 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12\x15\n" +
 	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12'\n" +
 	"\x0ffounding_format\x18\x04 \x01(\rR\x0efoundingFormat\x12\x18\n" +
-	"\areplica\x18\x05 \x01(\x04R\areplica\"\xa2\x02\n" +
+	"\areplica\x18\x05 \x01(\x04R\areplica\"\xbc\x02\n" +
 	"\fMeetResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04disk\x18\x02 \x01(\tR\x04disk\x12\x18\n" +
@@ -1495,7 +1504,9 @@ const file_morrow_peer_v1_peer_proto_rawDesc = "" +
 	"\x10bootstrap_expect\x18\x06 \x01(\rR\x0fbootstrapExpect\x121\n" +
 	"\averdict\x18\a \x01(\x0e2\x17.morrow.peer.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\b \x01(\tR\x06reason\x12'\n" +
-	"\x0ffounding_format\x18\t \x01(\rR\x0efoundingFormat\">\n" +
+	"\x0ffounding_format\x18\t \x01(\rR\x0efoundingFormat\x12\x18\n" +
+	"\astorage\x18\n" +
+	" \x01(\tR\astorage\">\n" +
 	"\tDiscovery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12!\n" +
 	"\fraft_address\x18\x02 \x01(\tR\vraftAddress*\xa8\x01\n" +
