@@ -13,7 +13,7 @@ from ._producer import BUFFER_BYTES, AsyncProducer
 from ._retry import Caller, R
 from ._route import Route
 from ._transport import Transport
-from ._verdict import ACKED, RELEASED, failed
+from ._verdict import ACKED, RELEASED, checked_span, failed
 from ._wire import duration, timestamp
 from ._worker import AsyncWorker, WorkOptions
 from .v1 import admin_pb2
@@ -47,7 +47,8 @@ class AsyncClient:
         patience: how long after its first failure a call is still repeated. None is for ever.
         timeout: how long a call may take with all its repeats, besides a poll's wait.
         """
-        limits = (math.inf if span is None else span.total_seconds() for span in (patience, timeout))
+        spans = {"patience": patience, "timeout": timeout}
+        limits = (math.inf if span is None else checked_span(name, span).total_seconds() for name, span in spans.items())
         self._caller = Caller(Route(addresses), Transport(tls, token), next(limits), next(limits))
 
     async def __aenter__(self) -> Self:

@@ -18,12 +18,18 @@ class Verdict:
 ACKED, RELEASED = Verdict(ack=True), Verdict(release=True)
 
 
+def checked_span(name: str, span: timedelta) -> timedelta:
+    if not isinstance(span, timedelta):
+        raise TypeError(f"{name} must be a timedelta, not {type(span).__name__}")
+    return span
+
+
 class Snooze(Exception):
     """A handler raises it for a message that it wants again after this delay. It uses no attempt."""
 
     def __init__(self, delay: timedelta) -> None:
         super().__init__(delay)
-        self.delay = max(delay, timedelta())
+        self.delay = max(checked_span("delay", delay), timedelta())
 
 
 class RetryAfter(Exception):
@@ -31,7 +37,7 @@ class RetryAfter(Exception):
 
     def __init__(self, delay: timedelta, reason: str = "no reason given") -> None:
         super().__init__(delay, reason)
-        self.delay, self.reason = max(delay, timedelta()), reason
+        self.delay, self.reason = max(checked_span("delay", delay), timedelta()), reason
 
     def __str__(self) -> str:
         return self.reason

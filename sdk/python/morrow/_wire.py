@@ -10,6 +10,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from . import _tracing
 from ._errors import OutcomeUnknownError
 from ._model import Delivery, HistoryEntry, Message, NewMessage, OnConflict, Outcome, Repeat, Result
+from ._verdict import checked_span
 from .v1 import queue_pb2 as pb
 
 MAX_ITEMS = 10_000
@@ -31,10 +32,8 @@ def timestamp(name: str, time: datetime | None) -> Timestamp | None:
 def duration(name: str, span: timedelta | None) -> Duration | None:
     if span is None:
         return None
-    if not isinstance(span, timedelta):
-        raise TypeError(f"{name} must be a timedelta, not {type(span).__name__}")
     out = Duration()
-    out.FromTimedelta(span)
+    out.FromTimedelta(checked_span(name, span))
     return out
 
 
@@ -65,6 +64,12 @@ def repeat(rule: Repeat) -> pb.Repeat:
 
 
 def new_message(message: NewMessage, traceparent: str) -> pb.NewMessage:
+    if not isinstance(message, NewMessage):
+        raise TypeError(f"a message must be a NewMessage, not {type(message).__name__}")
+    named = [("key", message.key), ("ordering_key", message.ordering_key), *message.properties.items()]
+    for name, text in named:
+        if not isinstance(text, str):
+            raise TypeError(f"{name} must be a str, not {type(text).__name__}")
     return pb.NewMessage(
         payload=message.payload.encode() if isinstance(message.payload, str) else message.payload,
         properties={_tracing.PROPERTY: traceparent, **message.properties} if traceparent else message.properties,

@@ -5,16 +5,16 @@ import multiprocessing
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import pytest
 
-from morrow import AsyncClient, Client, Delivery, MorrowError, NewMessage, OutcomeUnknownError, RefusedError, Repeat
+from morrow import AsyncClient, Client, Delivery, MorrowError, NewMessage, OutcomeUnknownError, RefusedError, Repeat, RetryAfter
 from morrow.v1 import queue_pb2 as pb
 
 NAIVE = datetime.fromisoformat("2040-01-01T00:00:00")
@@ -58,6 +58,21 @@ def node() -> Iterator[Node]:
         yield server
         server.over.set()
         server.shutdown()
+
+
+def test_a_value_of_the_wrong_type_is_named(node: Node) -> None:
+    wrong: Any = 5
+    with Client(node.addresses) as c:
+        calls: dict[str, Callable[[], object]] = {
+            "patience": lambda: Client(node.addresses, patience=wrong),
+            "delay": lambda: RetryAfter(wrong),
+            "key": lambda: c.schedule("t", NewMessage(key=wrong)),
+            "size": lambda: c.schedule("t", NewMessage(properties={"size": wrong})),
+            "a message": lambda: c.schedule("t", wrong),
+        }
+        for name, call in calls.items():
+            with pytest.raises(TypeError, match=f"^{name} must be a .*, not int"):
+                call()
 
 
 def test_a_naive_datetime_is_refused(node: Node) -> None:
