@@ -57,7 +57,7 @@ async function lettersCard(topic, subscription, pageToken) {
     return card(
       title,
       movable && deadLetters(subscription) > 0 && all,
-      empty("Your token cannot read them", `That takes a right on ${deadLetterTopic}.`),
+      empty("Your token cannot read them", `That takes the right to read ${deadLetterTopic}.`),
     );
   }
   // The dead-letter topic is made with its first letter.
@@ -75,7 +75,7 @@ async function lettersCard(topic, subscription, pageToken) {
   /** @param {Morrow.Message} letter */
   const action = (letter) =>
     blocked.has(firstId(letter))
-      ? span("faint", "its id is held again")
+      ? span("faint", "its id is held again; Redrive waits until that is finished")
       : button("Redrive", letter.id, () => redrive(topic, name, letter));
   return card(
     title,

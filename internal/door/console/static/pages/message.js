@@ -40,7 +40,13 @@ export async function messagePage({ topic: given = "", id, find = "", view }, ma
         more("messages", crowded),
         heldTable(topic, messages),
       ),
-    !found && messages.length <= 1 && !tagged && notHeld(dead.letters.length > 0, history.entries.length > 0),
+    !found &&
+      messages.length <= 1 &&
+      !tagged &&
+      notHeld(
+        dead.letters.length > 0,
+        history.entries.map((entry) => entry.outcome),
+      ),
     dead.letters.length > 0 &&
       card(
         "Its dead letters",
@@ -63,8 +69,15 @@ export async function messagePage({ topic: given = "", id, find = "", view }, ma
   ];
 }
 
-/** @param {boolean} dead @param {boolean} retained */
-function notHeld(dead, retained) {
+/** @param {boolean} dead @param {string[]} outcomes */
+function notHeld(dead, outcomes) {
+  const retained = outcomes.length > 0;
+  if (dead && outcomes.includes("OUTCOME_ACKED"))
+    return banner(
+      "warn",
+      "It has a dead letter, and was also acked",
+      "Read its history before a Redrive, which would send it again.",
+    );
   if (dead) return banner("warn", "It was dead-lettered", "No such message is held in this topic any longer.");
   if (retained) return banner("", "No such message is held", "Its history says what became of it.");
   return div(

@@ -44,7 +44,7 @@ function rangeOf(name, chosenDay) {
       tick: (from) => spell(from, { month: "short" }),
     };
   }
-  const whole = chosenDay ? `on ${dayName(chosenDay.from)}` : "in these 24 hours";
+  const whole = chosenDay ? `on ${dayName(chosenDay.from)}` : `in these 24 hours, from ${clock(floor(now(), hour))}`;
   return { bars: cut(chosenDay ?? ahead(day, hour), hour), unit: "hour", whole, name: clockSpan, tick: clock };
 }
 
@@ -104,7 +104,7 @@ async function forecast(described, name, date) {
     total > 0 && stateful(Chart, { key: `${name} ${date ?? ""}`, bars, unit: range.unit }),
     div(
       "card-foot",
-      `Held messages by due time, in ${zone()}. `,
+      `Held messages by due time, in ${zone()}. A series counts once, at its next time. `,
       described.subscriptions.length > 1 && "A retry counts once for each subscription. ",
       rough && "In a topic this large, the counts may be in part estimates.",
     ),

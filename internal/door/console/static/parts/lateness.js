@@ -37,7 +37,7 @@ export function lateness(due) {
   return h(
     "span",
     { class: by ? tone : "faint", title: instant(Date.parse(due)) },
-    by ? `${duration(by)} overdue` : `next ${relative(due)}`,
+    by ? `${duration(by)} overdue` : `next due ${relative(due)}`,
   );
 }
 
@@ -66,5 +66,5 @@ export function latenessBanner(topics) {
     );
   }
   if (gap) return banner("warn", "Something may be late", gap);
-  return banner("good", "Nothing is late", `No message is overdue by ${duration(lateAfter)} or more.`);
+  return banner("good", "Nothing is late", `No message that this page covers is overdue by ${duration(lateAfter)} or more.`);
 }

@@ -28,7 +28,7 @@ export const heldTable = (topic, messages) =>
     ["Key", (m) => snippet(m.key)],
     ["Due", (m) => moment(m.deliverAt)],
     ["State", standing],
-    messages.some((m) => m.resume) && ["Repeats", (m) => (m.resume && m.repeat ? snippet(ruleInWords(m.repeat)) : nothing())],
+    messages.some((m) => m.repeat) && ["Repeats", (m) => (m.repeat ? snippet(ruleInWords(m.repeat)) : nothing())],
     messages.some((m) => m.tags?.length) && ["Tags", (m) => tagLinks(topic, m.tags ?? [])],
     ["Payload", payload, "rest"],
   ]);

@@ -40,7 +40,11 @@ function replay({ topic, subscriptions }, subject, which, suggested) {
   const first = names.find((name) => name === suggested) ?? names[0] ?? "";
   ask({
     title: "Replay to a subscription?",
-    body: [naming(subject), stateful(Target, { topic, names, first, which })],
+    body: [
+      naming(subject),
+      stateful(Target, { topic, names, first, which }),
+      paragraph("A dead letter stays, and a Redrive would send it once more."),
+    ],
     verb: "Replay",
     async act(requestId, { subscription = first }) {
       const { messages } = await call("AdminService/Replay", { topic, subscription, ...which, requestId });
