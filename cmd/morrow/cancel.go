@@ -36,7 +36,7 @@ func (c *cancelCommand) Run(s *session) error {
 		}
 	})
 	if err == nil && slices.Contains(response.Outcomes, morrowv1.CancelOutcome_CANCEL_OUTCOME_NOT_FOUND) {
-		return fail(exitNotFound, "a message that is not found may have been acked or cancelled already")
+		return fail(exitNotFound, "a message that is not found may have been acked or cancelled already; a dead letter needs --dead-letters and its first topic")
 	}
 	return err
 }

@@ -34,7 +34,7 @@ func (*clusterStatusCommand) Run(s *session) error {
 	return s.show(cluster, func(p page) {
 		inUse := format.OfField(uint32(cluster.Format))
 		p.line("Cluster %s, in term %d, writes format %d.", cluster.ClusterId, cluster.Term, inUse)
-		if !slices.ContainsFunc(cluster.Nodes, func(n *morrowv1.Node) bool { return format.Version(n.MaxFormat) <= inUse }) {
+		if !cluster.Standby && !slices.ContainsFunc(cluster.Nodes, func(n *morrowv1.Node) bool { return format.Version(n.MaxFormat) <= inUse }) {
 			p.line("Every node reads a newer one: `morrow cluster upgrade` raises it.")
 		}
 		describeShipping(p, cluster)

@@ -41,6 +41,9 @@ func (p page) groups(cluster *morrowv1.GetClusterResponse) {
 		return
 	}
 	p.line("Each group is to have %d replicas. %s leads the catalogue.", cluster.Replicas, cluster.CatalogueLeader)
+	if len(cluster.Nodes) < int(cluster.Replicas) && !cluster.Standby {
+		p.line("They have fewer until more nodes join: the cluster has %s.", count(len(cluster.Nodes), "node"))
+	}
 	p.row()
 	p.row("GROUP", "LEADER", "NODES", "LEDGERS", "STATE")
 	for _, g := range cluster.Groups {

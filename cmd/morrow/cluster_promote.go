@@ -40,7 +40,7 @@ func describeShipping(p page, cluster *morrowv1.GetClusterResponse) {
 	at := human.Time(cluster.ShippedAt.AsTime().Truncate(time.Millisecond))
 	switch {
 	case cluster.Standby && cluster.ShippedAt == nil:
-		p.line("It is a standby, and has yet to catch up.")
+		p.line("It is a standby, and has yet to catch up. If that lasts, its log says why.")
 	case cluster.Standby:
 		p.line("It is a standby of cluster %s, and has all that was written before %s.", cluster.SourceClusterId, at)
 	case cluster.ShippedAt != nil:

@@ -125,7 +125,7 @@ func (c *pollCommand) take(s *session, response *morrowv1.PollResponse) error {
 		}
 		note("Not acked: %v.", err)
 	case len(messages) > 0 && chatty:
-		note("Not acked, so back at %s. To finish with a message, use `morrow ack %s RECEIPT`, or poll with --ack.",
+		note("Not acked, so back at %s, unless this was the last attempt. To finish with a message, use `morrow ack %s RECEIPT`, or poll with --ack.",
 			timeText(messages[0].LeaseExpiresAt), c.ackArguments())
 	case chatty:
 		note("Nothing to receive. `morrow peek %s` lists what is held, and when it is due.", c.Topic)

@@ -34,15 +34,18 @@ func (f repeatFlags) rule(times timeFlags) (*morrowv1.Repeat, error) {
 		Cron: f.Cron, Every: f.Every.proto(), Months: f.Months, Until: until, Count: f.Count,
 		Missed: morrowv1.Missed(morrowv1.Missed_value["MISSED_"+strings.ToUpper(f.Missed)]),
 	}
-	if f.Every == nil {
+	switch {
+	case f.Every == nil:
 		rule.TimeZone = times.Timezone
+	case times.Timezone != "" && rule.Every.AsDuration()%(24*time.Hour) == 0:
+		note("--every counts elapsed time, so its time of day moves when clocks change. --cron keeps it.")
 	}
 	return rule, err
 }
 
 type previewCommand struct {
 	repeatFlags
-	From *string `placeholder:"TIME" help:"The time of the message that would start the series (default: now)."`
+	From *string `aliases:"at" placeholder:"TIME" help:"The time of the message that would start the series (default: now)."`
 	Max  int32   `short:"n" positive:"" default:"10" placeholder:"N" help:"List at most this many times (default: ${default})."`
 	timeFlags
 }
@@ -80,6 +83,9 @@ func (p page) firstTimes(s *session, rule *morrowv1.Repeat, first *timestamppb.T
 	case len(times) > 1 && times[1].AsTime().Before(time.Now()) && rule.Missed != morrowv1.Missed_MISSED_ALL:
 		p.line("It repeats %s. The first occurrence is due at once, and the other times that have passed are skipped.", ruleText(rule))
 	default:
+		if rule.Every == nil && rule.TimeZone == "" {
+			note("With no --time-zone, days and hours are those of UTC.")
+		}
 		p.line("It repeats %s:", ruleText(rule))
 		if p.localTimes(times[:min(len(times), shown)], zone); len(times) > shown {
 			p.line("and so on.")

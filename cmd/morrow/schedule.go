@@ -15,9 +15,9 @@ type scheduleCommand struct {
 	File    string  `short:"f" placeholder:"FILE" help:"Read the payload from this file."`
 	whenFlags
 	Key         string            `short:"k" placeholder:"KEY" help:"Your own name for the message. Only one can wait under a key."`
-	Replace     bool              `help:"Replace the message that waits under the key, in place of keeping it."`
+	Replace     bool              `help:"Replace the message or series that waits under the key, in place of keeping it."`
 	Supersede   bool              `help:"As --replace, and also cancel the key's messages that are out or being retried."`
-	Tag         []string          `sep:"none" placeholder:"TAG" help:"A name that many messages share, such as customer-9. Can be repeated."`
+	Tag         []string          `sep:"none" placeholder:"TAG" help:"A name that many messages share, such as customer-9. Repeat the flag for each: a comma is part of the name."`
 	OrderingKey string            `placeholder:"KEY" help:"Orders messages in a key-shared subscription."`
 	Property    map[string]string `short:"p" mapsep:"none" placeholder:"NAME=VALUE" help:"A property. Can be repeated."`
 	ID          string            `placeholder:"LEDGER:ENTRY" help:"The id, on a tracker topic."`
@@ -61,8 +61,14 @@ func (c *scheduleCommand) Run(s *session) error {
 		switch r.Outcome {
 		case morrowv1.ScheduleOutcome_SCHEDULE_OUTCOME_DUPLICATE:
 			p.line("Duplicate: %s has that key or id, and stays due at %s. --replace replaces a key's message.", r.Id, timeText(r.DeliverAt))
+			if message.Repeat != nil && message.Repeat.Cron == "" {
+				p.line("That starts the series anew, at once: give --at with that time to keep it.")
+			}
 		case morrowv1.ScheduleOutcome_SCHEDULE_OUTCOME_REPLACED:
 			p.line("Replaced the key's message with %s, due at %s.", r.Id, timeText(r.DeliverAt))
+			if c.Supersede {
+				p.line("Any others that were held under the key are cancelled.")
+			}
 		default:
 			p.line("Scheduled %s, due at %s.", r.Id, timeText(r.DeliverAt))
 		}

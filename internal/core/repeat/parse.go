@@ -40,6 +40,9 @@ func parseCron(text string) (*cron, error) {
 		return nil, err
 	}
 	hour, date, weekday := words[2], words[3], words[5]
+	if strings.Contains(words[4], "?") {
+		return nil, errors.New("has ? for the month, as a rule of EventBridge would: six fields begin with the second, so leave out the year")
+	}
 	c := &cron{
 		eitherDay: date[0] != '*' && weekday[0] != '*' && date[0] != '?' && weekday[0] != '?',
 		realTime:  isStar(strings.TrimSuffix(hour, "/1")),

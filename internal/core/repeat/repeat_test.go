@@ -149,6 +149,7 @@ var refusals = map[Spec]string{
 	{Months: 1201}:                    "months is 1201",
 	{Cron: "0 0 30 2 *"}:              "cron never fires",
 	{Cron: "0 0 31 APR,JUN */2"}:      "cron never fires",
+	{Cron: "0 12 * * ? *"}:            "leave out the year",
 	{Cron: " "}:                       "cron needs five fields",
 	{Cron: "0 0 0 1 1 * 2030"}:        "and has 7",
 	{Cron: "60 * * * *"}:              `for the minute: "60" is not a number from 0 to 59`,

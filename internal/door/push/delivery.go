@@ -2,6 +2,7 @@ package push
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -93,7 +94,7 @@ func newDelivery(s *settings, m *morrowv1.Message, now time.Time) *delivery {
 }
 
 func contentTypeOf(m *morrowv1.Message) (string, error) {
-	given := m.Properties[contentTypeProperty]
+	given := cmp.Or(m.Properties[contentTypeProperty], m.Properties["Content-Type"])
 	if len(given) > maxContentTypeBytes || strings.ContainsFunc(given, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return "", fmt.Errorf("the property %s must be printable ASCII of at most %d bytes", contentTypeProperty, maxContentTypeBytes)
 	}

@@ -181,6 +181,7 @@ func TestAMessageThatCannotBeSentFailsWithItsCause(t *testing.T) {
 		{urlProperty, "https://a:65536/token", "a port from 1 to 65535"},
 		{urlProperty, "https://bücher.example/token", "xn--"},
 		{urlProperty, "https://a/" + strings.Repeat("token", 500), "the limit is 2048"},
+		{"Content-Type", "text/plain\n", "content-type must be printable ASCII"},
 		{contentTypeProperty, "text/plain\r\nX-Token: token", "content-type must be printable ASCII"},
 	} {
 		synctest.Test(t, func(t *testing.T) {

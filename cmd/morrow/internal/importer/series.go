@@ -50,7 +50,7 @@ func (z zones) firstDue(m *morrowv1.NewMessage, when time.Time) (time.Time, erro
 
 func (r Rules) checkFormat(m *morrowv1.NewMessage) error {
 	if r.Format == format.V1 && (len(m.Tags) > 0 || m.Repeat != nil) {
-		return errors.New("has tags or a repeat, which the cluster's format lacks: run `morrow cluster upgrade`, or give --tags-column=- and --repeat-column=-")
+		return errors.New("has tags or a repeat, which the cluster's format lacks: run `morrow cluster upgrade`, or give --tags-column=- --repeat-column=- --resume-column=- to import each row as a message that comes once")
 	}
 	return nil
 }
