@@ -14,6 +14,7 @@ import (
 
 const (
 	manySeries, firingSeries = 10_000_000, 1_000_000
+	absentKeys               = 10_000
 	seriesZone               = "America/New_York"
 )
 
@@ -60,6 +61,9 @@ func (r *Run) series(ctx context.Context) error {
 			s.recordMemory("fill/peak_rss_anon", peak)
 		}
 		for _, s := range sides {
+			if err := s.touchFilters(ctx, n); err != nil {
+				return err
+			}
 			memory, err := s.footprint(ctx, n)
 			if err != nil {
 				return err
@@ -78,4 +82,17 @@ func (r *Run) series(ctx context.Context) error {
 		// Each occurrence has left a successor.
 		return errors.Join(keyed.expectHeld(ctx, n-firing), series.expectHeld(ctx, n))
 	})
+}
+
+// touchFilters looks up keys that no message has. Otherwise what is resident of the filters depends on when each was merged.
+func (t *trial) touchFilters(ctx context.Context, held int64) error {
+	if err := t.awaitDeletions(ctx); err != nil {
+		return err
+	}
+	request := &morrowv1.CancelRequest{Topic: system.Topic}
+	for i := range int64(absentKeys) {
+		request.Keys = append(request.Keys, load.Key(held+i))
+	}
+	_, err := t.morrow.Queue.Cancel(ctx, request)
+	return err
 }
