@@ -45,7 +45,7 @@ func returnHeadroom(budget uint64) {
 	for range time.Tick(5 * time.Second) {
 		metrics.Read(samples)
 		before, live, held := allocated, samples[1].Value.Uint64(), samples[2].Value.Uint64()+samples[3].Value.Uint64()
-		if allocated = samples[0].Value.Uint64(); allocated-before < budget/32 && held > live+live/8+budget/32 {
+		if allocated = samples[0].Value.Uint64(); allocated-before < budget/16 && held > live+live/8+budget/32 {
 			debug.FreeOSMemory()
 		}
 	}
