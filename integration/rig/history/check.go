@@ -188,7 +188,8 @@ func (c *checker) index(s sighting) {
 			c.settlements[receipt] = append(c.settlements[receipt], s)
 		}
 	}
-	if s.Name != "" && s.ID != "" && s.Result != Duplicate {
+	// What a promotion has undone, such as the making of an occurrence, is done again under another id.
+	if s.Name != "" && s.ID != "" && s.Result != Duplicate && !c.Loss.covers(s.Call) {
 		if id := c.ids[s.Name]; id != "" && id != s.ID {
 			c.blame(DoneIsDone, s, "one Schedule made two messages, the other being %s", id)
 		}

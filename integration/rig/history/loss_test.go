@@ -7,6 +7,8 @@ import (
 
 func TestAPromotionExcusesOnlyTheWritesAfterShippedAt(t *testing.T) {
 	a := schedule(10, "a", 50)
+	renamed := poll(300, "a", 50, 2)
+	renamed.Messages[0].ID = "other"
 	for name, test := range map[string]struct {
 		want  Promise
 		calls []Call
@@ -18,6 +20,8 @@ func TestAPromotionExcusesOnlyTheWritesAfterShippedAt(t *testing.T) {
 		"an ack that was not shipped is undone":   {"", []Call{a, poll(60, "a", 50, 1), ack(120, "a", 1), poll(300, "a", 50, 2)}},
 		"a shipped cancel is undone":              {DoneIsDone, []Call{a, answer(Cancel, 20, "a", Cancelled), poll(300, "a", 50, 1)}},
 		"a cancel that was not shipped is undone": {"", []Call{a, answer(Cancel, 120, "a", Cancelled), poll(300, "a", 50, 1)}},
+		"a shipped message gets another id":       {DoneIsDone, []Call{a, renamed, ack(310, "a", 2)}},
+		"a lost message gets another id":          {"", []Call{schedule(110, "a", 50), poll(120, "a", 50, 1), renamed}},
 		"the new cluster delivers early":          {NeverEarly, []Call{schedule(10, "a", 400), poll(300, "a", 400, 1), ack(310, "a", 1)}},
 	} {
 		var got Promise
