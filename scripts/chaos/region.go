@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/morrow/morrow/integration/rig/testcluster"
@@ -114,6 +115,10 @@ func (c *regionCommand) play(ctx context.Context, out io.Writer, store *teststor
 		var seen tally
 		seen.count(h)
 		fmt.Fprintln(out, "The load:", seen.load())
+		if err != nil {
+			kept := filepath.Join(os.TempDir(), fmt.Sprintf("morrow-region-%d.jsonl", os.Getpid()))
+			err = errors.Join(fmt.Errorf("%w\nThe history is in %s", err, kept), saveHistory(kept, h))
+		}
 		return errors.Join(err, stock.Verify(ctx, standby.GRPC()), second.WaitWhole(ctx), second.WaitAgreed(ctx))
 	}))
 }

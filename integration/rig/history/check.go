@@ -184,7 +184,8 @@ func (c *checker) index(s sighting) {
 	case Poll:
 		c.deliveries[s.copy()] = append(c.deliveries[s.copy()], s)
 	case Ack, Nack, Release, DeadLetter:
-		if receipt := [2]string{s.Topic, s.Receipt}; s.mayHaveTakenEffect() {
+		// A promoted cluster knows no old receipt, even one whose first try was shipped.
+		if receipt := [2]string{s.Topic, s.Receipt}; s.mayHaveTakenEffect() || s.Tries > 1 && c.Loss.covers(s.Call) {
 			c.settlements[receipt] = append(c.settlements[receipt], s)
 		}
 	}

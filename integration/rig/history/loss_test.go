@@ -9,6 +9,11 @@ func TestAPromotionExcusesOnlyTheWritesAfterShippedAt(t *testing.T) {
 	a := schedule(10, "a", 50)
 	renamed := poll(300, "a", 50, 2)
 	renamed.Messages[0].ID = "other"
+	lostAck := func(tries int) Call {
+		c := ack(90, "a", 1)
+		c.Ended, c.Tries, c.Messages[0].Result = 210*ms, tries, Lost
+		return c
+	}
 	for name, test := range map[string]struct {
 		want  Promise
 		calls []Call
@@ -22,6 +27,8 @@ func TestAPromotionExcusesOnlyTheWritesAfterShippedAt(t *testing.T) {
 		"a cancel that was not shipped is undone": {"", []Call{a, answer(Cancel, 120, "a", Cancelled), poll(300, "a", 50, 1)}},
 		"a shipped message gets another id":       {DoneIsDone, []Call{a, renamed, ack(310, "a", 2)}},
 		"a lost message gets another id":          {"", []Call{schedule(110, "a", 50), poll(120, "a", 50, 1), renamed}},
+		"an ack is repeated on the new cluster":   {"", []Call{a, poll(60, "a", 50, 1), lostAck(2)}},
+		"an ack's only try is lost":               {NeverLost, []Call{a, poll(60, "a", 50, 1), lostAck(1)}},
 		"the new cluster delivers early":          {NeverEarly, []Call{schedule(10, "a", 400), poll(300, "a", 400, 1), ack(310, "a", 1)}},
 	} {
 		var got Promise
