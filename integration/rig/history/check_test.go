@@ -174,3 +174,13 @@ func (f faults) check(t *testing.T, topic Topic) {
 		}
 	}
 }
+
+func TestHalfOfABatchMayBeStoredAcrossPartitions(t *testing.T) {
+	half := with(unknown(schedule(10, "a", 50)), func(c *Call, _ *Message) { c.Messages = append(c.Messages, Message{Name: "b"}) })
+	if violations := Check(&History{
+		Topics: []Topic{{Name: "t", Partitions: 2, Subscriptions: []Subscription{{Name: "s", Type: Shared, Lease: 100 * time.Millisecond}}}},
+		Calls:  []Call{half, poll(60, "a", 50, 1), ack(70, "a", 1)},
+	}); len(violations) > 0 {
+		t.Error(violations)
+	}
+}

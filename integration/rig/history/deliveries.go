@@ -6,9 +6,10 @@ import "slices"
 // a call may have removed it. For a key, checkSubjects decides whether one did, and for a tag, checkEndings.
 func (c *checker) checkLosses() {
 	for name, s := range c.schedules {
-		// A Schedule is all or nothing, so one message that was seen vouches for its batch.
+		// A Schedule is all or nothing within a partition, so there one message that was seen vouches for its batch.
+		whole := s.Key == "" && c.topics[s.Topic].Partitions <= 1
 		stored := s.tookEffect() || s.Outcome == Unknown && slices.ContainsFunc(s.Messages, func(m Message) bool {
-			return c.ids[m.Name] != "" && (s.Key == "" || m.Name == name)
+			return c.ids[m.Name] != "" && (whole || m.Name == name)
 		})
 		removed := slices.ContainsFunc(c.subjects[subjectOf(s.Call, s.Message)], func(o sighting) bool {
 			removes := o.Call != s.Call && (o.cancels() || o.Replace && o.Result != Scheduled)
