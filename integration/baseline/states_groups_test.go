@@ -13,10 +13,10 @@ import (
 func (w *writer) fillGroups() {
 	const early, whole, split, deleted = "shop/main/early", "shop/main/whole", "shop/main/split", "shop/main/deleted"
 	w.do("Schedule", in(early), messages(message("before", time.Hour)))
-	w.SetGroups(3, 1)
+	w.SetGroups(3, 3)
 	w.do("Schedule", in(whole), messages(message("after", year)))
 	for _, topic := range []string{split, deleted} {
-		w.do("PutTopic", in(topic), `"config":{"partitions":3,"retention":"172800s","minIndexCountPerBucket":2}`)
+		w.do("PutTopic", in(topic), `"config":{"partitions":3,"retention":"172800s","minIndexCountPerBucket":2,"maxEntriesPerLedger":2}`)
 	}
 	w.do("PutSubscription", in(split, "work"), `"config":{"lease":"3600s"}`)
 	var batch []string

@@ -21,8 +21,11 @@ func (w *writer) fillSeries(topic string) {
 	w.expect(reading, "Peek", object(in(topic), `"tag":"a"`), `"occurrence":2`)
 	w.expect(atOnce, "Schedule", object(in(topic), messages(message("cron", 0))), "DUPLICATE")
 	w.expect(dayLater, "CancelByTag", object(in(topic), `"tag":"a"`), `"cancelled":"2"`)
-	w.expectDue(dayLater, 2, in(topic))
-	w.expectDue(ageLater, 2, in(topic))
+	// Occurrences that are made from here on get new ids.
+	for _, at := range []phase{dayLater, ageLater} {
+		w.expectDue(at, 2, in(topic))
+		w.local(at)
+	}
 }
 
 // fillHistory leaves each outcome, homes in each place, and a copy of each kind.

@@ -147,7 +147,9 @@ func (w *writer) fillLabels(topic string) {
 
 	w.expect(atOnce, "Schedule", send, "DUPLICATE")
 	w.expect(dayLater, "Schedule", send, "SCHEDULED")
+	w.local(dayLater)
 	w.expectDue(dayLater, 1, in(topic))
+	w.local(dayLater)
 }
 
 func (w *writer) fillQuota(tenant string) {
