@@ -32,14 +32,14 @@ import (
 type proxy struct {
 	addresses map[string]string
 	node      http.Handler
-	formatOne bool
+	scenario  scenario
 
 	mu     sync.Mutex
 	sent   map[string][]object
 	faults map[string][]string
 }
 
-func newProxy(t *testing.T, node string, formatOne bool) *proxy {
+func newProxy(t *testing.T, node string, of scenario) *proxy {
 	onward := &http.Transport{}
 	t.Cleanup(onward.CloseIdleConnections)
 	frozen := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -50,7 +50,7 @@ func newProxy(t *testing.T, node string, formatOne bool) *proxy {
 			Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: node}) },
 			Transport: onward, ErrorLog: log.New(io.Discard, "", 0),
 		},
-		formatOne: formatOne, sent: map[string][]object{}, faults: map[string][]string{},
+		scenario: of, sent: map[string][]object{}, faults: map[string][]string{},
 	}
 	for _, name := range []string{"other", "node"} {
 		s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.serve(name, w, r) }))
@@ -102,9 +102,16 @@ func (p *proxy) serve(at string, w http.ResponseWriter, r *http.Request) {
 	}
 	fields, fault := decode[object](must(protojson.Marshal(request))), ""
 	fields["at"] = at
+	if poll, ok := request.(*morrowv1.PollRequest); ok && poll.FirstPartition != nil {
+		fields["atItsLeader"] = at == []string{"node", "other"}[*poll.FirstPartition%2]
+	}
+	if by := p.scenario.PartitionBy; by != "" && r.Header.Get("Morrow-Partitions") != "" {
+		r.Header.Del("Morrow-Partitions")
+		w.Header().Set("Morrow-Partitions", fmt.Sprintf("%s 7=%s 0=%s", by, p.addresses["node"], p.addresses["other"]))
+	}
 	p.mu.Lock()
 	p.sent[method] = append(p.sent[method], fields)
-	if p.formatOne && (fields["firstTryAge"] != nil || fields["ack"] != nil) {
+	if p.scenario.FormatOne && (fields["firstTryAge"] != nil || fields["ack"] != nil) {
 		fault = "NEEDS_UPGRADE"
 	} else if queue := p.faults[method]; len(queue) > 0 {
 		fault, p.faults[method] = queue[0], queue[1:]

@@ -29,6 +29,8 @@ type scenario struct {
 	PatienceMs int
 	// FormatOne has the proxies refuse the fields that a cluster at format 1 would.
 	FormatOne bool
+	// PartitionBy has the proxies say that `node` leads partition 0, and `other` partition 1, whose group has all receipts.
+	PartitionBy string
 	// PackagesOnly is for the choice of a node, for which the Go client knows more of the cluster.
 	PackagesOnly bool
 	Steps        []step
@@ -96,7 +98,7 @@ func eachAtOnce[T any](t *testing.T, cases map[string]T, test func(*testing.T, T
 func (s scenario) run(t *testing.T, d driver, node string) {
 	ctx, cancel := context.WithTimeout(t.Context(), testcluster.Patience)
 	defer cancel()
-	p, bound := newProxy(t, node, s.FormatOne), variables{"$topic": rand.Text()}
+	p, bound := newProxy(t, node, s), variables{"$topic": rand.Text()}
 	if s.Addresses == nil {
 		s.Addresses = []string{"node"}
 	}

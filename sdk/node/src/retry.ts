@@ -121,11 +121,11 @@ class Call {
     let answer: MorrowError | undefined; // says more than silence
     for (let failures = 1; ; failures++) {
       this.#throwIfInterrupted();
-      const [attempt, began]: [Attempt, number] = [{ address: route.pick(topic) }, now()];
+      const [attempt, began] = [route.pick(topic, this.request), now()];
       let failure: MorrowError;
       try {
         const response = await this.#try(attempt);
-        route.follow(topic, attempt.leader ?? "");
+        route.follow(topic, attempt);
         return response;
       } catch (thrown) {
         failure = ofCall(thrown);

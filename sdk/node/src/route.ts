@@ -1,4 +1,6 @@
+import { Layout, type Routed } from "./partitions.js";
 import { now } from "./time.js";
+import type { Attempt } from "./transport.js";
 
 // A leader that only this client cannot reach must not draw it back at once.
 const shunForMs = 30_000;
@@ -9,6 +11,7 @@ export class Route {
   readonly addresses: readonly string[];
   #usual: string;
   readonly #byTopic = new Map<string, string>();
+  readonly #layouts = new Map<string, Layout>();
   readonly #silentAt = new Map<string, number>();
 
   constructor(addresses: readonly string[]) {
@@ -24,12 +27,16 @@ export class Route {
     this.#usual = first;
   }
 
-  pick(topic: string): string {
-    return this.#byTopic.get(topic) ?? this.#usual;
+  pick(topic: string, request: Routed): Attempt {
+    const layout = this.#layouts.get(topic);
+    const leader = layout?.direct(request) ?? "";
+    const address = this.#mayCall(leader) ? leader : (this.#byTopic.get(topic) ?? this.#usual);
+    return { address, asksLayout: topic !== "" && (layout?.isStale() ?? true) };
   }
 
   /** Moves on from a node that failed, once for all the calls that it failed. */
   leave(topic: string, node: string, answered: boolean): void {
+    this.#layouts.delete(topic);
     const next = this.addresses[(this.addresses.indexOf(node) + 1) % this.addresses.length] ?? node;
     if (this.#usual === node) this.#usual = next;
     if (!answered) this.#silentAt.set(node, now());
@@ -38,11 +45,17 @@ export class Route {
     }
   }
 
-  /** Saves the topic's later calls a hop, if its leader is among the addresses. */
-  follow(topic: string, leader: string): void {
-    if (now() - (this.#silentAt.get(leader) ?? Infinity) <= shunForMs) return;
-    this.#byTopic.set(topic, leader);
-    const [oldest = ""] = this.#byTopic.keys();
-    if (this.#byTopic.size > maxTopics) this.#byTopic.delete(oldest);
+  /** Saves the topic's later calls a hop, if its leaders are among the addresses. */
+  follow(topic: string, { asksLayout, layout = "", leader = "" }: Attempt): void {
+    if (asksLayout) this.#layouts.set(topic, new Layout(layout));
+    if (this.#mayCall(leader)) this.#byTopic.set(topic, leader);
+    for (const known of [this.#layouts, this.#byTopic]) {
+      const [oldest = ""] = known.keys();
+      if (known.size > maxTopics) known.delete(oldest);
+    }
+  }
+
+  #mayCall(leader: string): boolean {
+    return now() - (this.#silentAt.get(leader) ?? Infinity) > shunForMs;
   }
 }

@@ -6,6 +6,7 @@ import { fromBinary } from "@bufbuild/protobuf";
 import { closed, type Failure, MorrowError, textOf } from "./errors.js";
 import { RefusalSchema } from "./gen/morrow/v1/refusal_pb.js";
 import type { ClientOptions } from "./options.js";
+import { partitionsHeader } from "./partitions.js";
 import { after, now, onAbort } from "./time.js";
 
 const contentType = "application/proto";
@@ -26,6 +27,9 @@ export interface Attempt {
   /** The node's certificate does not verify. */
   untrusted?: boolean;
   leader?: string;
+  /** Has the node say where the topic's partitions are, which is then in `layout`. */
+  readonly asksLayout: boolean;
+  layout?: string;
 }
 
 /** The calls that one node has yet to answer: what ends each, and when it began. */
@@ -57,6 +61,7 @@ export class Transport {
     const { address } = attempt;
     const headers = { ...this.#headers, "content-length": body.length };
     const request = this.#request(`${this.#scheme}://${address}${path}`, { method: "POST", agent: this.#calls, headers });
+    if (attempt.asksLayout) request.setHeader(partitionsHeader, "?");
     if (Number.isFinite(limitMs)) request.setHeader("connect-timeout-ms", Math.max(1, Math.floor(limitMs)));
     const cleanUps: (() => unknown)[] = [];
     attempt.answered = false;
@@ -88,6 +93,7 @@ export class Transport {
         });
         request.on("response", (response) => {
           [attempt.answered, attempt.leader] = [true, String(response.headers["morrow-leader"] ?? "")];
+          attempt.layout = String(response.headers[partitionsHeader] ?? "");
           const chunks: Buffer[] = [];
           response.on("data", (chunk: Buffer) => chunks.push(chunk)).on("error", fail);
           response.on("end", () => {

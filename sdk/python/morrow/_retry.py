@@ -119,10 +119,10 @@ class _Call:
         # An answer says more than silence.
         answer: MorrowError | None = None
         while True:
-            attempt, began = Attempt(route.pick(topic)), time.monotonic()
+            attempt, began = route.pick(topic, self.request), time.monotonic()
             try:
                 await self._try(attempt)
-                return route.follow(topic, attempt.leader)
+                return route.follow(topic, attempt)
             except MorrowError as error:
                 failure = error
             overloaded = failure.reason == Reason.REASON_OVERLOADED

@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message import Message as Proto
 
 from ._errors import MorrowError, closed
+from ._partitions import HEADER
 from .v1.refusal_pb2 import Refusal
 
 _CONTENT_TYPE = "application/proto"
@@ -37,6 +38,9 @@ class Attempt:
     untrusted: bool = False
     """The node's certificate does not verify."""
     leader: str = ""
+    asks_layout: bool = False
+    """Has the node say where the topic's partitions are, which is then in `layout`."""
+    layout: str = ""
 
 
 class Transport:
@@ -57,6 +61,8 @@ class Transport:
         """Raises a plain MorrowError, which says nothing yet of the outcome."""
         address, headers = attempt.address, self._headers
         attempt.answered = False
+        if attempt.asks_layout:
+            headers = headers | {HEADER: "?"}
         if limit is not None:
             headers = headers | {"Connect-Timeout-Ms": str(max(1, int(limit * 1000)))}
         calls, deadline = self._open.setdefault(address, {}), asyncio.timeout(limit)
@@ -74,6 +80,7 @@ class Transport:
                     trace_request_ctx={"attempt": attempt},
                 ) as response:
                     attempt.answered, attempt.leader = True, response.headers.get("Morrow-Leader", "")
+                    attempt.layout = response.headers.get(HEADER, "")
                     content = await response.read()
             if response.status != 200:
                 raise _error_in(response.status, content)
