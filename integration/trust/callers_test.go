@@ -15,8 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 	rpc "github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
@@ -146,33 +144,6 @@ func TestAFloodOfPeeksTakesBoundedMemoryAndHoldsUpNoOtherTopic(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestEverySubscriptionGetsItsLargeReplyWhole(t *testing.T) {
-	const subscriptions = 80
-	c := newTrial(t, 3, "--election-timeout=3s")
-	leader, follower := c.Leader(), c.Follower()
-	for i := range subscriptions {
-		_, err := leader.GRPC().PutSubscription(c.ctx(), &morrowv1.PutSubscriptionRequest{Topic: "large", Subscription: fmt.Sprint("s", i)})
-		c.must(err)
-	}
-	var polls sync.WaitGroup
-	clients := []testcluster.Client{leader.GRPC(), leader.JSON(), follower.GRPC(), follower.JSON()}
-	for i := range subscriptions {
-		ctx := c.ctx()
-		polls.Go(func() {
-			got, err := clients[i%len(clients)].Poll(ctx, &morrowv1.PollRequest{
-				Topic: "large", Subscription: fmt.Sprint("s", i), Wait: durationpb.New(time.Minute), Lease: longLease(),
-			})
-			if err != nil || len(got.Messages) != 3 {
-				t.Errorf("subscription %d got %d messages: %v", i, len(got.GetMessages()), err)
-			}
-		})
-	}
-	message := &morrowv1.NewMessage{Payload: make([]byte, megabyte), Delay: durationpb.New(time.Second)}
-	_, err := leader.GRPC().Schedule(c.ctx(), &morrowv1.ScheduleRequest{Topic: "large", Messages: slices.Repeat([]*morrowv1.NewMessage{message}, 3)})
-	polls.Wait()
-	c.must(err)
 }
 
 func TestStalledUploadsKeepNoLargeCallOut(t *testing.T) {

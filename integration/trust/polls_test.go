@@ -1,16 +1,23 @@
 package trust
 
 import (
+	"bytes"
+	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/morrow/morrow/internal/core/refusal"
+	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
+	rpc "github.com/morrow/morrow/proto/morrow/v1/morrowv1connect"
 )
 
 // subscribeAll makes a topic whose buckets seal when they hold so many messages, and its subscriptions.
@@ -27,6 +34,62 @@ func (c trial) subscribeAll(topic string, perBucket int32, subscriptions ...stri
 	}
 }
 
+// pollBytes polls the topic `large` in protobuf over HTTP/2, or in JSON over HTTP/1, and returns the reply's status and
+// about how many bytes of payload it has. It decodes nothing: under the race detector that stalls the test's other
+// readers, which the node would rightly cut off.
+func pollBytes(ctx context.Context, n *testcluster.Node, subscription string, asJSON bool) (status, payloads int, err error) {
+	over, kind, marshal := n.HTTP2(), "application/proto", proto.Marshal
+	if asJSON {
+		over, kind, marshal = n.HTTP(), "application/json", protojson.Marshal
+	}
+	body, err := marshal(&morrowv1.PollRequest{Topic: "large", Subscription: subscription, Wait: durationpb.New(time.Minute), Lease: longLease()})
+	if err != nil {
+		return 0, 0, err
+	}
+	r, err := http.NewRequestWithContext(ctx, http.MethodPost, n.URL()+rpc.QueueServicePollProcedure, bytes.NewReader(body))
+	if err != nil {
+		return 0, 0, err
+	}
+	r.Header.Set("Content-Type", kind)
+	r.Header.Set("Accept-Encoding", "identity")
+	response, err := over.Do(r)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer response.Body.Close()
+	size, err := io.Copy(io.Discard, response.Body)
+	if asJSON {
+		size = size * 3 / 4
+	}
+	return response.StatusCode, int(size), err
+}
+
+func TestEverySubscriptionGetsItsLargeReplyWhole(t *testing.T) {
+	const messages = 3
+	c := newTrial(t, 3, "--election-timeout=3s")
+	nodes, names := []*testcluster.Node{c.Leader(), c.Follower()}, numbered(80)
+	c.subscribeAll("large", 100, names...)
+	var polls sync.WaitGroup
+	for i, name := range names {
+		polls.Go(func() {
+			if status, size, err := pollBytes(t.Context(), nodes[i%2], name, i%4 > 1); err != nil || size/megabyte != messages {
+				t.Errorf("%s got the status %d and %d bytes: %v", name, status, size, err)
+			}
+		})
+	}
+	message := &morrowv1.NewMessage{Payload: make([]byte, megabyte), Delay: durationpb.New(time.Second)}
+	_, err := nodes[0].GRPC().Schedule(c.ctx(), &morrowv1.ScheduleRequest{Topic: "large", Messages: slices.Repeat([]*morrowv1.NewMessage{message}, messages)})
+	polls.Wait()
+	c.must(err)
+}
+
+func numbered(subscriptions int) (names []string) {
+	for i := range subscriptions {
+		names = append(names, fmt.Sprint("s", i))
+	}
+	return names
+}
+
 // The leases outlast the test, so a message whose reply was cut off would never come.
 func TestAThousandPollsTakeTurnsForRoomAndNoneLosesItsLeases(t *testing.T) {
 	t.Run("from the mutable bucket", func(t *testing.T) { pollLargeMessages(t, false) })
@@ -37,10 +100,7 @@ func pollLargeMessages(t *testing.T, sealed bool) {
 	const subscriptions, messages, size = 1000, 4, megabyte / 4
 	c := newWeighedTrial(t, 1)
 	n := c.Leader()
-	names := make([]string, subscriptions)
-	for i := range names {
-		names[i] = fmt.Sprint("s", i)
-	}
+	names := numbered(subscriptions)
 	c.subscribeAll("large", messages, names...)
 	rise := watchMemory(t, n)
 
@@ -48,14 +108,12 @@ func pollLargeMessages(t *testing.T, sealed bool) {
 	for _, name := range names {
 		polls.Go(func() {
 			for got := 0; got < messages; {
-				polled, err := n.GRPC().Poll(t.Context(), &morrowv1.PollRequest{
-					Topic: "large", Subscription: name, Wait: durationpb.New(time.Minute), Lease: longLease(),
-				})
-				if refusal.Reason(err) == morrowv1.Reason_REASON_OVERLOADED {
+				status, payloads, err := pollBytes(t.Context(), n, name, false)
+				if status == http.StatusTooManyRequests {
 					continue
 				}
-				if got += len(polled.GetMessages()); len(polled.GetMessages()) == 0 {
-					t.Errorf("%s has got %d messages, and then none: %v", name, got, err)
+				if got += payloads / size; err != nil || payloads < size {
+					t.Errorf("%s has got %d messages, and then the status %d: %v", name, got, status, err)
 					return
 				}
 			}
@@ -69,8 +127,8 @@ func pollLargeMessages(t *testing.T, sealed bool) {
 	_, err := n.GRPC().Schedule(c.ctx(), &morrowv1.ScheduleRequest{Topic: "large", Messages: batch})
 	polls.Wait()
 	c.must(err)
-	bytes := rise()
-	if t.Logf("the node's memory rose by %d MB", bytes/megabyte); bytes > subscriptions*messages*size*3/4 {
+	rose := rise()
+	if t.Logf("the node's memory rose by %d MB", rose/megabyte); rose > subscriptions*messages*size*3/4 {
 		t.Error("that is most of all replies, of which each is copied several times")
 	}
 }

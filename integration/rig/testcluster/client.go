@@ -45,6 +45,9 @@ func (n *Node) JSON() Client { return n.clients.json }
 // HTTP is the client beneath JSON, for paths such as /metrics. It sends the token too.
 func (n *Node) HTTP() *http.Client { return n.clients.http1 }
 
+// HTTP2 is the client beneath GRPC.
+func (n *Node) HTTP2() *http.Client { return n.clients.http2 }
+
 type tokenKey struct{}
 
 // WithToken makes a call carry this token in place of that of the Options. An empty one sends none.
