@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -26,6 +27,7 @@ var partitioned = map[string]func(*topic){
 	"what needs one partition is refused":             onePartitionIsNeeded,
 	"an ordering key stays in order":                  orderingKeysStayInOrder,
 	"dead letters stay in their group, and come back": lettersOfPartitions,
+	"a waiting poll gets a new partition's letters":   waitingPollGetsLettersOfANewPartition,
 	"a quota spans the groups":                        quotaSpansGroups,
 	"series and tags":                                 seriesAndTagsInPartitions,
 	"push takes from every partition":                 pushOfPartitions,
@@ -181,6 +183,32 @@ func lettersOfPartitions(q *topic) {
 	same(q, "redriven", do(q, q.Redrive, `"max":8`).Messages, 8)
 	same(q, "the rest", do(q, q.Redrive, "").Messages, 3)
 	q.receiveInAnyOrder(names[1:]...)
+}
+
+func waitingPollGetsLettersOfANewPartition(q *topic) {
+	dead := q.sibling("orders-default-DLQ")
+	dead.schedule(dueNow("first")...)
+	got := dead.receive("first")
+	names := numbered("k", 12)
+	q.configure(threePartitions).subscribe("").schedule(dueNow(names...)...)
+	for _, m := range q.receiveInAnyOrder(names...) {
+		var (
+			polled  *morrowv1.PollResponse
+			err     error
+			polling sync.WaitGroup
+		)
+		waitEnds := time.Now().Add(time.Minute)
+		polling.Go(func() { polled, err = try(dead, dead.Poll, longWait+`,"lease":"3600s","ack":%s`, receiptList(got...)) })
+		dead.await("the poll to ack, and so to wait", func(d *morrowv1.GetTopicResponse) bool { return d.Held == 0 })
+		q.nack(`"deadLetter":true`, m)
+		polling.Wait()
+		same(q, "the poll's error", err, nil)
+		got = polled.Messages
+		sameList(q, "letters", keysOf(got), []string{m.Key})
+		sameList(q, "lost receipts", polled.Lost, nil)
+		same(q, "the poll sat out its wait", time.Now().After(waitEnds), false)
+	}
+	same(q, "the topic gained partitions", len(dead.describe().Partitions) >= 3, true)
 }
 
 func quotaSpansGroups(q *topic) {

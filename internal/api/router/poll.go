@@ -37,11 +37,29 @@ func (r *Router) poll(ctx context.Context, req *morrowv1.PollRequest) (*morrowv1
 				return nil, err
 			}
 		}
-		if len(t.Groups) == 1 {
-			return whole(ctx, t, relay.Group.Poll, req)
+		switch {
+		case len(t.Groups) > 1:
+			return r.pollSpread(ctx, t, req, subscription, deadline)
+		case wait > 0:
+			return r.pollWhole(ctx, t, req, subscription, deadline)
 		}
-		return r.pollSpread(ctx, t, req, subscription, deadline)
+		return whole(ctx, t, relay.Group.Poll, req)
 	})
+}
+
+// pollWhole waits in a topic's only partition, and starts again if the topic gains another. Its acks can be repeated.
+func (r *Router) pollWhole(ctx context.Context, t *topic, req *morrowv1.PollRequest, subscription string, deadline time.Time) (*morrowv1.PollResponse, error) {
+	alone, end := context.WithCancel(ctx)
+	defer end()
+	go t.onGrowth(alone, end)
+	response, err := whole(alone, t, relay.Group.Poll, req)
+	if err == nil || alone.Err() == nil || ctx.Err() != nil {
+		return response, err
+	}
+	if response, err = r.pollSpread(ctx, t.latest(), req, subscription, deadline); len(req.Ack) > 0 {
+		err = refusal.Midway(err)
+	}
+	return response, err
 }
 
 func (r *Router) lacksSubscriptions(t *topic) (lacks bool) {
@@ -77,9 +95,7 @@ func (r *Router) pollSpread(ctx context.Context, t *topic, req *morrowv1.PollReq
 			return response, err
 		}
 		pause.For(ctx, time.Until(deadline), w.due)
-		if current := r.lookUp(t.name); current != nil && current.source == t.source {
-			t = current // a dead-letter topic may have gained a partition
-		}
+		t = t.latest()
 	}
 }
 

@@ -8,15 +8,20 @@ import (
 	"hash/crc32"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/morrow/morrow/internal/api"
 	"github.com/morrow/morrow/internal/api/relay"
+	"github.com/morrow/morrow/internal/base/pause"
 	"github.com/morrow/morrow/internal/core/refusal"
 	"github.com/morrow/morrow/internal/core/state"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	peerv1 "github.com/morrow/morrow/proto/morrow/peer/v1"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
+
+// growthRest bounds what a busy catalogue costs each waiting poll.
+const growthRest = 200 * time.Millisecond
 
 // errRedefined means that a topic was deleted, and perhaps made again, since it was looked up.
 var errRedefined = errors.New("the topic is no longer the one that was looked up")
@@ -43,6 +48,26 @@ func (r *Router) lookUp(name string) (found *topic) {
 		found.quotas = quotasOver(st, name, t.Settings.MaxPending)
 	})
 	return found
+}
+
+// latest is the topic with the partitions that it has gained since it was looked up.
+func (t *topic) latest() *topic {
+	if current := t.router.lookUp(t.name); current != nil && current.source == t.source {
+		return current
+	}
+	return t
+}
+
+// onGrowth calls grown whenever the topic gains a partition, as one that takes dead letters does, until ctx ends.
+func (t *topic) onGrowth(ctx context.Context, grown func()) {
+	for pause.For(ctx, growthRest, nil) {
+		changed := t.router.config.Cluster.CatalogueChanged()
+		if current := t.latest(); len(current.Groups) > len(t.Groups) {
+			t = current
+			grown()
+		}
+		pause.For(ctx, watchFor, changed)
+	}
 }
 
 // refresh brings this node's copy of the catalogue up to date.

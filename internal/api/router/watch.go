@@ -69,6 +69,7 @@ func (all *watches) enter(t *topic, subscription string) *watch {
 			all.open = map[watchKey]*watch{}
 		}
 		all.open[key] = w
+		go t.onGrowth(w.ctx, w.signal)
 	}
 	w.polls++
 	return w
