@@ -102,13 +102,15 @@ func leavingNode(assignment *logv1.Group) string {
 // moves that a node which has just come will cause.
 func describeCatalogue(nodes []node, r records) (groups []*morrowv1.Group) {
 	s := situation(nodes, r)
+	changing := placement.Plan(s)
 	for i, n := range nodes {
 		s.Nodes[i].Steady = n.healthy || n.unknown
 	}
-	changing := placement.Plan(s)
+	changing = append(changing, placement.Plan(s)...)
 	for _, g := range r.catalogue.Groups {
-		group := &morrowv1.Group{Id: int32(g.Id)}
-		group.Settled = placement.AtRest(g) && (g.Leader == "" || g.Leader == s.Reports[g.Id].Leader) &&
+		// Until a group's leader has reported, the plan does not know whether that one may stay.
+		group := &morrowv1.Group{Id: int32(g.Id), Leader: s.Reports[g.Id].Leader}
+		group.Settled = placement.AtRest(g) && group.Leader != "" && (g.Leader == "" || g.Leader == group.Leader) &&
 			!slices.ContainsFunc(changing, func(next *logv1.Group) bool { return next.Id == g.Id })
 		for _, replica := range g.Replicas {
 			if !replica.Joining {

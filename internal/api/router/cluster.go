@@ -90,11 +90,11 @@ func (r *Router) getCluster(ctx context.Context, req *morrowv1.GetClusterRequest
 			merged.ShippedAt = at
 		}
 		if errs[i] != nil || len(response.Groups) == 0 {
-			merged.Groups[i].Settled = false
+			merged.Groups[i].Leader, merged.Groups[i].Settled = "", false
 			continue
 		}
-		seen := response.Groups[0]
-		seen.Settled = seen.Settled && merged.Groups[i].Settled && slices.Equal(seen.Nodes, merged.Groups[i].Nodes)
+		seen, planned := response.Groups[0], merged.Groups[i]
+		seen.Settled = seen.Settled && planned.Settled && seen.Leader == planned.Leader && slices.Equal(seen.Nodes, planned.Nodes)
 		if merged.Groups[i] = seen; i == 0 {
 			merged.Leader, merged.Term, merged.AppliedIndex = response.Leader, response.Term, response.AppliedIndex
 		}
