@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 	"github.com/morrow/morrow/raftstore"
@@ -99,4 +100,19 @@ func TestTheLeaderKnowsOfAFollowersFullDisk(t *testing.T) {
 			return node == step.want && full == (step.want != "") && leader.LeastFree() == step.free
 		})
 	}
+}
+
+// A node's last probe may be from before the leader lost its disk, if the node itself has led since.
+func TestARouteFollowsALeaderToItsNewDisk(t *testing.T) {
+	s := newSite(t)
+	s.startThree()
+	leader, _ := s.leader()
+	follower, old := s.nodes[s.follower()], proto.CloneOf(leader.card)
+	old.DiskId = "lost"
+	follower.contact.Store(&contact{leader: old})
+	follower.announce()
+	eventually(t, "the route to name the new disk", func() bool {
+		known, _ := follower.route.Current()
+		return known.Disk == leader.card.DiskId
+	})
 }

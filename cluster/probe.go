@@ -54,7 +54,7 @@ func (g *Group) serveProbes(conn *peer.Conn) {
 			// The leader read its clock after it had this node's last answer.
 			g.clocks.note(conn.Peer.ID, probe.UnixNanos, answered, now)
 			before := g.contact.Swap(&contact{leader: probe.Leader, caughtUpIndex: probe.CaughtUpIndex, at: now})
-			if before == nil || before.leader.Id != probe.Leader.Id || before.leader.ApiAddress != probe.Leader.ApiAddress {
+			if before == nil || g.leaderOf(before.leader) != g.leaderOf(probe.Leader) {
 				g.announce()
 			}
 			if probe.OutvotedBy != nil {
