@@ -27,6 +27,7 @@ type topicActor struct {
 	coordinator *coordinator.Coordinator
 	calls       map[*coordinator.Poll]*call // those that it has yet to answer
 	urgent      []coordinator.Event         // these come before anything in the mailbox
+	leaseQueued chan struct{}               // closed once the latest Lease has joined the log's queue
 	bytes       int64                       // its part of loadedBytes
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/morrow/morrow/internal/storage/backlog"
 	"github.com/morrow/morrow/internal/storage/ledgerstore"
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
+	"github.com/morrow/morrow/raftstore"
 )
 
 // retryAfter spaces out background work that has failed.
@@ -24,8 +25,9 @@ func (a *topicActor) carryOut(effect coordinator.Effect) {
 		c := a.calls[e.Poll]
 		// What waits in line must not refer to e, or it would keep the records in memory.
 		if c.room.Try(e.ReplyBytes, func() { a.mailbox.send(coordinator.RoomGranted{Poll: &c.poll}) }) {
-			c.leasing = true
-			a.tasks.Go(func() { a.lease(e, c) })
+			before, queued := a.leaseQueued, make(chan struct{})
+			c.leasing, a.leaseQueued = true, queued
+			a.tasks.Go(func() { a.lease(e, c, before, queued) })
 		} else {
 			a.urgent = append(a.urgent, coordinator.NoRoom{Lease: e})
 		}
@@ -82,19 +84,24 @@ func (a *topicActor) propose(command *logv1.Command) (state.Result, error) {
 	return a.term.Propose(a.ctx, command)
 }
 
-// build proposes a command that may fail to be made.
-func (a *topicActor) build(newCommand func() (*logv1.Command, error)) (state.Result, error) {
-	command, err := newCommand()
-	if err != nil {
-		a.term.Flush() // an Ack may be waiting to go with it
-		return state.Result{}, err
+// lease joins the log's queue after the Lease before it, if there is one. Otherwise a
+// term could end between the two, with the later records leased and the earlier ones not.
+func (a *topicActor) lease(e coordinator.Lease, c *call, before <-chan struct{}, queued chan<- struct{}) {
+	command, err := e.Command()
+	if before != nil {
+		<-before
 	}
-	return a.propose(command)
-}
-
-func (a *topicActor) lease(e coordinator.Lease, c *call) {
-	done := coordinator.LeaseDone{Lease: e}
-	done.Result, done.Err = a.build(e.Command)
+	var proposal *raftstore.Proposal
+	if err == nil {
+		command.Topic = a.topic
+		proposal, err = a.term.Enqueue(a.ctx, command)
+	}
+	close(queued)
+	a.term.Flush() // even after a failure, since an Ack may be waiting to go with it
+	done := coordinator.LeaseDone{Lease: e, Err: err}
+	if err == nil {
+		done.Result, done.Err = proposal.Wait()
+	}
 	// This goes first, so that the caller's next call finds the batch ended and its keys no longer busy.
 	a.mailbox.send(done)
 	if answer, ok := done.Answer(); ok {
@@ -103,7 +110,10 @@ func (a *topicActor) lease(e coordinator.Lease, c *call) {
 }
 
 func (a *topicActor) drop(e coordinator.Drop) error {
-	_, err := a.build(e.Command)
+	command, err := e.Command()
+	if err == nil {
+		_, err = a.propose(command)
+	}
 	return err
 }
 
