@@ -48,6 +48,12 @@ func (b *broker) use(c *client, ctx context.Context) {
 	case 1, 2:
 		call.Messages = call.Messages[:1]
 		c.touch(ctx, call, call.Messages[0].Key)
+	case 3:
+		// An id that is picked at random seldom still waits, least of all on a slow machine.
+		call.Span = longestDelay
+		c.schedule(ctx, call)
+		id := call.Messages[0].Key
+		c.touch(ctx, &history.Call{Topic: entriesTopic, Messages: []history.Message{{Key: id}}}, id)
 	default:
 		call.Span = c.upTo(longestDelay / 2)
 		c.schedule(ctx, call)

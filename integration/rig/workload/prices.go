@@ -11,17 +11,27 @@ import (
 // prices supersede each other under a few keys. Their retention is short, so history is trimmed all the time.
 func prices() traffic {
 	const topic = "prices"
-	key := func(c *client) string { return fmt.Sprint("p", c.rand.IntN(10)) }
 	produce := func(c *client, ctx context.Context) {
-		call := &history.Call{Topic: topic, Messages: []history.Message{{Key: key(c)}}}
-		switch c.rand.IntN(6) {
-		case 0:
-			c.touch(ctx, call, "")
-		case 1, 2:
-			c.readHistory(ctx, topic, history.Selection{Key: key(c)}, "")
-		default:
-			call.Replace, call.Supersede, call.Span = true, !c.oneIn(4), c.upTo(300*time.Millisecond)
+		key := fmt.Sprint("p", c.rand.IntN(10))
+		about := func() *history.Call { return &history.Call{Topic: topic, Messages: []history.Message{{Key: key}}} }
+		put := func(delay time.Duration) {
+			call := about()
+			call.Replace, call.Supersede, call.Span = true, !c.oneIn(4), delay
 			c.schedule(ctx, call)
+		}
+		switch c.rand.IntN(7) {
+		case 0:
+			c.touch(ctx, about(), "")
+		case 1, 2:
+			c.readHistory(ctx, topic, history.Selection{Key: key}, "")
+		case 3:
+			// On a slow machine, calls on random keys seldom meet within the retention.
+			put(longestDelay)
+			put(longestDelay)
+			c.touch(ctx, about(), "")
+			c.readHistory(ctx, topic, history.Selection{Key: key}, "")
+		default:
+			put(c.upTo(300 * time.Millisecond))
 		}
 	}
 	return traffic{

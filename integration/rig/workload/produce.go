@@ -72,8 +72,9 @@ func (b *batches) pick(c *client, latest int) (m history.Message, ok bool) {
 }
 
 // meddle cancels, reschedules or reads a recent message by its id, whatever has become of it.
+// Half are of the very latest, which still wait even on a slow machine.
 func (b *batches) meddle(c *client, ctx context.Context) {
-	if target, ok := b.pick(c, recentCount); ok {
+	if target, ok := b.pick(c, []int{b.most, recentCount}[c.rand.IntN(2)]); ok {
 		c.touch(ctx, &history.Call{Topic: b.topic, Messages: []history.Message{{Name: target.Name}}}, target.ID)
 	}
 }
