@@ -77,7 +77,7 @@ func (s scene) push(t *testing.T) {
 }
 
 func (s scene) groups(t *testing.T) {
-	do(t, s.api.SetGroups, `"groups":2`)
+	s.cluster.SetGroups(2, 0)
 	do(t, s.api.PutTopic, `"topic":"wide","config":{"partitions":2}`)
 	s.subscribe(t, "wide", "", "default")
 	s.schedule(t, "wide", due("the-dead", 0), due("a", time.Hour), due("b", time.Hour), due("c", time.Hour), due("d", time.Hour))
