@@ -71,10 +71,17 @@ func (b *batches) pick(c *client, latest int) (m history.Message, ok bool) {
 	return b.recent[len(b.recent)-1-c.rand.IntN(min(latest, len(b.recent)))], true
 }
 
+// pickFresh is pick, but half the time among the very latest, which still wait even on a slow machine.
+func (b *batches) pickFresh(c *client, latest int) (history.Message, bool) {
+	if c.oneIn(2) {
+		latest = b.most
+	}
+	return b.pick(c, latest)
+}
+
 // meddle cancels, reschedules or reads a recent message by its id, whatever has become of it.
-// Half are of the very latest, which still wait even on a slow machine.
 func (b *batches) meddle(c *client, ctx context.Context) {
-	if target, ok := b.pick(c, []int{b.most, recentCount}[c.rand.IntN(2)]); ok {
+	if target, ok := b.pickFresh(c, recentCount); ok {
 		c.touch(ctx, &history.Call{Topic: b.topic, Messages: []history.Message{{Name: target.Name}}}, target.ID)
 	}
 }

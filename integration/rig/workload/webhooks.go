@@ -66,7 +66,7 @@ func deadLetterIn(subscription string) func(*client, context.Context, *history.C
 
 // cancelByTag takes the tag of a recent message, or of a dead letter.
 func (b *batches) cancelByTag(c *client, ctx context.Context) {
-	target, ok := b.pick(c, []int{b.most, 20}[c.rand.IntN(2)])
+	target, ok := b.pickFresh(c, 20)
 	if !ok || !c.oneIn(8) {
 		return
 	}
