@@ -98,8 +98,8 @@ func leavingNode(assignment *logv1.Group) string {
 	return ""
 }
 
-// describeCatalogue gives the data groups as the catalogue has them. It looks ahead to the
-// moves that a node which has just come will cause.
+// describeCatalogue gives the data groups as the catalogue has them. It plans twice: for the nodes
+// as they are, and for the moves that a node which has just come will cause once it is steady.
 func describeCatalogue(nodes []node, r records) (groups []*morrowv1.Group) {
 	s := situation(nodes, r)
 	changing := placement.Plan(s)
