@@ -51,7 +51,9 @@ func (r *Router) poll(ctx context.Context, req *morrowv1.PollRequest) (*morrowv1
 func (r *Router) pollWhole(ctx context.Context, t *topic, req *morrowv1.PollRequest, subscription string, deadline time.Time) (*morrowv1.PollResponse, error) {
 	alone, end := context.WithCancel(ctx)
 	defer end()
-	go t.onGrowth(alone, end)
+	w := r.watches.enter(t, subscription)
+	defer r.watches.leave(w)
+	defer context.AfterFunc(w.spread, end)()
 	response, err := whole(alone, t, relay.Group.Poll, req)
 	if err == nil || alone.Err() == nil || ctx.Err() != nil {
 		return response, err

@@ -20,7 +20,7 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// growthRest bounds what a busy catalogue costs each waiting poll.
+// growthRest bounds what a busy catalogue costs each subscription that has waiting polls.
 const growthRest = 200 * time.Millisecond
 
 // errRedefined means that a topic was deleted, and perhaps made again, since it was looked up.

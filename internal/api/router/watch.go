@@ -52,6 +52,7 @@ type watch struct {
 	due    chan struct{}
 	ctx    context.Context
 	cancel context.CancelFunc
+	spread context.Context // ends once the topic has several partitions
 
 	mu       sync.Mutex
 	watching map[int]bool // by partition
@@ -69,7 +70,14 @@ func (all *watches) enter(t *topic, subscription string) *watch {
 			all.open = map[watchKey]*watch{}
 		}
 		all.open[key] = w
-		go t.onGrowth(w.ctx, w.signal)
+		var isSpread context.CancelFunc
+		if w.spread, isSpread = context.WithCancel(w.ctx); len(t.Groups) > 1 {
+			isSpread()
+		}
+		go t.onGrowth(w.ctx, func() {
+			isSpread()
+			w.signal()
+		})
 	}
 	w.polls++
 	return w
