@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"testing"
@@ -124,6 +126,17 @@ func TestABackupIsRestoredFromStandardInputWithItsSubscriptionsPaused(t *testing
 	restored.Start(restored.first)
 	restored.isPaused()
 	restored.delivers("a")
+}
+
+func TestAMistypedFolderIsNamedAndNotMade(t *testing.T) {
+	w := newWorld(t)
+	node, missing := w.stopped().first, filepath.Join(t.TempDir(), "mistyped")
+	for _, args := range [][]string{{"restore"}, {"check", "--object-store"}} {
+		w.expectError(node.Offline(w.ctx(), append(args, "file://"+missing)...), "cannot be opened", missing)
+		if _, err := os.Stat(missing); err == nil {
+			t.Fatalf("%s has made the folder", args[0])
+		}
+	}
 }
 
 func TestDamageInTheStoreIsNamedAndWhatComesBeforeItIsRestored(t *testing.T) {

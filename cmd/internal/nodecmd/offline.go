@@ -18,7 +18,7 @@ type checkCommand struct {
 func (c *checkCommand) Run() (err error) {
 	var objects *objectstore.Store
 	if c.ObjectStore != "" {
-		if objects, err = objectstore.Open(context.Background(), c.ObjectStore); err != nil {
+		if objects, err = objectstore.OpenExisting(context.Background(), c.ObjectStore); err != nil {
 			return fmt.Errorf("--object-store: %w", err)
 		}
 		defer objects.Close()

@@ -88,7 +88,7 @@ func (c *restoreCommand) fromStore() error {
 	}
 	ctx, unhandle := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer unhandle()
-	objects, err := objectstore.Open(ctx, c.Backup)
+	objects, err := objectstore.OpenExisting(ctx, c.Backup)
 	if err != nil {
 		return fmt.Errorf("the object store's URL %w", err)
 	}

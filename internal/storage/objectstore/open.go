@@ -18,7 +18,14 @@ import (
 var errForm = errors.New("must be s3://BUCKET/PREFIX or file:///FOLDER")
 
 // Open sends no request, so a node starts while its store is down. It makes a folder that is missing.
-func Open(ctx context.Context, address string) (*Store, error) {
+func Open(ctx context.Context, address string) (*Store, error) { return openURL(ctx, address, true) }
+
+// OpenExisting is Open for a reader, to whom a missing folder is a mistyped one.
+func OpenExisting(ctx context.Context, address string) (*Store, error) {
+	return openURL(ctx, address, false)
+}
+
+func openURL(ctx context.Context, address string, create bool) (*Store, error) {
 	u, err := url.Parse(address)
 	if err != nil {
 		return nil, errForm // the parser's error would repeat any password
@@ -32,8 +39,11 @@ func Open(ctx context.Context, address string) (*Store, error) {
 	case u.Scheme == fileblob.Scheme && u.Host == "" && u.RawQuery == "" && filepath.IsAbs(u.Path):
 		s.folder = filepath.Clean(u.Path)
 		s.bucket, err = fileblob.OpenBucket(s.folder, &fileblob.Options{
-			CreateDir: true, DirFileMode: 0o700, NoTempDir: true, Metadata: fileblob.MetadataDontWrite,
+			CreateDir: create, DirFileMode: 0o700, NoTempDir: true, Metadata: fileblob.MetadataDontWrite,
 		})
+		if err != nil {
+			err = fmt.Errorf("names a folder that cannot be opened: %w", err)
+		}
 	default:
 		err = errForm
 	}
