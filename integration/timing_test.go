@@ -3,11 +3,13 @@ package integration
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/morrow/morrow/integration/rig/testcluster"
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
@@ -21,6 +23,7 @@ func TestMessagesComeOnTime(t *testing.T) {
 	node := testcluster.New(t, testcluster.Options{}).Leader()
 	scenarios := map[string]func(*topic){
 		"one due time keeps the order of scheduling":    oneDueTimeKeepsOrder,
+		"earlier messages are leased no later":          earlierMessagesAreLeasedNoLater,
 		"cancelled records do not hide the next":        cancelledRecordsHideNothing,
 		"a delay longer than the ttl is delivered":      delayOutlastsTTL,
 		"a poll whose caller has left takes no message": func(q *topic) { deadPollTakesNothing(q, node.GRPC(), node.JSON()) },
@@ -65,6 +68,35 @@ func (q *topic) meanwhile(name string, part func(*topic)) (wait func()) {
 func (q *topic) awaitPoll() {
 	q.Helper()
 	q.await("a poll", func(d *morrowv1.GetTopicResponse) bool { return len(d.Subscriptions) > 0 })
+}
+
+// The Lease of occurrences takes long to make, since it has their next due times. If the one after
+// it passed it on the way to the log, a change of leader between the two would break the order.
+func earlierMessagesAreLeasedNoLater(q *topic) {
+	const each = 2000
+	q.subscribe(`"paused":true`)
+	messages := dueNow(numbered("m", 2*each)...)
+	for _, m := range messages[:each] {
+		m.Repeat = &morrowv1.Repeat{Cron: "0 0 29 2 *", TimeZone: "Europe/Berlin"}
+		m.Delay, m.DeliverAt = nil, timestamppb.New(time.Date(2024, 2, 28, 23, 0, 0, 0, time.UTC))
+	}
+	q.schedule(messages...)
+	var polled [2][]*morrowv1.Message
+	var waits []func()
+	for i := range polled {
+		waits = append(waits, q.meanwhile("poll", func(q *topic) { polled[i] = q.take(each) }))
+	}
+	q.subscribe(`"paused":false`)
+	for _, wait := range waits {
+		wait()
+	}
+	ends := map[string]time.Time{}
+	for _, m := range slices.Concat(polled[:]...) {
+		ends[m.Key] = m.LeaseExpiresAt.AsTime()
+	}
+	if first, last := ends["m0"], ends[messages[2*each-1].Key]; first.After(last) {
+		q.Fatalf("the first message was leased %v after the last", first.Sub(last))
+	}
 }
 
 func oddMillisecondsWakeAPoll(q *topic) {
