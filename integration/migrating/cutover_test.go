@@ -92,10 +92,40 @@ func TestFromBullMQ(t *testing.T) {
 		row("3", overdue.Add(2*time.Millisecond), "remind"+data), row("next", later, "remind"+data))
 }
 
-func TestFromSQS(t *testing.T) {
-	r, old := newReader(t), morrowtest.New(t)
+// startSQS runs a second node in the place of SQS.
+func (r *reader) startSQS() *morrowtest.Server {
+	old := morrowtest.New(r.T)
 	r.env = append(r.env, "AWS_ENDPOINT_URL=http://"+old.Address, "AWS_ACCESS_KEY_ID=any", "AWS_SECRET_ACCESS_KEY=any",
 		"AWS_DEFAULT_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true")
+	return old
+}
+
+func TestFromAFIFOQueue(t *testing.T) {
+	r := newReader(t)
+	r.startSQS()
+	const sides = `
+import boto3, os
+old, new = boto3.client("sqs"), boto3.client("sqs", endpoint_url="http://" + os.environ["MORROW_SERVER"])
+source, target = (side.create_queue(QueueName="orders.fifo", Attributes={"FifoQueue": "true"})["QueueUrl"] for side in (old, new))
+`
+	r.run("python3 -", sides+`
+for i in range(25):
+    old.send_message(QueueUrl=source, MessageBody=str(i // 2), MessageGroupId=str(i % 2), MessageDeduplicationId=str(i))
+`)
+	r.run("python3 -", strings.Replace(r.code("From SQS"), `"orders"`, `"orders.fifo"`, 1))
+	r.run("python3 -", sides+`
+got = {"0": [], "1": []}
+while messages := new.receive_message(QueueUrl=target, MaxNumberOfMessages=10, AttributeNames=["All"]).get("Messages"):
+    for m in messages:
+        got[m["Attributes"]["MessageGroupId"]].append(int(m["Body"]))
+        new.delete_message(QueueUrl=target, ReceiptHandle=m["ReceiptHandle"])
+assert got == {"0": list(range(13)), "1": list(range(12))}, got
+`)
+}
+
+func TestFromSQS(t *testing.T) {
+	r := newReader(t)
+	old := r.startSQS()
 	r.run("python3 -", fmt.Sprintf(`
 import boto3, os
 boto3.client("sqs", endpoint_url="http://" + os.environ["MORROW_SERVER"]).create_queue(QueueName="orders")

@@ -3,10 +3,12 @@ package trust
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -34,34 +36,38 @@ func (c trial) subscribeAll(topic string, perBucket int32, subscriptions ...stri
 	}
 }
 
-// pollBytes polls the topic `large` in protobuf over HTTP/2, or in JSON over HTTP/1, and returns the reply's status and
-// about how many bytes of payload it has. It decodes nothing: under the race detector that stalls the test's other
+// pollBytes polls the topic `large` in protobuf over HTTP/2, or in JSON over HTTP/1, and returns
+// about how many bytes of payload the reply has, or the text of a refusal. It decodes nothing: under the race detector that stalls the test's other
 // readers, which the node would rightly cut off.
-func pollBytes(ctx context.Context, n *testcluster.Node, subscription string, asJSON bool) (status, payloads int, err error) {
+func pollBytes(ctx context.Context, n *testcluster.Node, subscription string, asJSON bool) (payloads int, err error) {
 	over, kind, marshal := n.HTTP2(), "application/proto", proto.Marshal
 	if asJSON {
 		over, kind, marshal = n.HTTP(), "application/json", protojson.Marshal
 	}
 	body, err := marshal(&morrowv1.PollRequest{Topic: "large", Subscription: subscription, Wait: durationpb.New(time.Minute), Lease: longLease()})
 	if err != nil {
-		return 0, 0, err
+		return 0, err
 	}
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, n.URL()+rpc.QueueServicePollProcedure, bytes.NewReader(body))
 	if err != nil {
-		return 0, 0, err
+		return 0, err
 	}
 	r.Header.Set("Content-Type", kind)
 	r.Header.Set("Accept-Encoding", "identity")
 	response, err := over.Do(r)
 	if err != nil {
-		return 0, 0, err
+		return 0, err
 	}
 	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		text, err := io.ReadAll(response.Body)
+		return 0, errors.Join(fmt.Errorf("%s: %s", response.Status, text), err)
+	}
 	size, err := io.Copy(io.Discard, response.Body)
 	if asJSON {
 		size = size * 3 / 4
 	}
-	return response.StatusCode, int(size), err
+	return int(size), err
 }
 
 func TestEverySubscriptionGetsItsLargeReplyWhole(t *testing.T) {
@@ -72,8 +78,8 @@ func TestEverySubscriptionGetsItsLargeReplyWhole(t *testing.T) {
 	var polls sync.WaitGroup
 	for i, name := range names {
 		polls.Go(func() {
-			if status, size, err := pollBytes(t.Context(), nodes[i%2], name, i%4 > 1); err != nil || size/megabyte != messages {
-				t.Errorf("%s got the status %d and %d bytes: %v", name, status, size, err)
+			if size, err := pollBytes(t.Context(), nodes[i%2], name, i%4 > 1); err != nil || size/megabyte != messages {
+				t.Errorf("%s got %d bytes: %v", name, size, err)
 			}
 		})
 	}
@@ -108,12 +114,12 @@ func pollLargeMessages(t *testing.T, sealed bool) {
 	for _, name := range names {
 		polls.Go(func() {
 			for got := 0; got < messages; {
-				status, payloads, err := pollBytes(t.Context(), n, name, false)
-				if status == http.StatusTooManyRequests {
+				payloads, err := pollBytes(t.Context(), n, name, false)
+				if err != nil && strings.Contains(err.Error(), morrowv1.Reason_REASON_OVERLOADED.String()) {
 					continue
 				}
 				if got += payloads / size; err != nil || payloads < size {
-					t.Errorf("%s has got %d messages, and then the status %d: %v", name, got, status, err)
+					t.Errorf("%s has got %d messages, and then %d bytes: %v", name, got, payloads, err)
 					return
 				}
 			}

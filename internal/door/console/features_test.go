@@ -92,6 +92,17 @@ func (s scene) groups(t *testing.T) {
 	b.picture("groups")
 }
 
+func (s scene) format(t *testing.T) {
+	old := testcluster.New(t, testcluster.Options{Nodes: 3, Flags: []string{"--bootstrap-format=1"}})
+	s.api, s.url = old.Leader().GRPC(), old.Leader().URL()
+	s.schedule(t, "early", due("", time.Hour))
+	b := s.visit(t, "cluster")
+	b.see("1. Every node reads a newer one", "morrow cluster upgrade")
+	do(t, s.api.UpgradeFormat, "")
+	b.see("Format\n2")
+	b.seeNo("morrow cluster upgrade")
+}
+
 func (s scene) objectStore(t *testing.T) {
 	flags := []string{"--object-store", "file://" + t.TempDir(), "--ship-every=100ms"}
 	source := testcluster.New(t, testcluster.Options{Flags: flags}).Leader()
