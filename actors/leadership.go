@@ -66,8 +66,11 @@ func (l *leadership) run() {
 	l.tasks.Go(func() { l.every(watchEvery, l.relieveMemory) })
 	l.tasks.Go(func() { l.reader.Reclaim(l.ctx, l.term, l.config.Disks) })
 	l.tasks.Go(func() {
-		trimmer := l.reader.Trimmer(l.term)
-		l.every(trimEvery, func() { trimmer.Run(l.ctx, l.config.Now().UnixMilli()) })
+		trimmer, floors := l.reader.Trimmer(l.term), l.reader.FloorRaiser(l.term)
+		l.every(trimEvery, func() {
+			trimmer.Run(l.ctx, l.config.Now().UnixMilli())
+			floors.Run(l.ctx)
+		})
 	})
 	l.watchClock()
 

@@ -65,13 +65,17 @@ func (f *feed) followRegistry(t *state.Topic) {
 		old[item.Value.bucket] = item.Value
 	}
 	f.cursors = nil
+	var sub *state.Subscription
+	if f.owner != nil {
+		sub = t.Incarnate(f.owner.incarnation)
+	}
 	var added []*cursor
 	for _, b := range t.Buckets {
 		if cu := old[b]; cu != nil {
 			delete(old, b)
 			f.cursors.Push(cu.at(), cu)
 		} else {
-			added = append(added, &cursor{feed: f, bucket: b, next: record.Position{Due: b.FirstDue}})
+			added = append(added, &cursor{feed: f, bucket: b, next: record.Position{Due: t.FirstDueIn(sub, b)}})
 		}
 	}
 	for _, cu := range added {

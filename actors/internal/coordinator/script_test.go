@@ -35,6 +35,7 @@ const replyBytes = 1 << 20
 //	schedule MESSAGE...        NAME[*COUNT][+BYTES][/ORDERING-KEY][@DUE]; due at 0s unless it says
 //	series NAME@DUE EVERY [all] [COUNT]   its later occurrences are NAME'2 and so on; "all" skips no time
 //	seal, cancel NAME...
+//	floor SUB DUE              nothing in its buckets so far is due earlier
 //	poll POLL SUB [max=1] [wait=0s] [consumer=] [acking]
 //	acked POLL                 the Ack that it came with has been applied
 //	leave POLL                 its caller leaves
@@ -92,6 +93,11 @@ func (s *script) command(verb string, args []string) bool {
 		s.schedule(args, nil)
 	case "series":
 		s.series(args[0], args[1], args[2:])
+	case "floor":
+		s.upgrade()
+		s.apply(&logv1.Command{Op: &logv1.Command_RaiseFloor{RaiseFloor: &logv1.RaiseFloor{
+			Subscription: s.topic().Subscription(args[0]).Incarnation, Due: epoch.Add(s.duration(args[1])).UnixMilli(), Below: s.topic().Mutable.FirstSlot,
+		}}})
 	case "seal":
 		s.apply(&logv1.Command{Op: &logv1.Command_Seal{Seal: &logv1.Seal{}}})
 	case "cancel":
@@ -250,8 +256,12 @@ func (s *script) series(message, every string, options []string) {
 			rule.Count = int32(s.number(option))
 		}
 	}
-	s.applyToCluster(&logv1.Command{Op: &logv1.Command_UpgradeFormat{UpgradeFormat: &logv1.UpgradeFormat{Format: uint32(format.V2)}}})
+	s.upgrade()
 	s.schedule([]string{message}, &logv1.Extras{Series: rule})
+}
+
+func (s *script) upgrade() {
+	s.applyToCluster(&logv1.Command{Op: &logv1.Command_UpgradeFormat{UpgradeFormat: &logv1.UpgradeFormat{Format: uint32(format.V2)}}})
 }
 
 func (s *script) poll(name, sub string, options []string) {

@@ -124,6 +124,9 @@ func runHistory(t *testing.T, seed uint64, l layout, store files, seen map[strin
 		if h.step(entry...); h.oneIn(8) {
 			h.trim()
 		}
+		if h.upkeep.IntN(6) == 0 {
+			h.raiseFloor()
+		}
 		if h.upkeep.IntN(l.upkeepEvery) == 0 {
 			h.keepUp()
 		}

@@ -112,6 +112,7 @@ func (h *history) checkBuckets(r *replica, t *state.Topic) {
 
 func (h *history) checkSubscription(t *state.Topic, model *modelTopic, want *modelSub) {
 	sub, now := t.Subscription(want.name), h.model.now
+	h.checkFloor(t, model, want)
 	if h.left[sub.Incarnation] == nil {
 		h.left[sub.Incarnation] = backlogPast{}
 	}

@@ -29,6 +29,7 @@ type modelSub struct {
 	acked                 map[state.Receipt]int64
 	open                  []*item // KEY_SHARED: what blocks an ordering key, as it first went out
 	consumer              string
+	floor                 state.Floor
 	busyUntil             int64 // until when the consumer has had a lease
 }
 

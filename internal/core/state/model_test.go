@@ -131,6 +131,13 @@ func (m *model) perform(c *logv1.Command, sofar *logv1.Answer) (result state.Res
 		return m.replay(t, op.Replay, sofar)
 	case *logv1.Command_Fence:
 		return m.fence(t, op.Fence)
+	case *logv1.Command_RaiseFloor:
+		c := op.RaiseFloor
+		for _, sub := range t.subs {
+			if sub.incarnation == c.Subscription && m.format >= format.V2 && (sub.floor.Below == 0 || c.Due >= sub.floor.Due && c.Below >= sub.floor.Below) {
+				sub.floor = state.Floor{Due: c.Due, Below: c.Below}
+			}
+		}
 	case *logv1.Command_Trim:
 		m.trim(t, op.Trim)
 	case *logv1.Command_Cancel:

@@ -106,6 +106,7 @@ func restoreBucket(b *logv1.BucketImage) *Bucket {
 func (sub *Subscription) restore(image *logv1.SubscriptionImage, sets setDecoding) error {
 	sub.Name, sub.Incarnation, sub.Revision, sub.Settings = image.Name, image.Incarnation, image.Revision, image.Settings
 	sub.Source, sub.consumer, sub.consumerSeen = image.Source, image.Consumer, image.ConsumerSeen
+	sub.Floor = Floor{image.FloorDue, image.FloorBelow}
 	for _, l := range image.Leases {
 		sub.leases.put(l.Slot, Lease{
 			Due: l.Due, End: l.End, Number: l.Number, Attempt: l.Attempt, Lane: l.Lane, ID: IDOf(l.Id),

@@ -63,7 +63,7 @@ func (sub *Subscription) share() *Subscription {
 		Name: sub.Name, Incarnation: sub.Incarnation, Revision: sub.Revision, Settings: sub.Settings, Source: sub.Source,
 		owed: sub.owed.share(), owedIDs: sub.owedIDs.share(), leases: sub.leases.share(), acked: sub.acked.share(),
 		lanes: lanes{members: sub.lanes.members.share()}, consumer: sub.consumer, consumerSeen: sub.consumerSeen,
-		copies: sub.copies.share(),
+		copies: sub.copies.share(), Floor: sub.Floor,
 	}
 }
 
@@ -100,6 +100,7 @@ func (sub *Subscription) image(sets setEncoding) *logv1.SubscriptionImage {
 	image := &logv1.SubscriptionImage{
 		Name: sub.Name, Incarnation: sub.Incarnation, Revision: sub.Revision, Settings: sub.Settings, Source: sub.Source,
 		Owed: sets.slots(&sub.owed), OwedIds: sets.ids(&sub.owedIDs), Consumer: sub.consumer, ConsumerSeen: sub.consumerSeen,
+		FloorDue: sub.Floor.Due, FloorBelow: sub.Floor.Below,
 	}
 	if sub.copies.size > 0 {
 		image.Copies = sets.slots(&sub.copies)

@@ -235,6 +235,8 @@ func (s *State) applyToTopic(c *logv1.Command, sofar *logv1.Answer) Result {
 		return answered(s.replay(t, op.Replay, sofar))
 	case *logv1.Command_Trim:
 		return Result{Err: s.trim(t, op.Trim)}
+	case *logv1.Command_RaiseFloor:
+		s.raiseFloor(t, op.RaiseFloor)
 	case *logv1.Command_Fence:
 		return s.fence(t, op.Fence)
 	case *logv1.Command_Purge:

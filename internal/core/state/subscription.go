@@ -20,6 +20,7 @@ type Subscription struct {
 	Revision    uint64                      // changes with Settings
 	Source      uint64                      // as that of a Topic
 	Settings    *logv1.SubscriptionSettings // replaced, never changed
+	Floor       Floor
 
 	owed    slotSet
 	owedIDs idSet

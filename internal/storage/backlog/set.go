@@ -85,15 +85,32 @@ func (set *Set) unsealed(t *state.Topic) iter.Seq[*record.Record] {
 	}
 }
 
-// buckets returns those that may have some of the set, inside a View.
+// buckets returns those that may have some of the set, inside a View. One that has
+// nothing of it at its start is given as a copy, with a later FirstDue.
 func (set *Set) buckets(t *state.Topic) (buckets []*state.Bucket) {
 	if a := set.archive(t); a != nil {
 		buckets = append(buckets, a.Buckets...)
 	}
 	for _, b := range t.Buckets {
 		if b.LastSlot >= set.FromSlot && set.Kind != outcomes && (set.Kind != Retained || t.History.RetainsIn(b)) {
+			if first := set.firstDue(t, b); first > b.FirstDue {
+				b = new(*b)
+				b.FirstDue = first
+			}
 			buckets = append(buckets, b)
 		}
 	}
 	return buckets
+}
+
+// firstDue follows the cases of in.
+func (set *Set) firstDue(t *state.Topic, b *state.Bucket) int64 {
+	switch {
+	case set.Kind == Waiting || set.Subscription != 0:
+		return t.FirstDueIn(t.Incarnate(set.Subscription), b)
+	case set.Kind == Held:
+		return t.FirstHeldDue(b)
+	default:
+		return b.FirstDue
+	}
 }

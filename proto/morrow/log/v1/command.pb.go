@@ -230,6 +230,7 @@ type Command struct {
 	//	*Command_Redrive
 	//	*Command_Replay
 	//	*Command_Trim
+	//	*Command_RaiseFloor
 	//	*Command_Seal
 	//	*Command_Merge
 	//	*Command_Place
@@ -433,6 +434,15 @@ func (x *Command) GetTrim() *Trim {
 	if x != nil {
 		if x, ok := x.Op.(*Command_Trim); ok {
 			return x.Trim
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRaiseFloor() *RaiseFloor {
+	if x != nil {
+		if x, ok := x.Op.(*Command_RaiseFloor); ok {
+			return x.RaiseFloor
 		}
 	}
 	return nil
@@ -683,6 +693,10 @@ type Command_Trim struct {
 	Trim *Trim `protobuf:"bytes,22,opt,name=trim,proto3,oneof"`
 }
 
+type Command_RaiseFloor struct {
+	RaiseFloor *RaiseFloor `protobuf:"bytes,23,opt,name=raise_floor,json=raiseFloor,proto3,oneof"`
+}
+
 type Command_Seal struct {
 	Seal *Seal `protobuf:"bytes,30,opt,name=seal,proto3,oneof"`
 }
@@ -792,6 +806,8 @@ func (*Command_Redrive) isCommand_Op() {}
 func (*Command_Replay) isCommand_Op() {}
 
 func (*Command_Trim) isCommand_Op() {}
+
+func (*Command_RaiseFloor) isCommand_Op() {}
 
 func (*Command_Seal) isCommand_Op() {}
 
@@ -2305,6 +2321,68 @@ func (x *Trim) GetRecords() []byte {
 	return nil
 }
 
+// RaiseFloor says, from format 2 on, that no record of a subscription's backlog
+// with a slot below `below` is due before `due`. The leader has found that in the ledgers.
+type RaiseFloor struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Subscription  uint64                 `protobuf:"varint,1,opt,name=subscription,proto3" json:"subscription,omitempty"`
+	Due           int64                  `protobuf:"varint,2,opt,name=due,proto3" json:"due,omitempty"`
+	Below         uint64                 `protobuf:"varint,3,opt,name=below,proto3" json:"below,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RaiseFloor) Reset() {
+	*x = RaiseFloor{}
+	mi := &file_morrow_log_v1_command_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RaiseFloor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RaiseFloor) ProtoMessage() {}
+
+func (x *RaiseFloor) ProtoReflect() protoreflect.Message {
+	mi := &file_morrow_log_v1_command_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RaiseFloor.ProtoReflect.Descriptor instead.
+func (*RaiseFloor) Descriptor() ([]byte, []int) {
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *RaiseFloor) GetSubscription() uint64 {
+	if x != nil {
+		return x.Subscription
+	}
+	return 0
+}
+
+func (x *RaiseFloor) GetDue() int64 {
+	if x != nil {
+		return x.Due
+	}
+	return 0
+}
+
+func (x *RaiseFloor) GetBelow() uint64 {
+	if x != nil {
+		return x.Below
+	}
+	return 0
+}
+
 // Seal seals the mutable bucket early, to free memory.
 type Seal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2314,7 +2392,7 @@ type Seal struct {
 
 func (x *Seal) Reset() {
 	*x = Seal{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[23]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2326,7 +2404,7 @@ func (x *Seal) String() string {
 func (*Seal) ProtoMessage() {}
 
 func (x *Seal) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[23]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2339,7 +2417,7 @@ func (x *Seal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seal.ProtoReflect.Descriptor instead.
 func (*Seal) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{23}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{24}
 }
 
 // Merge turns each run of adjacent buckets into one. A run of one is a rewrite.
@@ -2352,7 +2430,7 @@ type Merge struct {
 
 func (x *Merge) Reset() {
 	*x = Merge{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[24]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2364,7 +2442,7 @@ func (x *Merge) String() string {
 func (*Merge) ProtoMessage() {}
 
 func (x *Merge) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[24]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2377,7 +2455,7 @@ func (x *Merge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge.ProtoReflect.Descriptor instead.
 func (*Merge) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{24}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Merge) GetRuns() []*Merge_Run {
@@ -2397,7 +2475,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[25]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2409,7 +2487,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[25]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2422,7 +2500,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{25}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Place) GetHosts() []string {
@@ -2442,7 +2520,7 @@ type MoveBucket struct {
 
 func (x *MoveBucket) Reset() {
 	*x = MoveBucket{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[26]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2454,7 +2532,7 @@ func (x *MoveBucket) String() string {
 func (*MoveBucket) ProtoMessage() {}
 
 func (x *MoveBucket) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[26]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2467,7 +2545,7 @@ func (x *MoveBucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveBucket.ProtoReflect.Descriptor instead.
 func (*MoveBucket) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{26}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *MoveBucket) GetBucket() uint64 {
@@ -2495,7 +2573,7 @@ type PutTopic struct {
 
 func (x *PutTopic) Reset() {
 	*x = PutTopic{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[27]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2507,7 +2585,7 @@ func (x *PutTopic) String() string {
 func (*PutTopic) ProtoMessage() {}
 
 func (x *PutTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[27]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2520,7 +2598,7 @@ func (x *PutTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutTopic.ProtoReflect.Descriptor instead.
 func (*PutTopic) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{27}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PutTopic) GetSettings() *TopicSettings {
@@ -2545,7 +2623,7 @@ type DeleteTopic struct {
 
 func (x *DeleteTopic) Reset() {
 	*x = DeleteTopic{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[28]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2557,7 +2635,7 @@ func (x *DeleteTopic) String() string {
 func (*DeleteTopic) ProtoMessage() {}
 
 func (x *DeleteTopic) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[28]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2570,7 +2648,7 @@ func (x *DeleteTopic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTopic.ProtoReflect.Descriptor instead.
 func (*DeleteTopic) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{28}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{29}
 }
 
 type PutSubscription struct {
@@ -2589,7 +2667,7 @@ type PutSubscription struct {
 
 func (x *PutSubscription) Reset() {
 	*x = PutSubscription{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[29]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2601,7 +2679,7 @@ func (x *PutSubscription) String() string {
 func (*PutSubscription) ProtoMessage() {}
 
 func (x *PutSubscription) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[29]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2614,7 +2692,7 @@ func (x *PutSubscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutSubscription.ProtoReflect.Descriptor instead.
 func (*PutSubscription) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{29}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PutSubscription) GetName() string {
@@ -2661,7 +2739,7 @@ type DeleteSubscription struct {
 
 func (x *DeleteSubscription) Reset() {
 	*x = DeleteSubscription{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[30]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2673,7 +2751,7 @@ func (x *DeleteSubscription) String() string {
 func (*DeleteSubscription) ProtoMessage() {}
 
 func (x *DeleteSubscription) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[30]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2686,7 +2764,7 @@ func (x *DeleteSubscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSubscription.ProtoReflect.Descriptor instead.
 func (*DeleteSubscription) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{30}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DeleteSubscription) GetName() string {
@@ -2706,7 +2784,7 @@ type PutQuota struct {
 
 func (x *PutQuota) Reset() {
 	*x = PutQuota{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2718,7 +2796,7 @@ func (x *PutQuota) String() string {
 func (*PutQuota) ProtoMessage() {}
 
 func (x *PutQuota) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[31]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2731,7 +2809,7 @@ func (x *PutQuota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutQuota.ProtoReflect.Descriptor instead.
 func (*PutQuota) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{31}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *PutQuota) GetScope() string {
@@ -2758,7 +2836,7 @@ type NameCluster struct {
 
 func (x *NameCluster) Reset() {
 	*x = NameCluster{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[32]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2770,7 +2848,7 @@ func (x *NameCluster) String() string {
 func (*NameCluster) ProtoMessage() {}
 
 func (x *NameCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[32]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2783,7 +2861,7 @@ func (x *NameCluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NameCluster.ProtoReflect.Descriptor instead.
 func (*NameCluster) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{32}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *NameCluster) GetId() string {
@@ -2814,7 +2892,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[33]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2826,7 +2904,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[33]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2839,7 +2917,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{33}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Member) GetId() string {
@@ -2907,7 +2985,7 @@ type RemoveMember struct {
 
 func (x *RemoveMember) Reset() {
 	*x = RemoveMember{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[34]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2919,7 +2997,7 @@ func (x *RemoveMember) String() string {
 func (*RemoveMember) ProtoMessage() {}
 
 func (x *RemoveMember) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[34]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2932,7 +3010,7 @@ func (x *RemoveMember) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMember.ProtoReflect.Descriptor instead.
 func (*RemoveMember) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{34}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *RemoveMember) GetId() string {
@@ -2952,7 +3030,7 @@ type UpgradeFormat struct {
 
 func (x *UpgradeFormat) Reset() {
 	*x = UpgradeFormat{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[35]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2964,7 +3042,7 @@ func (x *UpgradeFormat) String() string {
 func (*UpgradeFormat) ProtoMessage() {}
 
 func (x *UpgradeFormat) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[35]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2977,7 +3055,7 @@ func (x *UpgradeFormat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFormat.ProtoReflect.Descriptor instead.
 func (*UpgradeFormat) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{35}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *UpgradeFormat) GetFormat() uint32 {
@@ -2996,7 +3074,7 @@ type Merge_Run struct {
 
 func (x *Merge_Run) Reset() {
 	*x = Merge_Run{}
-	mi := &file_morrow_log_v1_command_proto_msgTypes[36]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3008,7 +3086,7 @@ func (x *Merge_Run) String() string {
 func (*Merge_Run) ProtoMessage() {}
 
 func (x *Merge_Run) ProtoReflect() protoreflect.Message {
-	mi := &file_morrow_log_v1_command_proto_msgTypes[36]
+	mi := &file_morrow_log_v1_command_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3021,7 +3099,7 @@ func (x *Merge_Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge_Run.ProtoReflect.Descriptor instead.
 func (*Merge_Run) Descriptor() ([]byte, []int) {
-	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{24, 0}
+	return file_morrow_log_v1_command_proto_rawDescGZIP(), []int{25, 0}
 }
 
 func (x *Merge_Run) GetBuckets() []uint64 {
@@ -3045,7 +3123,7 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\n" +
 	"seal_bytes\x18\x01 \x01(\x03R\tsealBytes\x12#\n" +
 	"\rrequest_bytes\x18\x02 \x01(\x03R\frequestBytes\x12\x16\n" +
-	"\x06memory\x18\x03 \x01(\x03R\x06memory\"\xc1\x0f\n" +
+	"\x06memory\x18\x03 \x01(\x03R\x06memory\"\xff\x0f\n" +
 	"\aCommand\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x120\n" +
 	"\arequest\x18\x02 \x01(\v2\x16.morrow.log.v1.RequestR\arequest\x12\x15\n" +
@@ -3066,7 +3144,9 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"\x05purge\x18\x13 \x01(\v2\x14.morrow.log.v1.PurgeH\x00R\x05purge\x122\n" +
 	"\aredrive\x18\x14 \x01(\v2\x16.morrow.log.v1.RedriveH\x00R\aredrive\x12/\n" +
 	"\x06replay\x18\x15 \x01(\v2\x15.morrow.log.v1.ReplayH\x00R\x06replay\x12)\n" +
-	"\x04trim\x18\x16 \x01(\v2\x13.morrow.log.v1.TrimH\x00R\x04trim\x12)\n" +
+	"\x04trim\x18\x16 \x01(\v2\x13.morrow.log.v1.TrimH\x00R\x04trim\x12<\n" +
+	"\vraise_floor\x18\x17 \x01(\v2\x19.morrow.log.v1.RaiseFloorH\x00R\n" +
+	"raiseFloor\x12)\n" +
 	"\x04seal\x18\x1e \x01(\v2\x13.morrow.log.v1.SealH\x00R\x04seal\x12,\n" +
 	"\x05merge\x18\x1f \x01(\v2\x14.morrow.log.v1.MergeH\x00R\x05merge\x12,\n" +
 	"\x05place\x18  \x01(\v2\x14.morrow.log.v1.PlaceH\x00R\x05place\x12<\n" +
@@ -3221,7 +3301,12 @@ const file_morrow_log_v1_command_proto_rawDesc = "" +
 	"unfinished\"B\n" +
 	"\x04Trim\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x18\n" +
-	"\arecords\x18\x02 \x01(\fR\arecords\"\x06\n" +
+	"\arecords\x18\x02 \x01(\fR\arecords\"X\n" +
+	"\n" +
+	"RaiseFloor\x12\"\n" +
+	"\fsubscription\x18\x01 \x01(\x04R\fsubscription\x12\x10\n" +
+	"\x03due\x18\x02 \x01(\x03R\x03due\x12\x14\n" +
+	"\x05below\x18\x03 \x01(\x04R\x05below\"\x06\n" +
 	"\x04Seal\"V\n" +
 	"\x05Merge\x12,\n" +
 	"\x04runs\x18\x01 \x03(\v2\x18.morrow.log.v1.Merge.RunR\x04runs\x1a\x1f\n" +
@@ -3285,7 +3370,7 @@ func file_morrow_log_v1_command_proto_rawDescGZIP() []byte {
 }
 
 var file_morrow_log_v1_command_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_morrow_log_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_morrow_log_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_morrow_log_v1_command_proto_goTypes = []any{
 	(WhenKind)(0),                // 0: morrow.log.v1.WhenKind
 	(*Entry)(nil),                // 1: morrow.log.v1.Entry
@@ -3311,31 +3396,32 @@ var file_morrow_log_v1_command_proto_goTypes = []any{
 	(*Redrive)(nil),              // 21: morrow.log.v1.Redrive
 	(*Replay)(nil),               // 22: morrow.log.v1.Replay
 	(*Trim)(nil),                 // 23: morrow.log.v1.Trim
-	(*Seal)(nil),                 // 24: morrow.log.v1.Seal
-	(*Merge)(nil),                // 25: morrow.log.v1.Merge
-	(*Place)(nil),                // 26: morrow.log.v1.Place
-	(*MoveBucket)(nil),           // 27: morrow.log.v1.MoveBucket
-	(*PutTopic)(nil),             // 28: morrow.log.v1.PutTopic
-	(*DeleteTopic)(nil),          // 29: morrow.log.v1.DeleteTopic
-	(*PutSubscription)(nil),      // 30: morrow.log.v1.PutSubscription
-	(*DeleteSubscription)(nil),   // 31: morrow.log.v1.DeleteSubscription
-	(*PutQuota)(nil),             // 32: morrow.log.v1.PutQuota
-	(*NameCluster)(nil),          // 33: morrow.log.v1.NameCluster
-	(*Member)(nil),               // 34: morrow.log.v1.Member
-	(*RemoveMember)(nil),         // 35: morrow.log.v1.RemoveMember
-	(*UpgradeFormat)(nil),        // 36: morrow.log.v1.UpgradeFormat
-	(*Merge_Run)(nil),            // 37: morrow.log.v1.Merge.Run
-	(*Offload)(nil),              // 38: morrow.log.v1.Offload
-	(*Recall)(nil),               // 39: morrow.log.v1.Recall
-	(*ChangeObjects)(nil),        // 40: morrow.log.v1.ChangeObjects
-	(*Grouping)(nil),             // 41: morrow.log.v1.Grouping
-	(*Catalogue)(nil),            // 42: morrow.log.v1.Catalogue
-	(*Mirror)(nil),               // 43: morrow.log.v1.Mirror
-	(*Adopt)(nil),                // 44: morrow.log.v1.Adopt
-	(*Fence)(nil),                // 45: morrow.log.v1.Fence
-	(*TopicSettings)(nil),        // 46: morrow.log.v1.TopicSettings
-	(*Room)(nil),                 // 47: morrow.log.v1.Room
-	(*SubscriptionSettings)(nil), // 48: morrow.log.v1.SubscriptionSettings
+	(*RaiseFloor)(nil),           // 24: morrow.log.v1.RaiseFloor
+	(*Seal)(nil),                 // 25: morrow.log.v1.Seal
+	(*Merge)(nil),                // 26: morrow.log.v1.Merge
+	(*Place)(nil),                // 27: morrow.log.v1.Place
+	(*MoveBucket)(nil),           // 28: morrow.log.v1.MoveBucket
+	(*PutTopic)(nil),             // 29: morrow.log.v1.PutTopic
+	(*DeleteTopic)(nil),          // 30: morrow.log.v1.DeleteTopic
+	(*PutSubscription)(nil),      // 31: morrow.log.v1.PutSubscription
+	(*DeleteSubscription)(nil),   // 32: morrow.log.v1.DeleteSubscription
+	(*PutQuota)(nil),             // 33: morrow.log.v1.PutQuota
+	(*NameCluster)(nil),          // 34: morrow.log.v1.NameCluster
+	(*Member)(nil),               // 35: morrow.log.v1.Member
+	(*RemoveMember)(nil),         // 36: morrow.log.v1.RemoveMember
+	(*UpgradeFormat)(nil),        // 37: morrow.log.v1.UpgradeFormat
+	(*Merge_Run)(nil),            // 38: morrow.log.v1.Merge.Run
+	(*Offload)(nil),              // 39: morrow.log.v1.Offload
+	(*Recall)(nil),               // 40: morrow.log.v1.Recall
+	(*ChangeObjects)(nil),        // 41: morrow.log.v1.ChangeObjects
+	(*Grouping)(nil),             // 42: morrow.log.v1.Grouping
+	(*Catalogue)(nil),            // 43: morrow.log.v1.Catalogue
+	(*Mirror)(nil),               // 44: morrow.log.v1.Mirror
+	(*Adopt)(nil),                // 45: morrow.log.v1.Adopt
+	(*Fence)(nil),                // 46: morrow.log.v1.Fence
+	(*TopicSettings)(nil),        // 47: morrow.log.v1.TopicSettings
+	(*Room)(nil),                 // 48: morrow.log.v1.Room
+	(*SubscriptionSettings)(nil), // 49: morrow.log.v1.SubscriptionSettings
 }
 var file_morrow_log_v1_command_proto_depIdxs = []int32{
 	2,  // 0: morrow.log.v1.Entry.limits:type_name -> morrow.log.v1.Limits
@@ -3354,58 +3440,59 @@ var file_morrow_log_v1_command_proto_depIdxs = []int32{
 	21, // 13: morrow.log.v1.Command.redrive:type_name -> morrow.log.v1.Redrive
 	22, // 14: morrow.log.v1.Command.replay:type_name -> morrow.log.v1.Replay
 	23, // 15: morrow.log.v1.Command.trim:type_name -> morrow.log.v1.Trim
-	24, // 16: morrow.log.v1.Command.seal:type_name -> morrow.log.v1.Seal
-	25, // 17: morrow.log.v1.Command.merge:type_name -> morrow.log.v1.Merge
-	26, // 18: morrow.log.v1.Command.place:type_name -> morrow.log.v1.Place
-	27, // 19: morrow.log.v1.Command.move_bucket:type_name -> morrow.log.v1.MoveBucket
-	38, // 20: morrow.log.v1.Command.offload:type_name -> morrow.log.v1.Offload
-	39, // 21: morrow.log.v1.Command.recall:type_name -> morrow.log.v1.Recall
-	40, // 22: morrow.log.v1.Command.change_objects:type_name -> morrow.log.v1.ChangeObjects
-	28, // 23: morrow.log.v1.Command.put_topic:type_name -> morrow.log.v1.PutTopic
-	29, // 24: morrow.log.v1.Command.delete_topic:type_name -> morrow.log.v1.DeleteTopic
-	30, // 25: morrow.log.v1.Command.put_subscription:type_name -> morrow.log.v1.PutSubscription
-	31, // 26: morrow.log.v1.Command.delete_subscription:type_name -> morrow.log.v1.DeleteSubscription
-	32, // 27: morrow.log.v1.Command.put_quota:type_name -> morrow.log.v1.PutQuota
-	33, // 28: morrow.log.v1.Command.name_cluster:type_name -> morrow.log.v1.NameCluster
-	34, // 29: morrow.log.v1.Command.put_member:type_name -> morrow.log.v1.Member
-	35, // 30: morrow.log.v1.Command.remove_member:type_name -> morrow.log.v1.RemoveMember
-	36, // 31: morrow.log.v1.Command.upgrade_format:type_name -> morrow.log.v1.UpgradeFormat
-	41, // 32: morrow.log.v1.Command.grouping:type_name -> morrow.log.v1.Grouping
-	42, // 33: morrow.log.v1.Command.catalogue:type_name -> morrow.log.v1.Catalogue
-	43, // 34: morrow.log.v1.Command.mirror:type_name -> morrow.log.v1.Mirror
-	44, // 35: morrow.log.v1.Command.adopt:type_name -> morrow.log.v1.Adopt
-	45, // 36: morrow.log.v1.Command.fence:type_name -> morrow.log.v1.Fence
-	7,  // 37: morrow.log.v1.Lookup.found:type_name -> morrow.log.v1.Found
-	5,  // 38: morrow.log.v1.Found.id:type_name -> morrow.log.v1.ID
-	0,  // 39: morrow.log.v1.Schedule.when_kinds:type_name -> morrow.log.v1.WhenKind
-	5,  // 40: morrow.log.v1.Schedule.ids:type_name -> morrow.log.v1.ID
-	6,  // 41: morrow.log.v1.Schedule.lookup:type_name -> morrow.log.v1.Lookup
-	46, // 42: morrow.log.v1.Schedule.create:type_name -> morrow.log.v1.TopicSettings
-	47, // 43: morrow.log.v1.Schedule.room:type_name -> morrow.log.v1.Room
-	5,  // 44: morrow.log.v1.Lease.ids:type_name -> morrow.log.v1.ID
-	10, // 45: morrow.log.v1.Lease.successors:type_name -> morrow.log.v1.Successors
-	11, // 46: morrow.log.v1.Ack.deliveries:type_name -> morrow.log.v1.Deliveries
-	11, // 47: morrow.log.v1.Nack.deliveries:type_name -> morrow.log.v1.Deliveries
-	46, // 48: morrow.log.v1.Nack.create:type_name -> morrow.log.v1.TopicSettings
-	11, // 49: morrow.log.v1.Release.deliveries:type_name -> morrow.log.v1.Deliveries
-	11, // 50: morrow.log.v1.Extend.deliveries:type_name -> morrow.log.v1.Deliveries
-	5,  // 51: morrow.log.v1.Cancel.ids:type_name -> morrow.log.v1.ID
-	6,  // 52: morrow.log.v1.Cancel.lookup:type_name -> morrow.log.v1.Lookup
-	17, // 53: morrow.log.v1.Cancel.dead_letters:type_name -> morrow.log.v1.DeadLetters
-	5,  // 54: morrow.log.v1.Reschedule.id:type_name -> morrow.log.v1.ID
-	0,  // 55: morrow.log.v1.Reschedule.when_kind:type_name -> morrow.log.v1.WhenKind
-	6,  // 56: morrow.log.v1.Reschedule.lookup:type_name -> morrow.log.v1.Lookup
-	7,  // 57: morrow.log.v1.Drop.found:type_name -> morrow.log.v1.Found
-	10, // 58: morrow.log.v1.Drop.successors:type_name -> morrow.log.v1.Successors
-	37, // 59: morrow.log.v1.Merge.runs:type_name -> morrow.log.v1.Merge.Run
-	46, // 60: morrow.log.v1.PutTopic.settings:type_name -> morrow.log.v1.TopicSettings
-	48, // 61: morrow.log.v1.PutSubscription.settings:type_name -> morrow.log.v1.SubscriptionSettings
-	46, // 62: morrow.log.v1.PutSubscription.create:type_name -> morrow.log.v1.TopicSettings
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	24, // 16: morrow.log.v1.Command.raise_floor:type_name -> morrow.log.v1.RaiseFloor
+	25, // 17: morrow.log.v1.Command.seal:type_name -> morrow.log.v1.Seal
+	26, // 18: morrow.log.v1.Command.merge:type_name -> morrow.log.v1.Merge
+	27, // 19: morrow.log.v1.Command.place:type_name -> morrow.log.v1.Place
+	28, // 20: morrow.log.v1.Command.move_bucket:type_name -> morrow.log.v1.MoveBucket
+	39, // 21: morrow.log.v1.Command.offload:type_name -> morrow.log.v1.Offload
+	40, // 22: morrow.log.v1.Command.recall:type_name -> morrow.log.v1.Recall
+	41, // 23: morrow.log.v1.Command.change_objects:type_name -> morrow.log.v1.ChangeObjects
+	29, // 24: morrow.log.v1.Command.put_topic:type_name -> morrow.log.v1.PutTopic
+	30, // 25: morrow.log.v1.Command.delete_topic:type_name -> morrow.log.v1.DeleteTopic
+	31, // 26: morrow.log.v1.Command.put_subscription:type_name -> morrow.log.v1.PutSubscription
+	32, // 27: morrow.log.v1.Command.delete_subscription:type_name -> morrow.log.v1.DeleteSubscription
+	33, // 28: morrow.log.v1.Command.put_quota:type_name -> morrow.log.v1.PutQuota
+	34, // 29: morrow.log.v1.Command.name_cluster:type_name -> morrow.log.v1.NameCluster
+	35, // 30: morrow.log.v1.Command.put_member:type_name -> morrow.log.v1.Member
+	36, // 31: morrow.log.v1.Command.remove_member:type_name -> morrow.log.v1.RemoveMember
+	37, // 32: morrow.log.v1.Command.upgrade_format:type_name -> morrow.log.v1.UpgradeFormat
+	42, // 33: morrow.log.v1.Command.grouping:type_name -> morrow.log.v1.Grouping
+	43, // 34: morrow.log.v1.Command.catalogue:type_name -> morrow.log.v1.Catalogue
+	44, // 35: morrow.log.v1.Command.mirror:type_name -> morrow.log.v1.Mirror
+	45, // 36: morrow.log.v1.Command.adopt:type_name -> morrow.log.v1.Adopt
+	46, // 37: morrow.log.v1.Command.fence:type_name -> morrow.log.v1.Fence
+	7,  // 38: morrow.log.v1.Lookup.found:type_name -> morrow.log.v1.Found
+	5,  // 39: morrow.log.v1.Found.id:type_name -> morrow.log.v1.ID
+	0,  // 40: morrow.log.v1.Schedule.when_kinds:type_name -> morrow.log.v1.WhenKind
+	5,  // 41: morrow.log.v1.Schedule.ids:type_name -> morrow.log.v1.ID
+	6,  // 42: morrow.log.v1.Schedule.lookup:type_name -> morrow.log.v1.Lookup
+	47, // 43: morrow.log.v1.Schedule.create:type_name -> morrow.log.v1.TopicSettings
+	48, // 44: morrow.log.v1.Schedule.room:type_name -> morrow.log.v1.Room
+	5,  // 45: morrow.log.v1.Lease.ids:type_name -> morrow.log.v1.ID
+	10, // 46: morrow.log.v1.Lease.successors:type_name -> morrow.log.v1.Successors
+	11, // 47: morrow.log.v1.Ack.deliveries:type_name -> morrow.log.v1.Deliveries
+	11, // 48: morrow.log.v1.Nack.deliveries:type_name -> morrow.log.v1.Deliveries
+	47, // 49: morrow.log.v1.Nack.create:type_name -> morrow.log.v1.TopicSettings
+	11, // 50: morrow.log.v1.Release.deliveries:type_name -> morrow.log.v1.Deliveries
+	11, // 51: morrow.log.v1.Extend.deliveries:type_name -> morrow.log.v1.Deliveries
+	5,  // 52: morrow.log.v1.Cancel.ids:type_name -> morrow.log.v1.ID
+	6,  // 53: morrow.log.v1.Cancel.lookup:type_name -> morrow.log.v1.Lookup
+	17, // 54: morrow.log.v1.Cancel.dead_letters:type_name -> morrow.log.v1.DeadLetters
+	5,  // 55: morrow.log.v1.Reschedule.id:type_name -> morrow.log.v1.ID
+	0,  // 56: morrow.log.v1.Reschedule.when_kind:type_name -> morrow.log.v1.WhenKind
+	6,  // 57: morrow.log.v1.Reschedule.lookup:type_name -> morrow.log.v1.Lookup
+	7,  // 58: morrow.log.v1.Drop.found:type_name -> morrow.log.v1.Found
+	10, // 59: morrow.log.v1.Drop.successors:type_name -> morrow.log.v1.Successors
+	38, // 60: morrow.log.v1.Merge.runs:type_name -> morrow.log.v1.Merge.Run
+	47, // 61: morrow.log.v1.PutTopic.settings:type_name -> morrow.log.v1.TopicSettings
+	49, // 62: morrow.log.v1.PutSubscription.settings:type_name -> morrow.log.v1.SubscriptionSettings
+	47, // 63: morrow.log.v1.PutSubscription.create:type_name -> morrow.log.v1.TopicSettings
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_morrow_log_v1_command_proto_init() }
@@ -3430,6 +3517,7 @@ func file_morrow_log_v1_command_proto_init() {
 		(*Command_Redrive)(nil),
 		(*Command_Replay)(nil),
 		(*Command_Trim)(nil),
+		(*Command_RaiseFloor)(nil),
 		(*Command_Seal)(nil),
 		(*Command_Merge)(nil),
 		(*Command_Place)(nil),
@@ -3459,7 +3547,7 @@ func file_morrow_log_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_morrow_log_v1_command_proto_rawDesc), len(file_morrow_log_v1_command_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   37,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

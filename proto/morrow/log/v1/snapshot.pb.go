@@ -762,6 +762,9 @@ type SubscriptionImage struct {
 	ConsumerSeen int64         `protobuf:"varint,11,opt,name=consumer_seen,json=consumerSeen,proto3" json:"consumer_seen,omitempty"`
 	// Left out if it is empty.
 	Copies []byte `protobuf:"bytes,12,opt,name=copies,proto3" json:"copies,omitempty"`
+	// As in RaiseFloor.
+	FloorDue   int64  `protobuf:"varint,13,opt,name=floor_due,json=floorDue,proto3" json:"floor_due,omitempty"`
+	FloorBelow uint64 `protobuf:"varint,14,opt,name=floor_below,json=floorBelow,proto3" json:"floor_below,omitempty"`
 	// As in TopicImage.
 	Source        uint64 `protobuf:"varint,15,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -880,6 +883,20 @@ func (x *SubscriptionImage) GetCopies() []byte {
 		return x.Copies
 	}
 	return nil
+}
+
+func (x *SubscriptionImage) GetFloorDue() int64 {
+	if x != nil {
+		return x.FloorDue
+	}
+	return 0
+}
+
+func (x *SubscriptionImage) GetFloorBelow() uint64 {
+	if x != nil {
+		return x.FloorBelow
+	}
+	return 0
 }
 
 func (x *SubscriptionImage) GetSource() uint64 {
@@ -1346,7 +1363,7 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\aobjects\x18\r \x03(\x04R\aobjects\x12\x1b\n" +
 	"\tcold_from\x18\x0e \x01(\x03R\bcoldFrom\x12\x1f\n" +
 	"\varchived_at\x18\x0f \x01(\x03R\n" +
-	"archivedAt\"\xf8\x03\n" +
+	"archivedAt\"\xb6\x04\n" +
 	"\x11SubscriptionImage\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x1a\n" +
@@ -1360,7 +1377,10 @@ const file_morrow_log_v1_snapshot_proto_rawDesc = "" +
 	"\bconsumer\x18\n" +
 	" \x01(\tR\bconsumer\x12#\n" +
 	"\rconsumer_seen\x18\v \x01(\x03R\fconsumerSeen\x12\x16\n" +
-	"\x06copies\x18\f \x01(\fR\x06copies\x12\x16\n" +
+	"\x06copies\x18\f \x01(\fR\x06copies\x12\x1b\n" +
+	"\tfloor_due\x18\r \x01(\x03R\bfloorDue\x12\x1f\n" +
+	"\vfloor_below\x18\x0e \x01(\x04R\n" +
+	"floorBelow\x12\x16\n" +
 	"\x06source\x18\x0f \x01(\x04R\x06source\"\xec\x01\n" +
 	"\n" +
 	"LeaseImage\x12\x12\n" +

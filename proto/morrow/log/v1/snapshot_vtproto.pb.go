@@ -717,6 +717,16 @@ func (m *SubscriptionImage) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x78
 	}
+	if m.FloorBelow != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.FloorBelow))
+		i--
+		dAtA[i] = 0x70
+	}
+	if m.FloorDue != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.FloorDue))
+		i--
+		dAtA[i] = 0x68
+	}
 	if len(m.Copies) > 0 {
 		i -= len(m.Copies)
 		copy(dAtA[i:], m.Copies)
@@ -1521,6 +1531,12 @@ func (m *SubscriptionImage) SizeVT() (n int) {
 	l = len(m.Copies)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.FloorDue != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.FloorDue))
+	}
+	if m.FloorBelow != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.FloorBelow))
 	}
 	if m.Source != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Source))
@@ -4013,6 +4029,44 @@ func (m *SubscriptionImage) UnmarshalVT(dAtA []byte) error {
 				m.Copies = []byte{}
 			}
 			iNdEx = postIndex
+		case 13:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FloorDue", wireType)
+			}
+			m.FloorDue = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.FloorDue |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 14:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FloorBelow", wireType)
+			}
+			m.FloorBelow = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.FloorBelow |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		case 15:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Source", wireType)
@@ -7331,6 +7385,44 @@ func (m *SubscriptionImage) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Copies = dAtA[iNdEx:postIndex]
 			iNdEx = postIndex
+		case 13:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FloorDue", wireType)
+			}
+			m.FloorDue = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.FloorDue |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 14:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FloorBelow", wireType)
+			}
+			m.FloorBelow = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.FloorBelow |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		case 15:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Source", wireType)
