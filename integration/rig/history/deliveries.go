@@ -103,7 +103,7 @@ func (c *checker) checkNotCancelled(d sighting) {
 	}
 }
 
-// checkSuccession compares leases by the leaders' own stamps, so skew excuses no overlap.
+// checkSuccession compares leases by the leaders' own stamps, so skew alone excuses no overlap.
 func (c *checker) checkSuccession(before, d sighting) {
 	if c.replayed(before, d) {
 		return
@@ -125,7 +125,32 @@ func (c *checker) checkSuccession(before, d sighting) {
 		// A step that no one saw lies between, and the clock that timed it may have been another.
 		_, granted = c.clockRange(before.Began, d.Ended)
 	}
-	if granted < before.LeaseEnd {
+	if granted < before.LeaseEnd && !c.endedForGood(before, d) {
 		c.blame(OneHolder, d, "leased at %s, under the lease of %v", clock(granted), before)
 	}
+}
+
+// endedForGood tells whether a poll between two deliveries may have found the first lease run out, and taken
+// its ordering key or its subscription. A clock that then goes back does not revive that lease.
+func (c *checker) endedForGood(before, d sighting) bool {
+	sole := c.subscriptions[d.line()].OneAtATime()
+	if !sole && !c.keyMayBlock(d) || c.spreadDuring(before.Call, d.Call) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(c.calls[Poll][d.line()], func(p *Call) bool {
+		if p == d.Call || p.Began > d.Ended || p.Ended < before.Began {
+			return false
+		}
+		if p.Outcome == Unknown {
+			_, latest := c.clockRange(p.Began, min(p.Ended, d.Ended))
+			return latest >= before.LeaseEnd
+		}
+		return slices.ContainsFunc(sightingsOf(p), func(other sighting) bool {
+			rival := other.OrderingKey == d.OrderingKey
+			if sole {
+				rival = other.Consumer != before.Consumer
+			}
+			return rival && other.granted() >= before.LeaseEnd
+		})
+	})
 }

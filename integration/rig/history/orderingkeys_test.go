@@ -3,6 +3,7 @@ package history
 import (
 	"slices"
 	"testing"
+	"time"
 )
 
 // together is one call with the messages of several.
@@ -53,4 +54,17 @@ func TestAnOrderingKeyHasOneHolderAndKeepsItsOrder(t *testing.T) {
 		},
 		FreshReads: {"a message with no key is held up": story("", "k", missed...)},
 	}.check(t, topicWith(Subscription{Type: KeyShared}))
+
+	// The leader's clock is a second ahead, and goes back before b goes out again.
+	ahead := func(c Call) Call { return stampedAhead(c, 1000) }
+	again := func(between ...Call) []Call {
+		return story("k", "k", append(between, together(ahead(a(60, 1)), ahead(b(60, 1))), b(190, 2), ack(200, "b", 2))...)
+	}
+	stories{
+		"": {"a lease that its key's next holder ended": again(ahead(a(170, 2)), ack(180, "a", 2))},
+		OneHolder: {
+			"a lease that nothing ended":   again(ack(180, "a", 1)),
+			"a lease that had not run out": again(settle(Release, 70, "a", 1), ahead(with(a(80, 2), func(_ *Call, m *Message) { m.Attempt = 1 })), ack(180, "a", 2)),
+		},
+	}.check(t, topicWith(Subscription{Type: KeyShared}), Skew{To: 185 * ms, Offset: time.Second})
 }
