@@ -22,7 +22,7 @@ type FloorRaiser struct {
 // passed counts the stored records that are not in a subscription's backlog.
 type passed struct {
 	now  int64 // a rewrite lowers it
-	rise int64 // since its floor was raised
+	rise int64 // since the last search for its floor
 }
 
 // FloorRaiser starts nothing.
@@ -55,14 +55,13 @@ func (fr *FloorRaiser) Run(ctx context.Context) {
 			}
 		}
 	})
-	// One that fails, or that an old record holds back, is tried again in the next round.
 	for _, j := range jobs {
 		oldest, err := fr.reader.Oldest(ctx, j.set)
-		if j.to.Due = oldest.Due; err != nil || oldest == record.End || !j.to.Raises(j.from) {
-			continue
+		if j.to.Due = oldest.Due; err == nil && oldest != record.End && j.to.Raises(j.from) {
+			raise := &logv1.RaiseFloor{Subscription: j.set.Subscription, Due: j.to.Due, Below: j.to.Below}
+			_, err = fr.term.Propose(ctx, &logv1.Command{Topic: j.set.Topic, Op: &logv1.Command_RaiseFloor{RaiseFloor: raise}})
 		}
-		raise := &logv1.RaiseFloor{Subscription: j.set.Subscription, Due: j.to.Due, Below: j.to.Below}
-		if _, err := fr.term.Propose(ctx, &logv1.Command{Topic: j.set.Topic, Op: &logv1.Command_RaiseFloor{RaiseFloor: raise}}); err == nil {
+		if err == nil { // one that fails is tried again in the next round
 			all[j.set.Subscription] = passed{now: all[j.set.Subscription].now}
 		}
 	}

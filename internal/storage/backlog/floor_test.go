@@ -65,3 +65,15 @@ func TestNoFloorIsRaisedForAFewRecordsOrAtFormat1(t *testing.T) {
 		}
 	}
 }
+
+func TestAFloorThatCannotRiseIsSearchedForOnce(t *testing.T) {
+	r, _ := partlyDrained(t, format.V2, 95_000)
+	r.FloorRaiser(r).Run(t.Context())
+	next := NewReader(r).FloorRaiser(r)
+	next.Run(t.Context())
+	next.reader = NewReader(r) // or its cache would hide a search
+	before := r.reads.Load()
+	if next.Run(t.Context()); r.reads.Load() > before {
+		t.Error("a round read ledgers, though no record had gone since the last")
+	}
+}
