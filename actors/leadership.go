@@ -69,7 +69,7 @@ func (l *leadership) run() {
 		trimmer, floors := l.reader.Trimmer(l.term), l.reader.FloorRaiser(l.term)
 		l.every(trimEvery, func() {
 			trimmer.Run(l.ctx, l.config.Now().UnixMilli())
-			floors.Run(l.ctx)
+			floors.Run(l.ctx, l.config.Now().UnixMilli())
 		})
 	})
 	l.watchClock()

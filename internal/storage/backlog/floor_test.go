@@ -10,6 +10,8 @@ import (
 	logv1 "github.com/morrow/morrow/proto/morrow/log/v1"
 )
 
+const allDue = now + 100_000
+
 // partlyDrained has one subscription and one bucket, whose first records are gone.
 func partlyDrained(t *testing.T, version format.Version, gone int) (r *replica, left []record.Record) {
 	r = newReplica(t, 1)
@@ -36,7 +38,7 @@ func TestAFloorSparesANewLeaderWhatHasBeenDelivered(t *testing.T) {
 	r, left := partlyDrained(t, format.V2, 95_000)
 	sets := []Set{{Topic: orders}, {Topic: orders, Kind: Waiting}, {Topic: orders, Subscription: r.topic().Subscriptions[0].Incarnation}}
 	without := r.readsOfANewLeader(sets[0], left[0].Position)
-	r.FloorRaiser(r).Run(t.Context())
+	r.FloorRaiser(r).Run(t.Context(), allDue)
 	for _, set := range sets {
 		if with := r.readsOfANewLeader(set, left[0].Position); with > without/2 {
 			t.Errorf("%+v takes %d reads with a floor, and %d without", set, with, without)
@@ -59,7 +61,7 @@ func TestNoFloorIsRaisedForAFewRecordsOrAtFormat1(t *testing.T) {
 	for version, gone := range map[format.Version]int{format.V1: 95_000, format.V2: 7999} {
 		r, _ := partlyDrained(t, version, gone)
 		before := r.reads.Load()
-		r.FloorRaiser(r).Run(t.Context())
+		r.FloorRaiser(r).Run(t.Context(), allDue)
 		if floor, reads := r.topic().Subscriptions[0].Floor, r.reads.Load()-before; floor != (state.Floor{}) || reads > 0 {
 			t.Errorf("at format %d the floor is %+v, after %d reads", version, floor, reads)
 		}
@@ -68,12 +70,20 @@ func TestNoFloorIsRaisedForAFewRecordsOrAtFormat1(t *testing.T) {
 
 func TestAFloorThatCannotRiseIsSearchedForOnce(t *testing.T) {
 	r, _ := partlyDrained(t, format.V2, 95_000)
-	r.FloorRaiser(r).Run(t.Context())
+	r.FloorRaiser(r).Run(t.Context(), allDue)
 	next := NewReader(r).FloorRaiser(r)
-	next.Run(t.Context())
+	next.Run(t.Context(), allDue)
 	next.reader = NewReader(r) // or its cache would hide a search
 	before := r.reads.Load()
-	if next.Run(t.Context()); r.reads.Load() > before {
+	if next.Run(t.Context(), allDue); r.reads.Load() > before {
 		t.Error("a round read ledgers, though no record had gone since the last")
+	}
+}
+
+func TestAFloorStaysOutOfTheFuture(t *testing.T) {
+	r, _ := partlyDrained(t, format.V2, 95_000)
+	r.FloorRaiser(r).Run(t.Context(), now+5)
+	if floor := r.topic().Subscriptions[0].Floor; floor.Due != now+5 {
+		t.Errorf("the floor is %+v", floor)
 	}
 }
