@@ -53,7 +53,7 @@ func TestInChromium(t *testing.T) {
 	t.Run("history is read and replayed", s.history)
 	t.Run("push shows its last errors", s.push)
 	t.Run("cold bytes, a standby's lag and a fence are shown", s.objectStore)
-	t.Run("an older format says what an upgrade waits for", s.format)
+	t.Run("an older format offers the upgrade, until it is done", s.format)
 	t.Run("markup shows as text", s.markup)
 	t.Run("a page of another origin changes nothing", s.foreignPage)
 	t.Run("over TLS, each right gets its own pages and buttons", func(t *testing.T) { s.rights(t, authority, files) })

@@ -15,6 +15,7 @@ const maxFloors = 50_000
 
 // A floor is the first record of a bucket that was in a set when last seen. Sets
 // only lose records, so nothing before it need be read again.
+// These are exact, and last for one Reader. The coarser state.Floor is in the log, and is where they start.
 type floorKey struct {
 	bucket       uint64
 	subscription uint64
