@@ -71,3 +71,32 @@ func TestOneConsumerAtATime(t *testing.T) {
 		})
 	}
 }
+
+func TestALeaseThatATakeoverEndedStaysEndedWhenTheClockGoesBack(t *testing.T) {
+	// x takes a and b while the leader's clock is a second ahead. It goes back before b goes out again.
+	ahead := func(consumer string, c Call) Call { return by(consumer, stampedAhead(c, 1000)) }
+	again := func(consumer string, between ...Call) []Call {
+		return append(between, schedule(10, "a", 50), schedule(20, "b", 51),
+			together(ahead("x", poll(60, "a", 50, 1)), ahead("x", poll(60, "b", 51, 1))), by(consumer, poll(240, "b", 51, 2)), ack(250, "b", 2))
+	}
+	unanswered := func(at int64) Call {
+		c := by("y", call(Poll, at))
+		c.Outcome = Unknown
+		return c
+	}
+	for _, kind := range []Type{Exclusive, Failover} {
+		t.Run(string(kind), func(t *testing.T) {
+			stories{
+				"": {
+					"another consumer took over":     again("y", ahead("y", poll(220, "a", 50, 2)), ack(230, "a", 2)),
+					"a poll with no answer may have": again("y", unanswered(220), ack(230, "a", 1)),
+				},
+				OneHolder: {
+					"no one polled":                       again("x", ack(230, "a", 1)),
+					"the same consumer polled":            again("x", ahead("x", poll(220, "a", 50, 2)), ack(230, "a", 2)),
+					"a poll with no answer came too soon": again("x", unanswered(100), ack(230, "a", 1)),
+				},
+			}.check(t, topicWith(Subscription{Type: kind, Lease: 50 * time.Millisecond}), Skew{To: 235 * ms, Offset: time.Second})
+		})
+	}
+}
