@@ -74,6 +74,9 @@ func (q *topic) awaitPoll() {
 // it passed it on the way to the log, a change of leader between the two would break the order.
 func earlierMessagesAreLeasedNoLater(q *topic) {
 	const each = 2000
+	// Each poll acks one of these, which shows that it has arrived.
+	q.schedule(dueNow("a", "b")...)
+	signs := q.receive("a", "b")
 	q.subscribe(`"paused":true`)
 	messages := dueNow(numbered("m", 2*each)...)
 	for _, m := range messages[:each] {
@@ -84,8 +87,12 @@ func earlierMessagesAreLeasedNoLater(q *topic) {
 	var polled [2][]*morrowv1.Message
 	var waits []func()
 	for i := range polled {
-		waits = append(waits, q.meanwhile("poll", func(q *topic) { polled[i] = q.take(each) }))
+		waits = append(waits, q.meanwhile("poll", func(q *topic) {
+			polled[i] = do(q, q.Poll, longWait+`,"lease":"3600s","max":%d,"ack":[%q]`, each, signs[i].Receipt).Messages
+			polled[i] = append(polled[i], q.take(each-len(polled[i]))...)
+		}))
 	}
+	q.await("both polls", func(d *morrowv1.GetTopicResponse) bool { return d.Subscriptions[0].Leased == 0 })
 	q.subscribe(`"paused":false`)
 	for _, wait := range waits {
 		wait()
