@@ -24,21 +24,6 @@ func (w *writer) fill(tenant string) {
 	w.fillRemovals(tenant + "/main/deleted")
 }
 
-// fillFloor delivers enough of a bucket for the leader to raise a floor, and too little for a rewrite.
-// It comes first, so that the leader's next round is long past when the data is saved.
-func (w *writer) fillFloor(topic string) {
-	w.do("PutTopic", in(topic), `"config":{"minIndexCountPerBucket":1,"maxEntriesPerLedger":24,"maxIndexesPerSegment":2}`)
-	var batch []string
-	for i := range 25 {
-		batch = append(batch, message(fmt.Sprint("m", i), time.Duration(i-60)*time.Second))
-	}
-	w.do("Schedule", in(topic), messages(batch...))
-	w.await(topic, 1, 0)
-	w.answer("Ack", in(topic), w.lease(9, in(topic))...)
-
-	w.expectDue(atOnce, 16, in(topic))
-}
-
 // fillBuckets leaves merged, sealed and mutable buckets, with holes. None is so empty that it would be rewritten.
 func (w *writer) fillBuckets(topic string) {
 	w.do("PutTopic", in(topic), `"config":{"minIndexCountPerBucket":6,"maxEntriesPerLedger":6,"maxIndexesPerSegment":2,"maxTimeStepPerSegment":"60s","maxNumBuckets":2}`)
