@@ -17,7 +17,7 @@ import (
 const (
 	pulsar     = "pulsar_delayed_message_index_"
 	otherLabel = "(other)" // no topic can have this name
-	// oldestPatience bounds a scrape's reads of ledgers.
+	// oldestPatience ends a scrape's long searches of ledgers.
 	oldestPatience = 2 * time.Second
 )
 

@@ -55,6 +55,9 @@ func (fr *FloorRaiser) Run(ctx context.Context, now int64) {
 		}
 	})
 	for _, j := range jobs {
+		if ctx.Err() != nil {
+			break
+		}
 		oldest, err := fr.reader.Oldest(ctx, j.set)
 		// A floor never falls, so one in the future would bar every later one until then.
 		if j.to.Due = min(oldest.Due, now); err == nil && j.to.Raises(j.from) {

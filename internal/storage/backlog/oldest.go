@@ -13,8 +13,8 @@ import (
 // forgotten, which clears out those of buckets that have gone.
 const maxFloors = 50_000
 
-// A floor is the first record of a bucket that was in a set when last seen. Sets
-// only lose records, so nothing before it need be read again.
+// A floor is the first record of a bucket that was in a set when last seen, or the one at
+// which a search was cut off. Sets only lose records, so nothing before it need be read again.
 // These are exact, and last for one Reader. The coarser state.Floor is in the log, and is where they start.
 type floorKey struct {
 	bucket       uint64
@@ -40,6 +40,7 @@ func (r *Reader) raiseFloor(set Set, b *state.Bucket, to record.Position) {
 // Oldest returns the first position in a set, or record.End. While the set's
 // first records stay, asking again reads no ledger. It takes only whole sets that
 // gain no old records: none that is Retained, or has a filter or a FromSlot.
+// A long search ends with ctx, and the next goes on from there.
 func (r *Reader) Oldest(ctx context.Context, set Set) (record.Position, error) {
 	oldest := record.End
 	var buckets pins
@@ -70,26 +71,28 @@ func (r *Reader) Oldest(ctx context.Context, set Set) (record.Position, error) {
 	for err == nil && unknown.First().Less(oldest) {
 		first := unknown.Pop()
 		var at record.Position
-		if at, err = r.first(ctx, first.Value, counts, first.At); err == nil {
-			r.raiseFloor(set, &first.Value.Bucket, at)
-			if at.Less(oldest) {
-				oldest = at
-			}
+		at, err = r.first(ctx, first.Value, counts, first.At)
+		r.raiseFloor(set, &first.Value.Bucket, at)
+		if err == nil && at.Less(oldest) {
+			oldest = at
 		}
 	}
 	return oldest, err
 }
 
+// first returns, with an error, how far it came.
 func (r *Reader) first(ctx context.Context, b *pinned, counts func(uint64) bool, from record.Position) (record.Position, error) {
 	for from != record.End {
 		records, next, err := r.read(ctx, b, counts, from, math.MaxInt64, 32<<10)
 		if err != nil {
-			return record.End, err
+			return from, err
 		}
 		if len(records) > 0 {
 			return records[0].Position, nil
 		}
-		from = next
+		if from = next; from != record.End && ctx.Err() != nil {
+			return from, ctx.Err()
+		}
 	}
 	return record.End, nil
 }

@@ -8,9 +8,9 @@ import (
 // Views are safe for concurrent use.
 type View interface {
 	// Read returns records in order, end to end, read-only and valid for ever.
-	// Nothing that counts lies in [q.From, next) but those, and next is
-	// record.End at the end. The work of one call is bounded, so it may return
-	// no records although next.Due <= q.Until; next is then past q.From.
+	// Nothing that counts lies in [q.From, next) but those, and next is q.From, a
+	// record's position, or record.End. The work of one call is bounded, so it may
+	// return no records although next.Due <= q.Until; next is then past q.From.
 	Read(q Query) (records []byte, next record.Position, err error)
 	// Fill reads those records of a batch that it has, with bodies of their own.
 	// Positions in order cost one pass over the segments that hold them.
