@@ -65,13 +65,9 @@ func (l *leadership) run() {
 	l.changed(topics)
 	l.tasks.Go(func() { l.every(watchEvery, l.relieveMemory) })
 	l.tasks.Go(func() { l.reader.Reclaim(l.ctx, l.term, l.config.Disks) })
-	l.tasks.Go(func() {
-		trimmer, floors := l.reader.Trimmer(l.term), l.reader.FloorRaiser(l.term)
-		l.every(trimEvery, func() {
-			trimmer.Run(l.ctx, l.config.Now().UnixMilli())
-			floors.Run(l.ctx, l.config.Now().UnixMilli())
-		})
-	})
+	for _, round := range []func(context.Context, int64){l.reader.Trimmer(l.term).Run, l.reader.FloorRaiser(l.term).Run} {
+		l.tasks.Go(func() { l.every(trimEvery, func() { round(l.ctx, l.config.Now().UnixMilli()) }) })
+	}
 	l.watchClock()
 
 	l.mu.Lock()
