@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -18,9 +17,8 @@ const partSuffix = ".tmp"
 
 // Object is an entry of a listing.
 type Object struct {
-	Key      string
-	Size     int64
-	Modified time.Time // by the store's clock
+	Key  string
+	Size int64
 }
 
 // List returns the objects whose keys have a prefix, in the order of their keys.
@@ -43,7 +41,7 @@ func (s *Store) list(ctx context.Context, prefix string, parts bool) (objects []
 		}
 		for _, o := range page {
 			if (s.folder != "" && strings.HasSuffix(o.Key, partSuffix)) == parts {
-				objects = append(objects, Object{strings.TrimPrefix(o.Key, s.prefix), o.Size, o.ModTime})
+				objects = append(objects, Object{strings.TrimPrefix(o.Key, s.prefix), o.Size})
 			}
 		}
 	}

@@ -55,9 +55,6 @@ const behindUTC = (millis) => (inUTC() ? 0 : new Date(millis).getTimezoneOffset(
 /** The value of a datetime-local input. @param {number} millis */
 export const toWallClock = (millis) => new Date(millis - behindUTC(millis)).toISOString().slice(0, 19);
 
-/** The instant that a datetime-local input means, in RFC 3339; the first, if it has two. @param {string} value */
-export const fromWallClock = (value) => new Date(inUTC() ? `${value}Z` : value).toISOString();
-
 /**
  * The instants at which the clocks show a datetime-local value, in order: none if a clock
  * change skips it, and two if one repeats it.
