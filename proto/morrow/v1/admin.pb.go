@@ -24,7 +24,8 @@ const (
 )
 
 // PartitionBy says which messages share a partition. One that lacks that field goes
-// by the other. Those with neither are spread over the partitions that have a leader.
+// by the other, or else by its deduplication_id. Those with none of the three are
+// spread over the partitions that have a leader.
 type PartitionBy int32
 
 const (

@@ -65,9 +65,9 @@ const (
 
 // QueueServiceClient is a client for the morrow.v1.QueueService service.
 type QueueServiceClient interface {
-	// Schedule stores all of its messages, in order, or none. When it returns
-	// they are on the disks of a majority. It creates a missing topic, unless the
-	// node runs with --no-auto-create.
+	// Schedule stores all of its messages, in order, or none; with several
+	// partitions, that holds within each. When it returns they are on the disks of
+	// a majority. It creates a missing topic, unless the node runs with --no-auto-create.
 	//
 	// A key conflicts only with a waiting message: one that is leased, retrying,
 	// dead or acked leaves its key free. On a tracker topic an id conflicts with
@@ -359,9 +359,9 @@ func (c *queueServiceClient) Contains(ctx context.Context, req *v1.ContainsReque
 
 // QueueServiceHandler is an implementation of the morrow.v1.QueueService service.
 type QueueServiceHandler interface {
-	// Schedule stores all of its messages, in order, or none. When it returns
-	// they are on the disks of a majority. It creates a missing topic, unless the
-	// node runs with --no-auto-create.
+	// Schedule stores all of its messages, in order, or none; with several
+	// partitions, that holds within each. When it returns they are on the disks of
+	// a majority. It creates a missing topic, unless the node runs with --no-auto-create.
 	//
 	// A key conflicts only with a waiting message: one that is leased, retrying,
 	// dead or acked leaves its key free. On a tracker topic an id conflicts with

@@ -1965,7 +1965,8 @@ export const BackupResponseSchema: GenMessage<BackupResponse> = /*@__PURE__*/
 
 /**
  * PartitionBy says which messages share a partition. One that lacks that field goes
- * by the other. Those with neither are spread over the partitions that have a leader.
+ * by the other, or else by its deduplication_id. Those with none of the three are
+ * spread over the partitions that have a leader.
  *
  * @generated from enum morrow.v1.PartitionBy
  */

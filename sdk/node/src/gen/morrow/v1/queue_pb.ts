@@ -1794,7 +1794,8 @@ export const OutcomeSchema: GenEnum<Outcome> = /*@__PURE__*/
  * What is marked "format 2" is `failed_precondition` in a cluster that still
  * writes format 1. See UpgradeFormat.
  *
- * A refused call changes nothing and carries a Refusal as its error detail.
+ * A refused call carries a Refusal as its error detail. It changes nothing,
+ * unless it works in steps or reached only some of a topic's partitions.
  * After `unavailable` or a timeout the outcome is unknown: repeat the call with
  * the same request_id, and with first_try_age.
  *
@@ -1802,9 +1803,9 @@ export const OutcomeSchema: GenEnum<Outcome> = /*@__PURE__*/
  */
 export const QueueService: GenService<{
   /**
-   * Schedule stores all of its messages, in order, or none. When it returns
-   * they are on the disks of a majority. It creates a missing topic, unless the
-   * node runs with --no-auto-create.
+   * Schedule stores all of its messages, in order, or none; with several
+   * partitions, that holds within each. When it returns they are on the disks of
+   * a majority. It creates a missing topic, unless the node runs with --no-auto-create.
    *
    * A key conflicts only with a waiting message: one that is leased, retrying,
    * dead or acked leaves its key free. On a tracker topic an id conflicts with
