@@ -38,6 +38,19 @@ func TestDeploymentsGiveOnlySettingsThatANodeTakes(t *testing.T) {
 	}
 }
 
+// scripts/kubernetes.sh shows what these do.
+func TestTheManifestRollsOutByHandAndHasAFolderToWriteIn(t *testing.T) {
+	manifest, err := os.ReadFile("../../deploy/kubernetes/morrow.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{`updateStrategy:\s+type: OnDelete`, `name: tmp, mountPath: /tmp}`, `name: tmp\s+emptyDir:`} {
+		if !regexp.MustCompile(want).Match(manifest) {
+			t.Errorf("the manifest lacks %s", want)
+		}
+	}
+}
+
 func TestGoInstallNamesTheServerMorrowNode(t *testing.T) {
 	list := exec.CommandContext(t.Context(), "go", "list", "-f", "{{.Target}}", "../morrow-node")
 	list.Env = append(os.Environ(), "GOBIN=/installed")
