@@ -84,6 +84,11 @@ func (s scene) groups(t *testing.T) {
 	s.kill(t, "wide", "", "in a partition")
 	b := s.visit(t, "topic?topic=wide")
 	b.see("Partitions", "by key", "of 4 held", "Dead letters\n1\n")
+	b.until(`() => {
+		const table = [...document.querySelectorAll("table")].find(t => t.querySelector("th").textContent === "Partition");
+		const held = [...table.querySelectorAll("tbody td:last-child")].map(cell => Number(cell.textContent));
+		return held.length === 2 && held[0] + held[1] === 4;
+	}`)
 	b.picture("partitions")
 	b.search("the-dead\r")
 	b.see("It was dead-lettered", "in a partition")
@@ -115,7 +120,8 @@ func (s scene) objectStore(t *testing.T) {
 		s.schedule(t, "far", message)
 	}
 	b := s.visit(t, "topic?topic=far")
-	b.see("in the object store", "A cold bucket's size", "Pause")
+	b.see("A cold bucket's size", "Pause")
+	b.seeMatch(`Cold\n[4-9]\.\d KiB\nin the object store`)
 	b.picture("cold")
 	b.press("Cluster")
 	b.see("The cluster is healthy", "Shipped up to")
@@ -131,6 +137,11 @@ func (s scene) objectStore(t *testing.T) {
 	other.see("This standby is", "Complete up to")
 	other.seeNo("The cluster is healthy", "Drain")
 	other.picture("standby")
+	source.Pause()
+	defer source.Resume()
+	other.seeMatch(`This standby is ([3-9]|\d\d)s behind`)
+	source.Resume()
+	other.seeMatch(`This standby is [0-2]s behind`)
 
 	do(t, standby.GRPC().Promote, "")
 	s.url = source.URL()

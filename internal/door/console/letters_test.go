@@ -77,11 +77,21 @@ func (s scene) immovableLetters(t *testing.T) {
 	b := s.visit(t, "dead-letters?topic="+topic)
 	b.see("default (2)", "orphan", "its id is held again")
 	b.until(`() => document.querySelectorAll("tbody button").length === 1`)
+	b.see("Redrive all")
+	s.schedule(t, topic, &morrowv1.NewMessage{Id: "7:2"})
+	b.seeNo("Redrive all")
+	b.see("orphan")
 
-	do(t, s.api.DeleteSubscription, `"topic":%q`, topic)
-	for key, why := range map[string]string{"received": "a worker of this topic has received it", "orphan": "its subscription no longer exists"} {
+	stays := func(key, why string) {
+		t.Helper()
 		b.open(s.url + "/#/message?topic=" + letters + "&find=" + key)
 		b.see(why)
 		b.seeNo("Redrive")
 	}
+	stays("received", "a worker of this topic has received it")
+	stays("again", "its subscription has that id again")
+	s.subscribe(t, topic, `"deadLetterTopic":"elsewhere"`, "default")
+	stays("orphan", "its subscription now has another dead-letter topic")
+	do(t, s.api.DeleteSubscription, `"topic":%q`, topic)
+	stays("orphan", "its subscription no longer exists")
 }

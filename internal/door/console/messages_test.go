@@ -105,8 +105,14 @@ func (s scene) reschedule(t *testing.T) {
 	b.press("Reschedule")
 	b.set("dialog[open] input", "2020-01-31T12:00")
 	b.see("The message will be dropped", "ttl drops what is still waiting 1h after")
+	b.until(`() => {
+		const input = document.querySelector("dialog[open] input");
+		input.value = new Date(Date.now() - 600_000).toLocaleString("sv-SE").replace(" ", "T");
+		return input.dispatchEvent(new Event("input"));
+	}`)
+	b.see("That time has passed", "after its due time, which leaves")
 	b.set("dialog[open] input", "2110-01-31T12:00")
-	b.seeNo("will be dropped")
+	b.seeNo("will be dropped", "has passed")
 	b.press("Reschedule")
 	b.see("That time is too far ahead")
 	b.seeNo("deliverAt")

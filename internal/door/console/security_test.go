@@ -90,17 +90,18 @@ func (s scene) foreignPage(t *testing.T) {
 func (s scene) rights(t *testing.T, authority *certstest.Authority, files certstest.Files) {
 	const topic = "shop/eu/orders"
 	tokenOf := func(rights string) string { return "the-token-for-" + rights }
-	// What each token is offered on the topic's page, on a message's, and among the dead letters.
-	cases := []struct{ rights, overview, message, letters string }{
-		{"produce:shop", "", "", ""},
-		{"monitor:shop", "", "", ""},
-		{"monitor:*", "Cluster", "Cluster", "Cluster"},
-		{"backup:*", "", "", ""},
-		{"read:shop", "Find", "Find Download", "Find"},
-		{"consume:shop", "Find", "Find Download", "Find"},
-		{"produce,consume:shop", "Find", "Find Reschedule Deliver now Cancel Download", "Find"},
-		{"admin:shop", "Find Pause", "Find Reschedule Deliver now Cancel Download", "Find Redrive all Redrive"},
-		{"admin:*", "Cluster Find Pause Move", "Cluster Find Reschedule Deliver now Cancel Download", "Cluster Find Redrive all Redrive"},
+	// What each token is offered on the topic's page, on a message's, among the dead letters, on one's own page, and in the history.
+	cases := []struct{ rights, overview, message, letters, letter, history string }{
+		{"produce:shop", "", "", "", "", ""},
+		{"monitor:shop", "", "", "", "", ""},
+		{"monitor:*", "Cluster", "Cluster", "Cluster", "Cluster", "Cluster"},
+		{"backup:*", "", "", "", "", ""},
+		{"read:shop", "Find", "Find Download", "Find", "Find", "Find Show"},
+		{"consume:shop", "Find", "Find Download", "Find", "Find", "Find Show"},
+		{"produce,consume:shop", "Find", "Find Reschedule Deliver now Cancel Download", "Find", "Find Delete", "Find Show"},
+		{"admin:shop", "Find Pause", "Find Reschedule Deliver now Cancel Download", "Find Redrive all Redrive", "Find Redrive Delete", "Find Show Replay"},
+		{"admin:*", "Cluster Find Pause Move", "Cluster Find Reschedule Deliver now Cancel Download", "Cluster Find Redrive all Redrive",
+			"Cluster Find Redrive Delete", "Cluster Find Show Replay"},
 	}
 	var lines []byte
 	for _, c := range cases {
@@ -115,7 +116,7 @@ func (s scene) rights(t *testing.T, authority *certstest.Authority, files certst
 		Token: tokenOf("admin:*"), TLS: authority.Client(),
 	}).Leader()
 	s.api, s.url = node.GRPC(), node.URL()
-	do(t, s.api.PutTopic, `"topic":%q,"config":{"minIndexCountPerBucket":1,"maxEntriesPerLedger":1}`, topic)
+	do(t, s.api.PutTopic, `"topic":%q,"config":{"minIndexCountPerBucket":1,"maxEntriesPerLedger":1,"retention":"3600s"}`, topic)
 	s.schedule(t, topic, &morrowv1.NewMessage{Key: "k", Tags: []string{"t"}, Payload: []byte("the payload"), Delay: durationpb.New(time.Hour)}, due("dead", 0))
 	s.kill(t, topic, "", "the reason")
 	s.schedule(t, "bank/eu/secrets", due("", time.Hour))
@@ -143,6 +144,8 @@ func (s scene) rights(t *testing.T, authority *certstest.Authority, files certst
 		b.until(`() => !document.querySelector("[aria-label^=Move]:enabled")`) // there is no other node
 		offers("/message?find=k&topic="+topic, "the payload", c.message)
 		offers("/dead-letters?topic="+topic, "the reason", c.letters)
+		offers("/message?find=dead&topic="+topic+"-default-DLQ", "Original id", c.letter)
+		offers("/history?topic="+topic, "Each is kept for", c.history)
 		if strings.Contains(c.overview, "Find") {
 			b.until(`page => location.hash = page`, "/messages?tag=t&topic="+topic)
 			b.see("the payload")

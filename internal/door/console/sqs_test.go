@@ -26,6 +26,7 @@ func (s scene) sqsMessage(t *testing.T) {
 	sendAndFind("the second body")
 	b.press("Reschedule")
 	b.set("dialog[open] input", "2020-01-31T17:30:05")
+	b.see("That time has passed", "The message will be due at once.")
 	b.keys("\r")
 	b.see("It was moved to 2020-01-31")
 	received := must(door.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: queue, MaxNumberOfMessages: 10}))(t).Messages

@@ -133,6 +133,12 @@ func (b *tab) see(texts ...string) {
 	b.until(`(...texts) => texts.every(text => document.body.innerText.includes(text))`, texts...)
 }
 
+// seeMatch waits until the page shows a text that matches a regular expression.
+func (b *tab) seeMatch(pattern string) {
+	b.t.Helper()
+	b.until(`pattern => RegExp(pattern).test(document.body.innerText)`, pattern)
+}
+
 // seeNo waits until the page shows none of the texts. An empty page passes, so see something first.
 func (b *tab) seeNo(texts ...string) {
 	b.t.Helper()

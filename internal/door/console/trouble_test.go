@@ -18,10 +18,17 @@ func (s scene) frozen(t *testing.T) {
 	b := s.visit(t, "cluster", "net::ERR_", "status of 503")
 	b.see("The cluster is healthy", "Updated ")
 	b.until(`() => getSelection().selectAllChildren(document.querySelector(".banner")) ?? true`)
+	b.until(`() => AbortSignal.timeout = () => new AbortController().signal`)
 	s.node.Pause()
 	defer s.node.Resume()
+	// No call times out and the page's clock stops, so a page that needs longer never notices.
+	b.until(`() => {
+		const real = window.realNow = Date.now, end = real() + 10_000;
+		return Date.now = () => Math.min(real(), end);
+	}`)
 	b.stale("The node does not answer")
 	b.picture("frozen")
+	b.until(`() => Date.now = realNow`)
 	s.node.Resume()
 	b.see("The cluster is healthy", "Updated ")
 }
