@@ -17,7 +17,8 @@ type redriveCommand struct {
 
 func (*redriveCommand) Help() string {
 	return "Name the topic that the dead letters came from. They are due at once, as attempt 1.\n" +
-		"One stays if a consumer of the dead-letter topic has received it, or if its message is held again.\n\n  morrow redrive webhooks --max 100"
+		"One stays if a consumer of the dead-letter topic has received it, if its message is held again,\n" +
+		"or if it died in another topic or subscription.\n\n  morrow redrive webhooks --max 100"
 }
 
 func (c *redriveCommand) Run(s *session) error {

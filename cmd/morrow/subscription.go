@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -54,9 +55,12 @@ func (t *typeFlag) UnmarshalText(text []byte) error {
 func (p page) subscriptions(all []*morrowv1.Subscription) {
 	p.row("SUBSCRIPTION", "TYPE", "PAUSED", "BACKLOG", "LEASED", "DEAD LETTERS", "OLDEST DUE")
 	for _, sub := range all {
-		p.row(sub.Name, typeName(sub.Config.GetType()), strconv.FormatBool(sub.Config.GetPaused()), number(sub.Backlog), number(sub.Leased), number(sub.DeadLetters), timeText(sub.OldestDueAt))
+		p.row(sub.Name, typeName(sub.Config.GetType()), strconv.FormatBool(sub.Config.GetPaused()), number(sub.Backlog), number(sub.Leased), deadLetters(sub.OwnDeadLetters, sub.DeadLetters), timeText(sub.OldestDueAt))
 	}
 }
+
+// deadLetters falls back on all that share their topic, until the leader has told them apart.
+func deadLetters(own *int64, all int64) string { return number(*cmp.Or(own, &all)) }
 
 func (s *session) showSubscription(sub *morrowv1.Subscription) error {
 	return s.show(sub, func(p page) {

@@ -36,7 +36,7 @@ func (c *topicListCommand) Run(s *session) error {
 	return s.show(all, func(p page) {
 		p.row("TOPIC", "HELD", "WAITING", "OVERDUE", "LEASED", "DEAD LETTERS", "SUBSCRIPTIONS", "OLDEST DUE")
 		for _, t := range all.Topics {
-			p.row(shortName(t.Topic), number(t.Held), number(t.Waiting), number(t.Overdue), number(t.Leased), number(t.DeadLetters), number(t.Subscriptions), timeText(t.OldestDueAt))
+			p.row(shortName(t.Topic), number(t.Held), number(t.Waiting), number(t.Overdue), number(t.Leased), deadLetters(t.OwnDeadLetters, t.DeadLetters), number(t.Subscriptions), timeText(t.OldestDueAt))
 			if len(t.SilentGroups) > 0 {
 				note("The counts of %s leave out the groups %v, which have no leader.", shortName(t.Topic), t.SilentGroups)
 			}
