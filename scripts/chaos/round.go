@@ -55,7 +55,7 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 	// A short log makes nodes that were away catch up by snapshot, and a restless scrub finds damage within the run.
 	cluster, err := startCluster(ctx, testcluster.Options{
 		Nodes: r.nodes, Groups: r.groups, Dir: dir, Env: store.Env,
-		Flags: []string{"--snapshot-after=128KiB", "--log-keep=32KiB", "--scrub-pause=500ms", "--object-store", store.URL, "--object-grace=1s"},
+		Flags: []string{"--snapshot-after=128KiB", "--log-keep=32KiB", "--scrub-pause=500ms", "--object-store", store.URL, "--object-grace=1s", "--push-allow=127.0.0.1"},
 	})
 	if err != nil {
 		return seen, err
@@ -71,7 +71,7 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 	if s.load, err = workload.Start(ctx, cluster, workload.Options{Seed: r.seed, Pause: r.pause, Movers: 1, Partitions: min(r.groups, 3)}); err != nil {
 		return seen, err
 	}
-	if err := within(ctx, s.load.AddFormat2); err != nil {
+	if err := errors.Join(within(ctx, s.load.AddFormat2), within(ctx, s.load.AddDoors)); err != nil {
 		return seen, err
 	}
 	if err := within(ctx, func(ctx context.Context) error { return s.offload(ctx, true) }); err != nil {

@@ -124,7 +124,7 @@ func Check(h *History) []Violation {
 		c.checkOneLog()
 	}
 	slices.SortFunc(c.violations, func(a, b Violation) int { return cmp.Compare(a.Error(), b.Error()) })
-	return c.violations
+	return append(c.violations, h.checkDoors()...)
 }
 
 // checkOneLog has the promises that hold only if no write was undone.

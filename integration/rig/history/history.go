@@ -19,6 +19,9 @@ type History struct {
 	Topics []Topic
 	Calls  []Call
 	Skews  []Skew
+	// Sendings and Arrivals are those of push and the SQS door.
+	Sendings []Sending `json:",omitempty"`
+	Arrivals []Arrival `json:",omitempty"`
 	// Loss is set if the clients went on with a promoted standby.
 	Loss Loss `json:",omitzero"`
 	// Drained is when the cluster said that it held nothing, after every client had stopped.

@@ -30,12 +30,16 @@ type Workload struct {
 	producers, consumers crew
 	draining, format2    atomic.Bool
 	// giveUp ends even the repeats of calls that are under way.
-	giveUp context.CancelFunc
+	giveUp  context.CancelFunc
+	givenUp <-chan struct{}
 
 	mu       sync.Mutex
 	history  history.History
 	coverage coverage
 	surprise error
+	// doors are the topics of AddDoors, whose calls the history does not have.
+	doors         []history.Topic
+	firstAttempts map[string]int // by topic
 }
 
 // crew is clients that stop together, each between two of its rounds.
@@ -62,9 +66,10 @@ type Options struct {
 
 // Start creates the topics and starts the clients, which run until Finish or the end of ctx.
 func Start(ctx context.Context, cluster *testcluster.Cluster, options Options) (*Workload, error) {
-	w := &Workload{pause: options.Pause, partitions: options.Partitions, coverage: newCoverage()}
+	w := &Workload{pause: options.Pause, partitions: options.Partitions, coverage: newCoverage(), firstAttempts: map[string]int{}}
 	w.cluster.Store(cluster)
 	ctx, w.giveUp = context.WithCancel(ctx)
+	w.givenUp = ctx.Done()
 	w.producers.stopping, w.consumers.stopping = make(chan struct{}), make(chan struct{})
 	hired := uint64(0)
 	w.hire = func(crew *crew, rounds ...round) {
@@ -215,7 +220,7 @@ func (w *Workload) Finish(ctx context.Context) (*history.History, error) {
 }
 
 func (w *Workload) holdsNothing(ctx context.Context, api testcluster.Client) error {
-	for _, t := range w.topics() {
+	for _, t := range slices.Concat(w.topics(), w.doors) {
 		topic, err := api.GetTopic(ctx, &morrowv1.GetTopicRequest{Topic: t.Name})
 		if err != nil {
 			return err
