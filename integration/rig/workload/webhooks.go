@@ -14,6 +14,8 @@ const (
 	webhooksTopic = "webhooks"
 	// Messages die in one subscription and are replayed to the other, since a Redrive passes over what was replayed.
 	sender, audit = "sender", "audit"
+
+	cancelOfWaiting = "a CancelByTag of what waits"
 )
 
 // webhooks have tags, and some repeat. They are snoozed, die, and are redriven, replayed and cancelled by tag.
@@ -33,7 +35,7 @@ func webhooks() traffic {
 		needs: map[string]need{
 			"a second occurrence":           occurrence(2),
 			"a snooze":                      need(func(call *history.Call) bool { return call.Snooze }).in(sender),
-			"a CancelByTag of what waits":   func(call *history.Call) bool { return call.MetWaiting > 0 },
+			cancelOfWaiting:                 func(call *history.Call) bool { return call.MetWaiting > 0 },
 			"a CancelByTag of dead letters": func(call *history.Call) bool { return call.DeadLetters && call.Met > call.MetWaiting },
 			"a Replay by id":                replay(true).in(audit),
 			"a Replay by time":              replay(false).in(audit),
@@ -64,14 +66,16 @@ func deadLetterIn(subscription string) func(*client, context.Context, *history.C
 	}
 }
 
-// cancelByTag takes the tag of a recent message, or of a dead letter.
+// cancelByTag takes the tag of a recent message, or of a dead letter. Until one has met a
+// waiting message, each round aims at that, since under a light load chance alone can miss it.
 func (b *batches) cancelByTag(c *client, ctx context.Context) {
 	target, ok := b.pickFresh(c, 20)
-	if !ok || !c.oneIn(8) {
+	aim := c.lacks(b.topic, cancelOfWaiting)
+	if !ok || !aim && !c.oneIn(8) {
 		return
 	}
 	call := &history.Call{Kind: history.CancelByTag, Topic: b.topic, DeadLetters: c.oneIn(2)}
-	if letters := c.peekDead(ctx, b.topic, sender); len(letters) > 0 && !c.oneIn(3) {
+	if letters := c.peekDead(ctx, b.topic, sender); !aim && len(letters) > 0 && !c.oneIn(3) {
 		target = letters[c.rand.IntN(len(letters))]
 	}
 	call.Select.Tag = target.Tag

@@ -161,6 +161,13 @@ func (w *Workload) Traffic() map[string]int {
 	return maps.Clone(w.coverage.counts)
 }
 
+// lacks tells whether a topic has yet to have a kind of traffic.
+func (w *Workload) lacks(topic, kind string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.coverage.counts[topic+": "+kind] == 0
+}
+
 // awaitTraffic lets a short run go on until it has had each kind, for at most half of the time that ctx has left.
 func (w *Workload) awaitTraffic(ctx context.Context) error {
 	patience := time.Minute
