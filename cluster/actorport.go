@@ -42,9 +42,11 @@ func openActorPort(cfg Config) (p *actorPort, err error) {
 	if strings.Contains(host, ":") {
 		host = "[" + host + "]"
 	}
-	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
-		return slog.New(actorLog{cfg.Logger.Handler()})
-	}))
+	system := actor.NewActorSystem(
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(actorLog{cfg.Logger.Handler()}) }),
+		// A message to a stopped actor starts a goroutine that waits this long, and Shutdown does not end it.
+		actor.WithDeadLetterThrottleInterval(time.Millisecond),
+	)
 	// Starting a remote replaces gRPC's logger, in a race with every other user of gRPC in the process.
 	if cfg.Alone {
 		return &actorPort{system: system, close: system.Shutdown}, nil

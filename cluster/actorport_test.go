@@ -8,6 +8,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/remote"
+	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -19,6 +20,15 @@ import (
 	actorv1 "github.com/morrow/morrow/proto/morrow/actor/v1"
 	"github.com/morrow/morrow/raftstore"
 )
+
+// A program that embeds a node, as morrowtest does, may look for leaks as soon as it has stopped.
+func TestAMessageToAStoppedActorLeavesNoGoroutine(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	port, err := openActorPort(Config{Alone: true, ActorListen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	port.system.Root.Send(port.system.NewLocalPID("stopped"), &actorv1.Envelope{})
+	port.close()
+}
 
 // All of this is one test, because a process can have only one remote.
 func TestTheActorPortTakesOnlyEnvelopesOfItsOwnCluster(t *testing.T) {
