@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -19,16 +17,13 @@ import (
 
 func TestEachWorkerSurvivesTheLeadersDeathWithTLSAndTokens(t *testing.T) {
 	t.Parallel()
-	const token, perRound = "the-token-of-the-operator", 200
-	authority, dir := certstest.NewAuthority(t), t.TempDir()
-	files, tokens := authority.Issue(t, dir, "127.0.0.1"), filepath.Join(dir, "tokens")
-	if err := os.WriteFile(tokens, []byte(token+" admin:*\n"), 0o600); err != nil {
+	const perRound = 200
+	options := testcluster.Options{Nodes: 3}
+	ca, err := options.Secure(t.TempDir())
+	if err != nil {
 		t.Fatal(err)
 	}
-	c := testcluster.New(t, testcluster.Options{
-		Nodes: 3, TLS: authority.Client(), Token: token,
-		Flags: []string{"--tls-cert", files.Cert, "--tls-key", files.Key, "--tls-ca", files.CA, "--auth-file", tokens},
-	})
+	c := testcluster.New(t, options)
 	leader := c.Leader()
 	addresses := []string{leader.Address}
 	for _, n := range c.Others(leader) {
@@ -91,12 +86,12 @@ func TestEachWorkerSurvivesTheLeadersDeathWithTLSAndTokens(t *testing.T) {
 	}
 
 	one := object{"messages": []any{object{}}}
-	all("connect", object{"addresses": addresses, "token": token, "ca": certstest.NewAuthority(t).Issue(t, t.TempDir(), "127.0.0.1").CA}, nil)
+	all("connect", object{"addresses": addresses, "token": options.Token, "ca": certstest.NewAuthority(t).Issue(t, t.TempDir(), "127.0.0.1").CA}, nil)
 	all("schedule", one, object{"error": "refused", "code": "unavailable", "message": "~certificate"})
-	all("connect", object{"addresses": addresses, "token": "not-the-right-token", "ca": files.CA}, nil)
+	all("connect", object{"addresses": addresses, "token": "not-the-right-token", "ca": ca}, nil)
 	all("schedule", one, object{"error": "refused", "code": "unauthenticated"})
 
-	all("connect", object{"addresses": addresses, "token": token, "ca": files.CA}, nil)
+	all("connect", object{"addresses": addresses, "token": options.Token, "ca": ca}, nil)
 	all("work", object{"leaseMs": 3000}, nil)
 	produce("before-")
 	for name := range packages {

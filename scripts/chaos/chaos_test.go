@@ -17,6 +17,7 @@ func TestAShortSeededRoundBreaksNoPromise(t *testing.T) {
 			t.Parallel()
 			var out strings.Builder
 			soak := soakCommand{Seed: 1, Seeds: 1, Groups: groups, Length: 9 * time.Second, Parallel: 1, Pause: 200 * time.Millisecond}
+			soak.Secure, soak.Standby = groups == 0, groups == 0
 			if err := soak.Run(t.Context(), &out); err != nil || strings.Contains(out.String(), " 0 deliveries") {
 				t.Fatalf("%v\n%s", err, &out)
 			}

@@ -28,6 +28,8 @@ type round struct {
 	nodes    int
 	groups   int
 	pause    time.Duration
+	secure   bool
+	standby  bool
 	seaweed  bool
 	scenario string
 	steps    []step
@@ -52,16 +54,23 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 	}
 	defer store.Close()
 
-	// A short log makes nodes that were away catch up by snapshot, and a restless scrub finds damage within the run.
-	cluster, err := startCluster(ctx, testcluster.Options{
-		Nodes: r.nodes, Groups: r.groups, Dir: dir, Env: store.Env,
-		Flags: []string{"--snapshot-after=128KiB", "--log-keep=32KiB", "--scrub-pause=500ms", "--object-store", store.URL, "--object-grace=1s", "--push-allow=127.0.0.1"},
-	})
+	options, err := r.options(dir, store)
+	if err != nil {
+		return seen, err
+	}
+	cluster, err := startCluster(ctx, options)
 	if err != nil {
 		return seen, err
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
 	s := &stage{Cluster: cluster, store: store, members: cluster.Nodes(), rand: rand.New(rand.NewPCG(r.seed, 0)), log: slog.New(slog.NewTextHandler(log, nil))}
+	var standby *testcluster.Cluster
+	if r.standby {
+		if standby, err = startStandby(options); err != nil {
+			return seen, err
+		}
+		defer func() { err = errors.Join(err, standby.Close()) }()
+	}
 
 	// The stock is never due, so that old ledgers live through every fault and are there for the last check.
 	stock := workload.Stock{Topic: stockTopic, Messages: 70, FirstDue: time.Now().AddDate(1, 0, 0)}
@@ -85,8 +94,27 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 		if err = errors.Join(err, saveHistory(filepath.Join(dir, "history.jsonl"), h)); err != nil {
 			return err
 		}
+		if r.standby {
+			return errors.Join(s.WaitAgreed(ctx), s.checkStandby(ctx, standby.Nodes()[0], stock), s.checkFolders(ctx))
+		}
 		return errors.Join(s.WaitAgreed(ctx), s.checkStore(ctx), stock.Verify(ctx, s.members[0].GRPC()), s.checkFolders(ctx))
 	}))
+}
+
+func (r round) options(dir string, store *teststore.Server) (options testcluster.Options, err error) {
+	// A short log makes nodes that were away catch up by snapshot, and a restless scrub finds damage within the run.
+	options = testcluster.Options{
+		Nodes: r.nodes, Groups: r.groups, Dir: dir, Env: store.Env,
+		Flags: []string{"--snapshot-after=128KiB", "--log-keep=32KiB", "--scrub-pause=500ms", "--object-store", store.URL, "--object-grace=1s", "--push-allow=127.0.0.1"},
+	}
+	if r.standby {
+		// A short retention has bases shipped and deleted within the run.
+		options.Flags = append(options.Flags, "--ship-every=1s", "--ship-keep=30s")
+	}
+	if r.secure {
+		_, err = options.Secure(dir)
+	}
+	return options, err
 }
 
 func startCluster(ctx context.Context, options testcluster.Options) (c *testcluster.Cluster, err error) {

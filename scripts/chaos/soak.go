@@ -27,6 +27,8 @@ type soakCommand struct {
 	Groups    int           `help:"Give the cluster so many groups, and the topics partitions. It then has four nodes in place of three."`
 	Parallel  int           `default:"1" help:"How many seeds run at once."`
 	Pause     time.Duration `default:"60ms" help:"Each client's mean rest between calls. Less is more load."`
+	Secure    bool          `help:"Turn on TLS and tokens."`
+	Standby   bool          `help:"Ship to the store, have a standby follow through all faults, and promote it at the end."`
 	Seaweedfs bool          `help:"Keep cold messages in SeaweedFS, in place of a fake S3. It needs the program weed."`
 	Out       string        `placeholder:"FOLDER" help:"Where a failed run leaves its files (default: the temporary folder)."`
 }
@@ -97,7 +99,7 @@ func (c *soakCommand) Run(ctx context.Context, out io.Writer) error {
 
 func (c *soakCommand) rounds() (rounds []round, err error) {
 	for i := range c.Seeds {
-		r := round{seed: c.Seed + i, nodes: cmp.Or(c.Nodes, fewestNodes+min(c.Groups, 1)), groups: c.Groups, pause: c.Pause, seaweed: c.Seaweedfs}
+		r := round{seed: c.Seed + i, nodes: cmp.Or(c.Nodes, fewestNodes+min(c.Groups, 1)), groups: c.Groups, pause: c.Pause, secure: c.Secure, standby: c.Standby, seaweed: c.Seaweedfs}
 		if c.Scenario != "" {
 			text, err := os.ReadFile(c.Scenario)
 			if err != nil {
@@ -132,7 +134,7 @@ func (r round) runIn(ctx context.Context, parent string) (tally, error) {
 	if err == nil {
 		return seen, os.RemoveAll(dir)
 	}
-	err = fmt.Errorf("%w\nThe history, logs and data are in %s. To repeat the faults:\n\tgo run ./scripts/chaos --seed %d --nodes %d --groups %d --pause %s %s",
-		err, dir, r.seed, r.nodes, r.groups, r.pause, filepath.Join(dir, scenarioFile))
+	err = fmt.Errorf("%w\nThe history, logs and data are in %s. To repeat the faults:\n\tgo run ./scripts/chaos --seed %d --nodes %d --groups %d --pause %s --secure=%t --standby=%t %s",
+		err, dir, r.seed, r.nodes, r.groups, r.pause, r.secure, r.standby, filepath.Join(dir, scenarioFile))
 	return seen, errors.Join(err, os.WriteFile(filepath.Join(dir, "failure.txt"), []byte(err.Error()+"\n"), 0o600))
 }

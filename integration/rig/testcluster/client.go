@@ -91,7 +91,8 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	if !given {
 		token = b.token
 	}
-	if token != "" {
+	// A request of SQS comes signed.
+	if token != "" && r.Header.Get("Authorization") == "" {
 		r = r.Clone(r.Context())
 		r.Header.Set("Authorization", "Bearer "+token)
 	}

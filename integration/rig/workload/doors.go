@@ -1,7 +1,10 @@
 package workload
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -9,6 +12,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -107,9 +111,11 @@ func (w *Workload) receivePush(reply http.ResponseWriter, request *http.Request)
 }
 
 func (c *client) sqs() *sqs.Client {
+	secret := cmp.Or(c.node.Token(), "a node without tokens takes any")
+	digest := sha256.Sum256([]byte(secret))
 	return sqs.New(sqs.Options{
-		BaseEndpoint: new(c.node.URL()), HTTPClient: c.node.HTTP(),
-		Region: "eu-west-1", Credentials: aws.AnonymousCredentials{}, Retryer: aws.NopRetryer{},
+		BaseEndpoint: new(c.node.URL()), HTTPClient: c.node.HTTP(), Region: "eu-west-1", Retryer: aws.NopRetryer{},
+		Credentials: credentials.NewStaticCredentialsProvider(hex.EncodeToString(digest[:10]), secret, ""),
 	})
 }
 
