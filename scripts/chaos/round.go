@@ -87,13 +87,17 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 		return seen, err
 	}
 	err = errors.Join(s.play(ctx, r.steps, seen.faults), within(ctx, s.heal))
-	return seen, errors.Join(err, within(ctx, func(ctx context.Context) error {
+	broken := within(ctx, func(ctx context.Context) error {
 		h, err := s.load.Finish(ctx)
 		seen.count(h)
 		seen.traffic = s.load.Traffic()
-		if err = errors.Join(err, saveHistory(filepath.Join(dir, "history.jsonl"), h)); err != nil {
-			return err
-		}
+		return errors.Join(err, saveHistory(filepath.Join(dir, "history.jsonl"), h))
+	})
+	if broken != nil {
+		return seen, errors.Join(err, broken)
+	}
+	return seen, errors.Join(err, within(ctx, func(ctx context.Context) error {
+		// The store of a cluster that ships keeps deleted topics for restores, so checkStore cannot judge it.
 		if r.standby {
 			return errors.Join(s.WaitAgreed(ctx), s.checkStandby(ctx, standby.Nodes()[0], stock), s.checkFolders(ctx))
 		}
@@ -108,7 +112,7 @@ func (r round) options(dir string, store *teststore.Server) (options testcluster
 		Flags: []string{"--snapshot-after=128KiB", "--log-keep=32KiB", "--scrub-pause=500ms", "--object-store", store.URL, "--object-grace=1s", "--push-allow=127.0.0.1"},
 	}
 	if r.standby {
-		// A short retention has bases shipped and deleted within the run.
+		// A short retention puts the shipping and deletion of bases under the faults too.
 		options.Flags = append(options.Flags, "--ship-every=1s", "--ship-keep=30s")
 	}
 	if r.secure {

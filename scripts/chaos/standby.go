@@ -26,7 +26,7 @@ func startStandby(options testcluster.Options) (*testcluster.Cluster, error) {
 	return c, nil
 }
 
-// checkStandby promotes the standby of a drained cluster, and requires it to hold what that holds.
+// checkStandby promotes the standby of a drained cluster, and requires the same topics, history and stock of it.
 func (s *stage) checkStandby(ctx context.Context, standby *node, stock workload.Stock) error {
 	source := s.members[0].GRPC()
 	want, err := describe(ctx, source)
@@ -48,7 +48,7 @@ func (s *stage) checkStandby(ctx context.Context, standby *node, stock workload.
 	return errors.Join(stock.Verify(ctx, standby.GRPC()), standby.Stop(ctx), standby.Offline(ctx, "check"))
 }
 
-// describe gives a line for each topic and each entry of its history, and a last one that counts them.
+// describe gives a line for each topic, subscription and entry of its history, and a last one that counts them.
 func describe(ctx context.Context, api testcluster.Client) (lines []string, err error) {
 	err = testcluster.Until(ctx, func(ctx context.Context) error {
 		listed, err := api.ListTopics(ctx, &morrowv1.ListTopicsRequest{})
@@ -62,6 +62,9 @@ func describe(ctx context.Context, api testcluster.Client) (lines []string, err 
 				return err
 			}
 			lines = append(lines, fmt.Sprintf("%s: %d held, %d retained, %v", t.Topic, t.Held, t.Retained, t.Config))
+			for _, sub := range t.Subscriptions {
+				lines = append(lines, fmt.Sprintf("%s: %s has %d left, %v", t.Topic, sub.Name, sub.Backlog, sub.Config))
+			}
 			request := &morrowv1.HistoryRequest{Topic: t.Topic, PageSize: 500}
 			for more := t.Retained > 0; more; more = request.PageToken != "" {
 				page, err := api.History(ctx, request)
