@@ -43,12 +43,13 @@ func (c *regionCommand) Run(ctx context.Context, out io.Writer) (err error) {
 
 	// A short retention has bases shipped and deleted within the run.
 	flags := []string{"--object-store", store.URL, "--ship-every=1s", "--ship-keep=6s", "--object-grace=1s", "--snapshot-after=128KiB", "--log-keep=32KiB"}
-	first, err := startCluster(ctx, testcluster.Options{Nodes: fewestNodes, Groups: c.Groups, Flags: flags, Env: store.Env})
+	options := testcluster.Options{Nodes: fewestNodes, Groups: c.Groups, Flags: flags, Env: store.Env}
+	first, err := startCluster(ctx, options)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, first.Close()) }()
-	second, err := testcluster.Prepare(testcluster.Options{Flags: flags, Env: store.Env})
+	second, err := startStandby(options, "")
 	if err != nil {
 		return err
 	}
@@ -61,11 +62,8 @@ func (c *regionCommand) Run(ctx context.Context, out io.Writer) (err error) {
 
 func (c *regionCommand) play(ctx context.Context, out io.Writer, store *teststore.Server, first, second *testcluster.Cluster) error {
 	standby := second.Nodes()[0]
-	standby.SetFlags("--standby")
 	stock := workload.Stock{Topic: stockTopic, Messages: 70, FirstDue: time.Now().AddDate(1, 0, 0)}
-	if err := within(ctx, func(ctx context.Context) error {
-		return errors.Join(standby.Start(), stock.Put(ctx, first.Nodes()[0].GRPC()))
-	}); err != nil {
+	if err := within(ctx, func(ctx context.Context) error { return stock.Put(ctx, first.Nodes()[0].GRPC()) }); err != nil {
 		return err
 	}
 	load, err := workload.Start(ctx, first, workload.Options{Seed: c.Seed, Pause: c.Pause})

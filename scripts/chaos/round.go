@@ -66,7 +66,7 @@ func (r round) run(ctx context.Context, dir string) (seen tally, err error) {
 	s := &stage{Cluster: cluster, store: store, members: cluster.Nodes(), rand: rand.New(rand.NewPCG(r.seed, 0)), log: slog.New(slog.NewTextHandler(log, nil))}
 	var standby *testcluster.Cluster
 	if r.standby {
-		if standby, err = startStandby(options); err != nil {
+		if standby, err = startStandby(options, filepath.Join(dir, "standby")); err != nil {
 			return seen, err
 		}
 		defer func() { err = errors.Join(err, standby.Close()) }()

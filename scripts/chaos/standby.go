@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/morrow/morrow/integration/rig/testcluster"
@@ -12,9 +11,9 @@ import (
 	morrowv1 "github.com/morrow/morrow/proto/morrow/v1"
 )
 
-// startStandby starts a node that follows the cluster of these options.
-func startStandby(options testcluster.Options) (*testcluster.Cluster, error) {
-	options.Nodes, options.Dir = 1, filepath.Join(options.Dir, "standby")
+// startStandby starts a node that follows the cluster of these options. An empty dir is a temporary one.
+func startStandby(options testcluster.Options, dir string) (*testcluster.Cluster, error) {
+	options.Nodes, options.Dir = 1, dir
 	c, err := testcluster.Prepare(options)
 	if err != nil {
 		return nil, err
