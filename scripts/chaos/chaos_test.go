@@ -12,12 +12,15 @@ import (
 )
 
 func TestAShortSeededRoundBreaksNoPromise(t *testing.T) {
-	for _, groups := range []int{0, 3} {
-		t.Run(fmt.Sprint(groups, " groups"), func(t *testing.T) {
+	for name, soak := range map[string]soakCommand{
+		"0 groups":               {},
+		"3 groups":               {Groups: 3},
+		"secure, with a standby": {Secure: true, Standby: true},
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var out strings.Builder
-			soak := soakCommand{Seed: 1, Seeds: 1, Groups: groups, Length: 9 * time.Second, Parallel: 1, Pause: 200 * time.Millisecond}
-			soak.Secure, soak.Standby = groups == 0, groups == 0
+			soak.Seed, soak.Seeds, soak.Length, soak.Parallel, soak.Pause = 1, 1, 9*time.Second, 1, 200*time.Millisecond
 			if err := soak.Run(t.Context(), &out); err != nil || strings.Contains(out.String(), " 0 deliveries") {
 				t.Fatalf("%v\n%s", err, &out)
 			}
